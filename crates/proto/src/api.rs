@@ -1,0 +1,89 @@
+//! The part of the HTTP API that every application shares.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Secret, storage::Receipt};
+
+/// The body of `POST /v1/login`.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Login {
+    pub key: Secret,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub receipt: Option<Receipt>,
+}
+
+/// The reply to a [`Login`].
+#[derive(Debug, Serialize, Deserialize)]
+pub struct LoggedIn {
+    pub token: Secret,
+    pub expires_in: u64,
+    pub receipt: Receipt,
+    /// The owner restored a backup that lacks the commit of the receipt shown.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub restored: bool,
+    /// No hardware protects this instance.
+    #[serde(default)]
+    pub simulated: bool,
+}
+
+/// The body of every error reply.
+#[derive(Debug, Clone, Serialize, Deserialize, thiserror::Error)]
+#[error("{code}: {message}")]
+pub struct ApiError {
+    #[serde(rename = "error")]
+    pub code: ErrorCode,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ErrorCode {
+    BadRequest,
+    NotFound,
+    MethodNotAllowed,
+    TooLarge,
+    NoSession,
+    WrongKey,
+    Forbidden,
+    Superseded,
+    Rollback,
+    Corrupt,
+    Misdirected,
+    Unavailable,
+    /// Also stands for a code that this version does not know.
+    #[serde(other)]
+    Internal,
+}
+
+impl ErrorCode {
+    /// An error with this code.
+    pub fn because(self, message: impl fmt::Display) -> ApiError {
+        ApiError { code: self, message: message.to_string() }
+    }
+
+    /// The HTTP status that carries this code.
+    pub fn status(self) -> u16 {
+        match self {
+            Self::BadRequest => 400,
+            Self::NoSession => 401,
+            Self::WrongKey | Self::Forbidden => 403,
+            Self::NotFound => 404,
+            Self::MethodNotAllowed => 405,
+            Self::Superseded | Self::Rollback | Self::Corrupt => 409,
+            Self::TooLarge => 413,
+            Self::Misdirected => 421,
+            Self::Internal => 500,
+            Self::Unavailable => 503,
+        }
+    }
+}
+
+impl fmt::Display for ErrorCode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}

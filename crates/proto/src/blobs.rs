@@ -1,0 +1,49 @@
+//! An instance asks its wrapper for blobs, one request at a time.
+//!
+//! No message names a user or an application: the wrapper knows whose instance is asking.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Protocol,
+    storage::{BlobId, MAX_BLOB_BYTES},
+};
+
+pub struct BlobProtocol;
+
+impl Protocol for BlobProtocol {
+    const NAME: &'static str = "blobs";
+    const VERSION: u16 = 1;
+    const MAX_MESSAGE: usize = MAX_BLOB_BYTES + 1024;
+    type Up = BlobRequest;
+    type Down = BlobReply;
+}
+
+/// The most names in a [`BlobReply::Listed`] or a [`BlobRequest::Delete`].
+pub const MAX_LISTED: usize = 50_000;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum BlobRequest {
+    /// Answered by `Bytes`, which is short if the blob is, or by `Missing`.
+    Get { blob: BlobId, offset: u32, len: u32 },
+    /// Answered by `Done` once the blob is durable.
+    Put {
+        blob: BlobId,
+        #[serde(with = "serde_bytes")]
+        bytes: Vec<u8>,
+    },
+    /// Answered by `Listed`.
+    List,
+    /// Answered by `Done`, perhaps before the blobs are gone.
+    Delete(Vec<BlobId>),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum BlobReply {
+    Bytes(#[serde(with = "serde_bytes")] Vec<u8>),
+    Missing,
+    Listed(Vec<BlobId>),
+    Done,
+    /// The store failed, or did not answer in time. Any request can get this.
+    Unavailable(String),
+}

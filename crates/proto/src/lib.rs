@@ -1,0 +1,18 @@
+//! Names and messages that cross a process boundary. Nothing here does I/O.
+//!
+//! Control messages travel as postcard, which has no field names: a change to any of them needs a
+//! new [`Protocol::VERSION`].
+
+pub mod api;
+pub mod blobs;
+pub mod instance;
+pub mod pool;
+pub mod storage;
+
+mod bytes;
+mod names;
+mod protocol;
+
+pub use bytes::{Digest, NotHex, Secret, random_bytes};
+pub use names::{AppName, Domain, InvalidName, Role, UserName};
+pub use protocol::Protocol;
