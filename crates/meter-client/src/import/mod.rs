@@ -1,0 +1,92 @@
+//! Reads a file of meter readings, whatever wrote it, or says why it cannot.
+//!
+//! The file is copied once (`source`). The reader of its format (`table`, `green_button`, `dsmr`) hands a sample for
+//! each row to the `collector`, which sorts them on disk (`sorted`). A `survey` of the sorted samples settles their
+//! intervals, and `convert` makes readings of them: once to check and count, and again for the caller.
+
+mod collector;
+mod convert;
+mod error;
+mod local_time;
+mod options;
+mod sample;
+mod sorted;
+mod source;
+mod spool;
+mod summary;
+mod survey;
+mod table;
+
+use std::path::Path;
+
+pub use error::Error;
+pub use options::{DateOrder, Decimal, Energy, Options, Stamp, Unit};
+pub use summary::Summary;
+
+use crate::Reading;
+use collector::Collector;
+use convert::Converter;
+use sorted::Sorted;
+use source::{Source, Syntax};
+use survey::Plan;
+
+/// Checks the whole file, sending nothing. `progress` gets the number of bytes read so far.
+///
+/// The file is read once, so it may be a pipe. What is kept of it is in unnamed temporary files, encrypted under keys
+/// that exist only in memory.
+pub fn check(
+    path: &Path,
+    options: &Options,
+    mut progress: impl FnMut(u64),
+) -> Result<Checked, Error> {
+    options.validate()?;
+    let source = Source::copy(path)?;
+    let mut collector = Collector::new(options)?;
+    let mut content = match source.syntax()? {
+        Syntax::Delimited => {
+            table::read_delimited(&source, options, &mut collector, &mut progress)?
+        }
+        _ => return Err(Error::file("only delimited text can be read")),
+    };
+    content.notes.extend(source.note());
+    drop(source);
+
+    let (samples, devices) = collector.finish(&mut content)?;
+    let plan = survey::plan(&samples, &mut content, options)?;
+    let summary = Summary::count(Converter::new(&samples, plan.clone())?, content, devices.len())?;
+    Ok(Checked { summary, samples, plan, devices })
+}
+
+/// A file in which every reading is fit to send.
+pub struct Checked {
+    summary: Summary,
+    samples: Sorted,
+    plan: Plan,
+    devices: Vec<String>,
+}
+
+impl Checked {
+    /// What was read, and how.
+    pub fn summary(&self) -> &Summary {
+        &self.summary
+    }
+
+    /// The distinct readings, device by device and oldest first. Only the temporary files can still fail.
+    pub fn readings(self) -> impl Iterator<Item = Result<Reading, Error>> + Send {
+        let (converter, failure) = match Converter::new(&self.samples, self.plan) {
+            Ok(converter) => (Some(converter), None),
+            Err(error) => (None, Some(Err(error))),
+        };
+        let named = move |(device, reading): (u16, Reading)| Reading {
+            device: self.devices[usize::from(device)].clone(),
+            ..reading
+        };
+        converter.into_iter().flatten().map(move |next| next.map(&named)).chain(failure)
+    }
+}
+
+impl std::fmt::Debug for Checked {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Checked").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,104 @@
+//! What the reader of a format hands on: a sample for each row, and what it learned of the file as a whole.
+
+/// A row's values before its interval is settled. The value is in kW or kWh.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Sample {
+    pub(super) time: i64,
+    pub(super) duration: Option<u32>,
+    /// Drawn from the grid, or net if the file has no `export`.
+    pub(super) value: Option<f64>,
+    /// Fed into the grid.
+    pub(super) export: Option<f64>,
+    pub(super) impedance: Option<f64>,
+    pub(super) tension: Option<f64>,
+    /// The row carries only the export, and belongs with another of the same time.
+    pub(super) export_row: bool,
+    pub(super) device: u16,
+    pub(super) line: u32,
+    /// The row's place in the file. One line of JSON may hold many.
+    pub(super) order: u32,
+}
+
+#[derive(Default)]
+pub(super) struct Content {
+    pub(super) format: &'static str,
+    pub(super) quantity: Quantity,
+    /// The rows are the service's own readings, so nothing is inferred or left out.
+    pub(super) verbatim: bool,
+    /// A reading is a snapshot, whatever the spacing.
+    pub(super) instants: bool,
+    /// Times mark the ends of intervals.
+    pub(super) end_stamped: bool,
+    /// Some times named no zone and were taken as UTC.
+    pub(super) assumed_utc: bool,
+    /// The interval in seconds, if the file states one for all rows.
+    pub(super) interval: Option<u32>,
+    /// Rows that were counted as having no value but gave no sample.
+    pub(super) skipped: u64,
+    /// Sentences for the summary.
+    pub(super) notes: Vec<String>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Quantity {
+    #[default]
+    Power,
+    Energy(Register),
+}
+
+/// What the file says about its energy being a running total.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(super) enum Register {
+    Unsaid,
+    Perhaps,
+    Yes,
+}
+
+impl Sample {
+    pub(super) const BYTES: usize = 56;
+
+    pub(super) fn is_blank(&self) -> bool {
+        self.values() == [None; 4]
+    }
+
+    pub(super) fn values(&self) -> [Option<f64>; 4] {
+        [self.value, self.export, self.impedance, self.tension]
+    }
+
+    pub(super) fn key(&self) -> (u16, i64, u32) {
+        (self.device, self.time, self.order)
+    }
+
+    pub(super) fn encode(&self, output: &mut Vec<u8>) {
+        let pair = |high: u32, low: u32| u64::from(high) << 32 | u64::from(low);
+        let series = u32::from(self.device) << 1 | u32::from(self.export_row);
+        let [a, b, c, d] = self.values().map(|value| value.unwrap_or(f64::NAN).to_bits());
+        let words = [
+            self.time as u64,
+            pair(self.duration.unwrap_or(0), series),
+            pair(self.line, self.order),
+            a,
+            b,
+            c,
+            d,
+        ];
+        output.extend_from_slice(words.map(u64::to_le_bytes).as_flattened());
+    }
+
+    pub(super) fn decode(bytes: &[u8]) -> Self {
+        let word = |at: usize| u64::from_le_bytes(bytes.as_chunks().0[at]);
+        let value = |at| Some(f64::from_bits(word(at))).filter(|value| !value.is_nan());
+        Self {
+            time: word(0) as i64,
+            duration: Some((word(1) >> 32) as u32).filter(|&duration| duration > 0),
+            device: (word(1) >> 1) as u16,
+            export_row: word(1) & 1 == 1,
+            line: (word(2) >> 32) as u32,
+            order: word(2) as u32,
+            value: value(3),
+            export: value(4),
+            impedance: value(5),
+            tension: value(6),
+        }
+    }
+}

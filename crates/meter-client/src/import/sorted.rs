@@ -1,0 +1,160 @@
+//! A merge sort on disk, by device and time. It finds duplicates and neighbours in a fixed amount of memory.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::error::Error;
+use super::sample::Sample;
+use super::spool::Spool;
+
+const RUN: usize = 1 << 16;
+const BLOCK: usize = 1 << 9;
+
+pub(super) struct Sorter {
+    spool: Spool,
+    pending: Vec<Sample>,
+    /// The blocks of each sorted run.
+    runs: Vec<Range<usize>>,
+    last_key: Option<(u16, i64, u32)>,
+}
+
+impl Sorter {
+    pub(super) fn new() -> Result<Self, Error> {
+        let spool = Spool::new().map_err(Error::Temporary)?;
+        Ok(Self { spool, pending: Vec::new(), runs: Vec::new(), last_key: None })
+    }
+
+    pub(super) fn push(&mut self, sample: Sample) -> Result<(), Error> {
+        self.pending.push(sample);
+        if self.pending.len() == RUN { self.write_run() } else { Ok(()) }
+    }
+
+    pub(super) fn finish(mut self) -> Result<Sorted, Error> {
+        self.write_run()?;
+        Ok(Sorted { spool: Arc::new(self.spool), runs: self.runs })
+    }
+
+    fn write_run(&mut self) -> Result<(), Error> {
+        self.pending.sort_unstable_by_key(Sample::key);
+        let (start, mut block) = (self.spool.blocks(), Vec::new());
+        for samples in self.pending.chunks(BLOCK) {
+            samples.iter().for_each(|sample| sample.encode(&mut block));
+            self.spool.append(&mut block).map_err(Error::Temporary)?;
+        }
+        // A file that is already in order makes one run.
+        match self.runs.last_mut() {
+            Some(run) if self.last_key < self.pending.first().map(Sample::key) => {
+                run.end = self.spool.blocks()
+            }
+            _ => self.runs.push(start..self.spool.blocks()),
+        }
+        self.last_key = self.pending.last().map(Sample::key);
+        self.pending.clear();
+        Ok(())
+    }
+}
+
+pub(super) struct Sorted {
+    spool: Arc<Spool>,
+    runs: Vec<Range<usize>>,
+}
+
+impl Sorted {
+    pub(super) fn distinct(&self) -> Result<Distinct, Error> {
+        let run = |blocks: &Range<usize>| Run { blocks: blocks.clone(), ..Run::default() };
+        let runs = self.runs.iter().map(run).collect();
+        let mut distinct = Distinct {
+            spool: self.spool.clone(),
+            runs,
+            heads: BinaryHeap::new(),
+            repeats: Repeats::default(),
+        };
+        (0..self.runs.len()).try_for_each(|run| distinct.advance(run))?;
+        Ok(distinct)
+    }
+}
+
+/// One sample for each device and time, in order.
+pub(super) struct Distinct {
+    spool: Arc<Spool>,
+    runs: Vec<Run>,
+    heads: BinaryHeap<Reverse<(u16, i64, u32, usize)>>,
+    pub(super) repeats: Repeats,
+}
+
+/// The rows that were merged away so far.
+#[derive(Default)]
+pub(super) struct Repeats {
+    pub(super) blank: u64,
+    pub(super) duplicates: u64,
+    /// Duplicates whose values differ.
+    pub(super) conflicts: u64,
+    /// The lines of the latest sample's conflict, if it had one.
+    pub(super) conflict: Option<(u32, u32)>,
+}
+
+#[derive(Default)]
+struct Run {
+    blocks: Range<usize>,
+    block: Vec<u8>,
+    at: usize,
+    head: Sample,
+}
+
+impl Distinct {
+    pub(super) fn next(&mut self) -> Result<Option<Sample>, Error> {
+        let Some(&Reverse((device, time, ..))) = self.heads.peek() else { return Ok(None) };
+        self.repeats.conflict = None;
+        let mut rows: [Option<Sample>; 2] = [None; 2];
+        while let Some(&Reverse((next_device, next_time, _, run))) = self.heads.peek()
+            && (next_device, next_time) == (device, time)
+        {
+            let sample = self.runs[run].head;
+            self.heads.pop();
+            self.advance(run)?;
+            let row = &mut rows[usize::from(sample.export_row)];
+            *row = Some(row.map_or(sample, |earlier| self.repeats.choose(earlier, sample)));
+        }
+        Ok(match rows {
+            [Some(drawn), Some(fed)] if drawn.duration != fed.duration => {
+                return Err(Error::at(
+                    fed.line,
+                    format!("the export's interval differs from line {}'s", drawn.line),
+                ));
+            }
+            [Some(drawn), Some(fed)] => Some(Sample { export: fed.export, ..drawn }),
+            [drawn, fed] => drawn.or(fed),
+        })
+    }
+
+    fn advance(&mut self, index: usize) -> Result<(), Error> {
+        let run = &mut self.runs[index];
+        if run.at == run.block.len() {
+            let Some(number) = run.blocks.next() else { return Ok(()) };
+            self.spool.read(number, &mut run.block).map_err(Error::Temporary)?;
+            run.at = 0;
+        }
+        run.head = Sample::decode(&run.block[run.at..][..Sample::BYTES]);
+        run.at += Sample::BYTES;
+        self.heads.push(Reverse((run.head.device, run.head.time, run.head.order, index)));
+        Ok(())
+    }
+}
+
+impl Repeats {
+    /// The later row wins, unless it has no value.
+    fn choose(&mut self, earlier: Sample, later: Sample) -> Sample {
+        if earlier.is_blank() || later.is_blank() {
+            self.blank += 1;
+            return if later.is_blank() { earlier } else { later };
+        }
+        self.duplicates += 1;
+        if earlier.values() != later.values() {
+            self.conflicts += 1;
+            self.conflict = Some((earlier.line, later.line));
+        }
+        later
+    }
+}

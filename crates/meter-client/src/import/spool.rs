@@ -1,0 +1,91 @@
+//! Blocks of bytes in an unnamed temporary file, encrypted under a key that never leaves memory.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::sync::Mutex;
+
+use ring::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
+use ring::rand::{SecureRandom, SystemRandom};
+
+pub(super) struct Spool {
+    file: Mutex<File>,
+    key: LessSafeKey,
+    /// Where each block ends. A block is written once, so its number can be its nonce.
+    ends: Vec<u64>,
+}
+
+impl Spool {
+    pub(super) fn new() -> io::Result<Self> {
+        let mut key = [0; 32];
+        SystemRandom::new()
+            .fill(&mut key)
+            .map_err(|_| io::Error::other("the system gave no random bytes"))?;
+        let key = UnboundKey::new(&AES_256_GCM, &key).expect("AES-256 takes 32 bytes");
+        Ok(Self {
+            file: Mutex::new(tempfile::tempfile()?),
+            key: LessSafeKey::new(key),
+            ends: Vec::new(),
+        })
+    }
+
+    pub(super) fn blocks(&self) -> usize {
+        self.ends.len()
+    }
+
+    /// Adds a block, and leaves the buffer empty.
+    pub(super) fn append(&mut self, block: &mut Vec<u8>) -> io::Result<()> {
+        let number = self.blocks();
+        self.key
+            .seal_in_place_append_tag(nonce(number), Aad::empty(), block)
+            .map_err(|_| io::Error::other("a block is too long to encrypt"))?;
+        self.ends.push(self.start(number) + block.len() as u64);
+        self.at(number, |file| file.write_all(block))?;
+        block.clear();
+        Ok(())
+    }
+
+    pub(super) fn read(&self, number: usize, block: &mut Vec<u8>) -> io::Result<()> {
+        block.resize((self.ends[number] - self.start(number)) as usize, 0);
+        self.at(number, |file| file.read_exact(block))?;
+        let opened = self.key.open_in_place(nonce(number), Aad::empty(), block);
+        let length = opened.map_err(|_| io::Error::other("it changed after it was written"))?.len();
+        block.truncate(length);
+        Ok(())
+    }
+
+    fn start(&self, number: usize) -> u64 {
+        number.checked_sub(1).map_or(0, |before| self.ends[before])
+    }
+
+    fn at(&self, number: usize, act: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+        let mut file = self.file.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        file.seek(SeekFrom::Start(self.start(number)))?;
+        act(&mut file)
+    }
+}
+
+fn nonce(number: usize) -> Nonce {
+    let mut bytes = [0; 12];
+    bytes[4..].copy_from_slice(&(number as u64).to_be_bytes());
+    Nonce::assume_unique_for_key(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_block_is_unreadable_on_disk_and_refused_once_changed() {
+        let mut spool = Spool::new().unwrap();
+        spool.append(&mut b"0.826 kW".to_vec()).unwrap();
+        let mut block = Vec::new();
+        spool.at(0, |file| file.read_to_end(&mut block).map(drop)).unwrap();
+        assert!(!block.windows(5).any(|window| window == b"0.826"));
+        let flipped = [!block[0]];
+
+        spool.read(0, &mut block).unwrap();
+        assert_eq!(block, b"0.826 kW");
+        spool.at(0, |file| file.write_all(&flipped)).unwrap();
+        assert!(spool.read(0, &mut block).is_err());
+    }
+}

@@ -1,0 +1,110 @@
+//! What an import read, and how.
+
+use std::fmt;
+
+use jiff::Timestamp;
+
+use super::convert::Converter;
+use super::error::Error;
+use super::sample::Content;
+use super::survey::span;
+
+/// What a file holds. It displays as a few lines, with every assumption that was made.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The name of the format, such as `CSV`.
+    pub format: &'static str,
+    /// Distinct readings.
+    pub readings: u64,
+    /// Rows without a value.
+    pub skipped: u64,
+    /// Rows that a later one of the same device and time replaced.
+    pub duplicates: u64,
+    /// How many devices the rows belong to.
+    pub devices: usize,
+    /// The timestamps of the oldest and the newest reading.
+    pub range: Option<(i64, i64)>,
+    /// The unweighted mean, in kW.
+    pub mean_power: Option<f64>,
+    /// How the file was read, in sentences.
+    pub notes: Vec<String>,
+}
+
+impl Summary {
+    /// Runs through every reading, which also checks it.
+    pub(super) fn count(
+        mut converter: Converter,
+        content: Content,
+        devices: usize,
+    ) -> Result<Self, Error> {
+        let mut summary =
+            Self { format: content.format, devices, notes: content.notes, ..Self::default() };
+        let (mut sum, mut powers, mut durations) = (0.0, 0.0, None);
+        for next in &mut converter {
+            let (_, reading) = next?;
+            summary.readings += 1;
+            widen(&mut summary.range, reading.timestamp);
+            if let Some(duration) = reading.duration {
+                widen(&mut durations, duration.into());
+            }
+            if let Some(power) = reading.power {
+                (sum, powers) = (sum + power, powers + 1.0);
+            }
+        }
+        let repeats = converter.repeats();
+        summary.mean_power = (powers > 0.0).then(|| sum / powers);
+        summary.skipped = content.skipped + converter.skipped + repeats.blank;
+        summary.duplicates = repeats.duplicates;
+        if summary.readings == 0 && !content.verbatim {
+            return Err(Error::file(format!(
+                "the file holds no readings (rows without a value: {})",
+                summary.skipped
+            )));
+        }
+        summary.notes.push(match durations {
+            Some((shortest, longest)) if shortest == longest => {
+                format!("Intervals of {}.", span(shortest))
+            }
+            Some((shortest, longest)) => {
+                format!("Intervals of {} to {}.", span(shortest), span(longest))
+            }
+            None => "Readings have no duration.".into(),
+        });
+        for (count, what) in [
+            (converter.exports, "Rows with an export, which counts as negative"),
+            (converter.resets, "Intervals left out where the total was reset"),
+            (repeats.conflicts, "Duplicates with another value, of which the later is kept"),
+        ] {
+            summary.notes.extend((count > 0).then(|| format!("{what}: {count}.")));
+        }
+        Ok(summary)
+    }
+}
+
+fn widen(range: &mut Option<(i64, i64)>, value: i64) {
+    *range = Some(range.map_or((value, value), |(low, high)| (low.min(value), high.max(value))));
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let counted =
+            |count: u64, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+        write!(f, "Read {} from {}", counted(self.readings, "reading"), self.format)?;
+        if self.devices > 1 {
+            write!(f, " for {} devices", self.devices)?;
+        }
+        if let Some((first, last)) = self.range {
+            let [first, last] =
+                [first, last].map(|time| Timestamp::from_second(time).unwrap_or_default());
+            write!(f, ", {first} to {last}")?;
+        }
+        if let Some(mean) = self.mean_power {
+            write!(f, ", mean power {mean:.6} kW")?;
+        }
+        let (skipped, duplicates) =
+            (counted(self.skipped, "row"), counted(self.duplicates, "duplicate"));
+        write!(f, ".\nSkipped {skipped} without a value and {duplicates}.")?;
+        self.notes.iter().try_for_each(|note| write!(f, "\n  {note}"))
+    }
+}

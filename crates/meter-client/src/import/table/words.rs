@@ -1,0 +1,248 @@
+//! What the name of a column says about it.
+
+use crate::import::options::Unit;
+use crate::import::sample::Register;
+
+// Each list holds whole words, or with a `*` any word that contains the rest.
+const TIME: &str = "time *timestamp *datetime date day ts epoch unix utc when period interval hour start *changed \
+    *updated horodate horodatage heure jour *datum *zeit uhrzeit *tijd tid tidspunkt dato fecha hora data ora \
+    from begin debut von van fra inicio tstp dt";
+const START: &str = "start from begin beginn debut von van fra inicio *starttime *startdate";
+const END: &str = "end ending ends to until fin bis ende tot til eind *endtime *enddate";
+const DURATION: &str = "duration length dauer duree pas";
+const POWER: &str =
+    "power demand load watt watts puissance *leistung *vermogen effekt potencia potenza";
+const ENERGY: &str = "energy consumption usage use used import imported delivered *energie consommation *verbrauch \
+    *verbruik bezug levering forbruk forbrukning consumo energia *zahlerstand *meterstand";
+const VALUE: &str =
+    "value values state reading valeur *wert waarde valor valore quantity mean avg average";
+const EXPORT: &str = "export exported exports returned return feed feedin received injection *einspeisung \
+    *teruglevering surplus sold";
+const TENSION: &str = "voltage volt volts tension *spannung spanning voltaje tensione";
+const IMPEDANCE: &str = "impedance ohm ohms impedanz";
+const DEVICE: &str = "device entity lclid mpan mprn prm pdl nmi cups ean serial sensor";
+const FOREIGN: &str = "cost costs price rate charge charges tariff amount eur gbp usd pence cents prix *preis *kosten \
+    reactive apparent *blindleistung kvar kvarh var varh kva kvah va factor current intensity amps frequency hz \
+    temperature temp humidity gas water m3 therms ccf co2 carbon quality status flag type code id percent battery";
+const SECONDARY: &str =
+    "sub min max minimum maximum peak solar pv production generation generated estimated forecast";
+const PHASE: &str = "l1 l2 l3 phase";
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    Time,
+    End,
+    Zone,
+    Duration,
+    /// Power, energy or a number of unknown kind.
+    Value,
+    Tension,
+    Impedance,
+    Unit,
+    Device,
+    /// Says for each row what was measured, or in which direction.
+    Kind,
+    Other,
+}
+
+/// A name, split into lower-case words without accents.
+pub(super) struct Words {
+    words: Vec<String>,
+    pub(super) unit: Option<Unit>,
+    /// It has a unit that is like ours and is not: milliwatts, kilovolts, or a price for each kWh.
+    pub(super) odd_unit: bool,
+}
+
+impl Words {
+    pub(super) fn of(name: &str) -> Self {
+        // Units are made plain first, or splitting at capitals would tear `kWh` apart.
+        let plain = name.replace("kWh", " kwh ").replace("KWh", " kwh ").replace("MWh", " mwh ");
+        let plain = plain.replace("kW", " kw").replace("kVA", " kva").replace("kV", " kv");
+        let (mut spaced, mut lower) = (String::new(), false);
+        for c in plain.chars() {
+            spaced.extend((lower && c.is_uppercase()).then_some(' '));
+            spaced.push(c);
+            lower = c.is_lowercase();
+        }
+        let folded = fold(&spaced);
+        let words = folded.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+        let mut this =
+            Self { words: words.map(String::from).collect(), unit: None, odd_unit: false };
+        this.odd_unit = name.contains("mW") && !name.contains("mWa")
+            || name.contains("mV") && !name.contains("mVa")
+            || folded.contains("/ kwh") && !this.has(ENERGY) && !this.has(VALUE)
+            || this.has("kv gw gwh mj gj joules");
+        this.unit = this.find_unit().filter(|_| !this.odd_unit);
+        this
+    }
+
+    pub(super) fn role(&self) -> Role {
+        let measured =
+            self.unit.is_some() || self.has(POWER) || self.has(ENERGY) || self.has(EXPORT);
+        let only = |list: &str| self.words.iter().all(|word| listed(list, word));
+        if self.words.is_empty() {
+            Role::Other
+        } else if self.has("unit units uom unite einheit eenheid")
+            && !self.has("price cost rate")
+            && self.unit.is_none()
+        {
+            Role::Unit
+        } else if self.has("timezone tz zone offset") && only("timezone tz zone offset time utc") {
+            Role::Zone
+        } else if self.has("type direction flow") && only("type direction flow read reading energy")
+        {
+            Role::Kind
+        } else if self.has(DURATION)
+            || self.has("interval") && self.time_unit().is_some() && !measured
+        {
+            Role::Duration
+        } else if self.has(DEVICE) && !measured && !self.has("time date value reading type class")
+            || self.has("meter") && only("meter id name number no point")
+        {
+            Role::Device
+        } else if self.has(FOREIGN) && !(self.unit.is_some() && only_soft_foreign(self)) {
+            Role::Other
+        } else if self.unit == Some(Unit::Volt) || self.has(TENSION) && self.unit.is_none() {
+            Role::Tension
+        } else if self.has(IMPEDANCE) {
+            Role::Impedance
+        } else if self.unit.is_none()
+            && (self.has("date time timestamp datetime") || !measured)
+            && self.is_timely()
+        {
+            if self.has(END) && !self.has(START) { Role::End } else { Role::Time }
+        } else if measured || self.has(VALUE) || self.register() >= Register::Perhaps {
+            Role::Value
+        } else {
+            Role::Other
+        }
+    }
+
+    /// How well it would do as the one column of its role. The lowest is best.
+    pub(super) fn rank(&self) -> (bool, bool, bool, bool) {
+        let vague =
+            self.unit.is_none() && !self.has(POWER) && !self.has(ENERGY) && !self.is_export();
+        (self.has(SECONDARY), self.has(PHASE), self.unit.is_none(), vague)
+    }
+
+    pub(super) fn is_export(&self) -> bool {
+        self.has(EXPORT) && !self.has("import net")
+    }
+
+    pub(super) fn is_start(&self) -> bool {
+        self.has(START)
+    }
+
+    pub(super) fn is_foreign(&self) -> bool {
+        self.has("gas water temperature humidity current reactive apparent frequency cost price factor battery")
+    }
+
+    /// Whether a quantity of this name can have the unit.
+    pub(super) fn allows(&self, unit: Unit) -> bool {
+        let named = match self.unit {
+            Some(own) => own == unit,
+            None if self.has(TENSION) => unit == Unit::Volt,
+            None if self.has("energy") && !self.has(POWER) => unit.is_energy(),
+            None if self.has("power") && !self.has(ENERGY) => unit.is_like(Unit::Watt),
+            None => true,
+        };
+        named && !self.is_foreign()
+    }
+
+    pub(super) fn register(&self) -> Register {
+        if self.has("cumulative cumul cumulated accumulated register index counter lifetime *zahlerstand *meterstand") {
+            Register::Yes
+        } else if self.has("total totals reading sum state stand t1 t2") {
+            Register::Perhaps
+        } else {
+            Register::Unsaid
+        }
+    }
+
+    /// The interval that a name such as `kWh per half hour` or `kWh/15min` states.
+    pub(super) fn interval(&self) -> Option<u32> {
+        let half =
+            self.has("hh halfhour halfhourly") || self.has("half") && self.has("hour hourly");
+        let minutes = self.words.iter().enumerate().find_map(|(at, word)| {
+            let digits = word.trim_end_matches(char::is_alphabetic);
+            let unit = if digits == word { self.words.get(at + 1)? } else { &word[digits.len()..] };
+            digits
+                .parse::<u16>()
+                .ok()
+                .filter(|&count| count > 0 && listed("min mins minute minutes", unit))
+        });
+        if half { Some(1800) } else { minutes.map(|minutes| u32::from(minutes) * 60) }
+    }
+
+    /// The seconds in the unit of time that it names.
+    pub(super) fn time_unit(&self) -> Option<f64> {
+        let units = [
+            ("s sec secs seconds", 1.0),
+            ("min mins minutes", 60.0),
+            ("h hours", 3600.0),
+            ("ms", 0.001),
+        ];
+        units.into_iter().find(|(names, _)| self.has(names)).map(|(_, seconds)| seconds)
+    }
+
+    pub(super) fn has(&self, list: &str) -> bool {
+        self.words.iter().any(|word| listed(list, word))
+    }
+
+    pub(super) fn joined(&self) -> String {
+        self.words.join(" ")
+    }
+
+    fn is_timely(&self) -> bool {
+        self.has(TIME) || self.has(END)
+    }
+
+    fn find_unit(&self) -> Option<Unit> {
+        let text = format!(" {} ", self.joined());
+        let hours = [" kw h ", " w h ", " watt hour", " watthour", " kilowatt hour"]
+            .iter()
+            .any(|s| text.contains(s));
+        if self.has("*kwh kilowatthours") || hours && self.has("kw kilowatt") {
+            Some(Unit::KilowattHour)
+        } else if hours {
+            Some(Unit::WattHour)
+        } else if self.has("kilowatt kilowatts") {
+            Some(Unit::Kilowatt)
+        } else if self.has("watt watts") {
+            Some(Unit::Watt)
+        } else if text.contains(" global active power ") && self.words.len() == 3 {
+            // The UCI household data set documents its units apart from the file.
+            Some(Unit::Kilowatt)
+        } else {
+            self.words.iter().rev().find_map(|word| word.parse().ok())
+        }
+    }
+}
+
+/// `Current power (W)` and `Tariff 1 (kWh)` are measurements, though a word of theirs alone would not be.
+fn only_soft_foreign(name: &Words) -> bool {
+    name.words.iter().all(|word| !listed(FOREIGN, word) || listed("current tariff amount", word))
+}
+
+fn listed(list: &str, word: &str) -> bool {
+    list.split_ascii_whitespace()
+        .any(|entry| entry.strip_prefix('*').map_or(entry == word, |part| word.contains(part)))
+}
+
+/// Lower case, without accents.
+pub(super) fn fold(text: &str) -> String {
+    let plain = |c| match c {
+        'à'..='å' => 'a',
+        'ç' => 'c',
+        'è'..='ë' => 'e',
+        'ì'..='ï' => 'i',
+        'ò'..='ö' | 'ø' => 'o',
+        'ù'..='ü' => 'u',
+        _ => c,
+    };
+    text.chars()
+        .flat_map(char::to_lowercase)
+        .filter(|c| !('\u{300}'..='\u{36f}').contains(c))
+        .map(plain)
+        .collect()
+}

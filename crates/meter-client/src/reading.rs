@@ -1,0 +1,31 @@
+//! One measurement of a meter, and the limits within which the service accepts it.
+
+use serde::{Deserialize, Serialize};
+
+/// One measurement, identified by its device and timestamp. It serialises to the API's JSON.
+#[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+pub struct Reading {
+    /// When the reading starts, in Unix seconds.
+    pub timestamp: i64,
+    /// How many seconds it covers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub duration: Option<u32>,
+    /// In kW, negative for export.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub power: Option<f64>,
+    /// In ohms.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub impedance: Option<f64>,
+    /// In volts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tension: Option<f64>,
+    /// Empty for the default device.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub device: String,
+}
+
+pub(crate) const TIMESTAMPS: std::ops::Range<i64> = 0..100_000_000_000;
+pub(crate) const MAX_DURATION: u32 = 366 * 86_400;
+pub(crate) const MAX_MAGNITUDE: f64 = 1e9;
+pub(crate) const MAX_DEVICE_BYTES: usize = 64;
+pub(crate) const MAX_DEVICES: usize = 1_000;
