@@ -1,0 +1,43 @@
+//! What a vault needs from outside: a store that it distrusts and an authority that it trusts.
+
+use standby_proto::storage::{BlobId, Head};
+
+/// The store of one user's blobs.
+pub trait Blobs: Send {
+    /// Up to `len` bytes from `offset`: fewer if the blob ends first, `None` if it is missing.
+    fn get(&mut self, blob: BlobId, offset: u32, len: u32) -> Result<Option<Vec<u8>>, Unavailable>;
+
+    /// Returns once the blob is durable.
+    fn put(&mut self, blob: BlobId, bytes: Vec<u8>) -> Result<(), Unavailable>;
+
+    fn list(&mut self) -> Result<Vec<BlobId>, Unavailable>;
+
+    /// May return before the blobs are gone. A missing blob is not an error.
+    fn delete(&mut self, blobs: Vec<BlobId>) -> Result<(), Unavailable>;
+}
+
+/// The keeper of one user's head.
+pub trait Heads: Send {
+    fn read(&mut self) -> Result<Head, Unavailable>;
+
+    /// Replaces the head if it is `expected`. An implementation resends until it is answered or its
+    /// deadline passes, and takes a head equal to `new` for success. After an error the swap may
+    /// still land.
+    fn swap(&mut self, expected: Head, new: Head) -> Result<Swap, Unavailable>;
+}
+
+/// The answer to [`Heads::swap`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Swap {
+    Done {
+        /// False while a backup has paused deletion.
+        may_delete: bool,
+    },
+    /// The head was neither the expected one nor the new one.
+    Lost,
+}
+
+/// The store or the authority failed, or did not answer in time.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Unavailable(pub String);

@@ -1,0 +1,231 @@
+//! Transactions: SQLite fills a draft, the draft becomes blobs, and the swap commits them.
+
+use std::{
+    collections::BTreeSet,
+    panic::{self, AssertUnwindSafe},
+};
+
+use standby_proto::{
+    random_bytes,
+    storage::{BlobId, Contents, Receipt, RootRef},
+};
+
+use crate::{
+    compaction,
+    draft::Draft,
+    error::Error,
+    history::{self, Lineage, Run},
+    ledger::Ledger,
+    pages::{Pages, SharedPages},
+    root::Manifest,
+    sql::Sql,
+    tree::Tree,
+};
+
+/// Strays are swept at versions that this divides, in case no opening lives to close.
+const SWEEP_EVERY: u64 = 64;
+
+pub(crate) struct Database {
+    /// Opened on first use, and discarded after a failure: that is cheaper and surer than undoing.
+    sql: Option<Sql>,
+    pub(crate) pages: SharedPages,
+    pub(crate) ledger: Ledger,
+    pub(crate) manifest: Manifest,
+    /// The run that this opening's commits belong to.
+    run: Run,
+}
+
+/// Keeps the application's errors apart from the vault's, which take precedence.
+type Outcome<T, E> = Result<Result<T, E>, Error>;
+
+impl Database {
+    pub(crate) fn new(pages: SharedPages, ledger: Ledger, manifest: Manifest) -> Self {
+        let id = u64::from_be_bytes(random_bytes());
+        let run = Run { id, first_version: ledger.head().version + 1 };
+        Self { sql: None, pages, ledger, manifest, run }
+    }
+
+    /// Names the latest commit. After a restore, the head's own version can be higher.
+    pub(crate) fn receipt(&self) -> Receipt {
+        let head = self.ledger.head();
+        let version = self.ledger.root().map_or(head.version, |root| root.blob.version);
+        Receipt { epoch: head.epoch, version, run: self.manifest.run.id }
+    }
+
+    pub(crate) fn lineage(&mut self, receipt: Receipt) -> Result<Lineage, Error> {
+        let latest = self.receipt();
+        if receipt.version < self.manifest.run.first_version {
+            self.read(|sql| Ok(history::look_up(sql.unconfined(), receipt)?))
+        } else if receipt.version <= latest.version && receipt.run == latest.run {
+            Ok(Lineage::Ancestor)
+        } else {
+            Ok(Lineage::Unknown)
+        }
+    }
+
+    /// Runs `f` on a connection that cannot write. The caller confirms the head.
+    pub(crate) fn read<T, E: From<Error>>(
+        &mut self,
+        f: impl FnOnce(&Sql) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let result = self.guarded(|this| {
+            let sql = this.sql()?;
+            sql.set_read_only(true)?;
+            Ok(f(sql))
+        })?;
+        // A savepoint that was left open would swallow the next transaction.
+        if self.sql.as_ref().is_some_and(|sql| !sql.unconfined().is_autocommit()) {
+            self.discard();
+        }
+        result
+    }
+
+    /// Commits what `f` does, with `manifest` in place of the present one.
+    pub(crate) fn write<T, E: From<Error>>(
+        &mut self,
+        mut manifest: Manifest,
+        f: impl FnOnce(&Sql) -> Result<T, E>,
+    ) -> Result<(T, Receipt), E> {
+        self.ledger.check()?;
+        manifest.run = self.run;
+        match self.guarded(|this| this.prepare(&manifest, f))? {
+            Ok((value, root)) => {
+                self.commit(root, manifest)?;
+                Ok((value, self.receipt()))
+            }
+            Err(error) => {
+                self.discard();
+                // The error may tell of data that is no longer the latest.
+                self.ledger.confirm()?;
+                Err(error)
+            }
+        }
+    }
+
+    /// Deletes what crashed, lost and paused commits have left behind.
+    pub(crate) fn sweep(&mut self) {
+        if !self.ledger.may_delete() {
+            return;
+        }
+        let (head, mut pages) = (self.ledger.head(), self.pages.lock());
+        let kept = reached(&pages.committed, self.ledger.root());
+        let is_stray = |blob: &BlobId| {
+            blob.epoch == head.epoch && blob.version <= head.version && !kept.contains(blob)
+        };
+        let stored = pages.reader.blobs.list().unwrap_or_default();
+        delete(&mut pages, stored.into_iter().filter(is_stray));
+    }
+
+    /// Commits a tombstone, then deletes the blobs. Calling it again repeats only the deletion.
+    pub(crate) fn erase(&mut self) -> Result<(), Error> {
+        self.discard();
+        if self.ledger.head().contents != Contents::Erased {
+            self.ledger.advance(Contents::Erased)?;
+        }
+        if self.ledger.may_delete() {
+            let (head, blobs) = (self.ledger.head(), &mut self.pages.lock().reader.blobs);
+            let mut stored = blobs.list()?;
+            // Anything later belongs to an account that the owner has reopened or restored.
+            stored.retain(|blob| (blob.epoch, blob.version) <= (head.epoch, head.version));
+            blobs.delete(stored)?;
+        }
+        Ok(())
+    }
+
+    /// Runs `work`. If it fails, panics or meets a fault of storage, all that it did is discarded.
+    pub(crate) fn guarded<T>(
+        &mut self,
+        work: impl FnOnce(&mut Self) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let result = panic::catch_unwind(AssertUnwindSafe(|| work(self))).unwrap_or_else(|cause| {
+            self.discard();
+            panic::resume_unwind(cause)
+        });
+        let fault = self.pages.lock().fault.take();
+        fault.map_or(result, Err).map_err(|error| {
+            self.discard();
+            self.ledger.diagnose(&mut *self.pages.lock().reader.blobs, error)
+        })
+    }
+
+    /// Does all of a commit but the swap.
+    fn prepare<T, E>(
+        &mut self,
+        manifest: &Manifest,
+        f: impl FnOnce(&Sql) -> Result<T, E>,
+    ) -> Outcome<(T, RootRef), E> {
+        let draft = Draft::new(self.pages.lock().committed.clone(), self.ledger.head());
+        self.pages.lock().draft = Some(draft);
+        let starts_run = self.manifest.run != self.run;
+        let parent = self.ledger.root().map(|root| root.blob.version);
+        let sql = self.sql()?;
+        sql.begin()?;
+        if starts_run {
+            history::record(sql.unconfined(), manifest.run, parent)?;
+        }
+        let value = match f(sql) {
+            Ok(value) => value,
+            Err(error) => return Ok(Err(error)),
+        };
+        sql.commit()?;
+        let Pages { reader, draft, fault, .. } = &mut *self.pages.lock();
+        if let Some(fault) = fault.take() {
+            return Err(fault);
+        }
+        let draft = draft.as_mut().expect("set above");
+        compaction::compact(draft, reader)?;
+        Ok(Ok((value, draft.finish(reader, manifest)?)))
+    }
+
+    fn commit(&mut self, root: RootRef, manifest: Manifest) -> Result<(), Error> {
+        // From here the draft's blobs must survive any failure: even a swap that is reported lost
+        // may have landed on an earlier sending, and been built upon.
+        let draft = self.pages.lock().draft.take().expect("prepared");
+        let old_root = self.ledger.root();
+        self.ledger.advance(Contents::Database(root))?;
+        self.manifest = manifest;
+        let mut pages = self.pages.lock();
+        let kept = reached(&draft.tree, Some(root));
+        let candidates = reached(&pages.committed, old_root).into_iter().chain(draft.blobs_sent());
+        pages.committed = draft.tree;
+        if self.ledger.may_delete() {
+            delete(&mut pages, candidates.filter(|blob| !kept.contains(blob)));
+        }
+        drop(pages);
+        if root.blob.version.is_multiple_of(SWEEP_EVERY) {
+            self.sweep();
+        }
+        Ok(())
+    }
+
+    fn sql(&mut self) -> rusqlite::Result<&mut Sql> {
+        let sql = match self.sql.take() {
+            Some(sql) => sql,
+            None => Sql::connect(&self.pages)?,
+        };
+        Ok(self.sql.insert(sql))
+    }
+
+    fn discard(&mut self) {
+        // With its I/O failing, SQLite gives up at once on a rollback that nobody would read.
+        self.pages.lock().fault = Some(Error::Refused("the transaction was abandoned".into()));
+        self.sql = None;
+        let mut pages = self.pages.lock();
+        if let Some(draft) = pages.reset() {
+            // No swap was sent, so no head and no backup can ever reach these.
+            delete(&mut pages, draft.blobs_sent());
+        }
+    }
+}
+
+fn reached(tree: &Tree, root: Option<RootRef>) -> BTreeSet<BlobId> {
+    tree.blobs.values().map(|listed| listed.id).chain(root.map(|root| root.blob)).collect()
+}
+
+fn delete(pages: &mut Pages, blobs: impl Iterator<Item = BlobId>) {
+    let blobs: Vec<_> = blobs.collect();
+    if !blobs.is_empty() {
+        // What a failure leaves behind costs only space, until the next sweep.
+        _ = pages.reader.blobs.delete(blobs);
+    }
+}

@@ -1,0 +1,112 @@
+//! The head that a vault stands on: confirming it, moving it, and what it says about the store.
+
+use standby_proto::storage::{BlobId, Contents, Head, RootRef};
+
+use crate::{
+    backend::{Blobs, Heads, Swap},
+    error::Error,
+};
+
+pub(crate) struct Ledger {
+    heads: Box<dyn Heads>,
+    head: Head,
+    ended: Option<Ended>,
+    /// This opening made `head`, and no backup was running then. A backup that starts later copies
+    /// this head or a newer one, so what this head does not reach stays safe to delete.
+    may_delete: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Ended {
+    Superseded,
+    InDoubt,
+}
+
+impl Ledger {
+    pub(crate) fn new(heads: Box<dyn Heads>, head: Head) -> Self {
+        Self { heads, head, ended: None, may_delete: false }
+    }
+
+    pub(crate) fn head(&self) -> Head {
+        self.head
+    }
+
+    pub(crate) fn root(&self) -> Option<RootRef> {
+        match self.head.contents {
+            Contents::Database(root) => Some(root),
+            Contents::Empty | Contents::Erased => None,
+        }
+    }
+
+    pub(crate) fn may_delete(&self) -> bool {
+        self.may_delete && self.ended.is_none()
+    }
+
+    /// Fails if the vault is already known to have ended.
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        match (self.ended, self.head.contents) {
+            (Some(Ended::Superseded), _) => Err(Error::Superseded),
+            (Some(Ended::InDoubt), _) => Err(Error::InDoubt),
+            (None, Contents::Erased) => Err(Error::Erased),
+            (None, _) => Ok(()),
+        }
+    }
+
+    /// Asks the authority whether this is still the latest commit.
+    pub(crate) fn confirm(&mut self) -> Result<(), Error> {
+        self.check()?;
+        if self.heads.read()? != self.head {
+            self.ended = Some(Ended::Superseded);
+        }
+        self.check()
+    }
+
+    /// The commit point.
+    pub(crate) fn advance(&mut self, contents: Contents) -> Result<(), Error> {
+        self.check()?;
+        let new = Head { version: self.head.version + 1, contents, ..self.head };
+        // Set first, so that it also holds if the swap panics.
+        self.ended = Some(Ended::InDoubt);
+        match self.heads.swap(self.head, new) {
+            Ok(Swap::Done { may_delete }) => {
+                (self.head, self.ended, self.may_delete) = (new, None, may_delete);
+                return Ok(());
+            }
+            Ok(Swap::Lost) => self.ended = Some(Ended::Superseded),
+            Err(_) => {}
+        }
+        self.check()
+    }
+
+    /// Finds out what a missing or altered blob means. Other errors pass through.
+    pub(crate) fn diagnose(&mut self, blobs: &mut dyn Blobs, error: Error) -> Error {
+        let Error::Corrupt(fault) = error else { return error };
+        let stored = blobs.list();
+        // After the listing: a newer commit may have deleted blobs at any time until then.
+        if let Err(moved) = self.confirm() {
+            return moved;
+        }
+        let age = |blob: &BlobId| (blob.epoch, blob.version);
+        match (stored, self.root()) {
+            (Ok(stored), Some(root)) if stored.iter().all(|blob| age(blob) < age(&root.blob)) => {
+                let version = root.blob.version;
+                Error::Rollback(format!("{fault}, and the store has nothing of version {version}"))
+            }
+            _ => Error::Corrupt(fault),
+        }
+    }
+
+    /// Refuses to start a new database beside one that the authority has forgotten.
+    ///
+    /// Blobs up to the head's version are left from an erased account, and those of the next from
+    /// a creation that crashed. Neither holds data that anyone is owed.
+    pub(crate) fn check_unused(&mut self, blobs: &mut dyn Blobs) -> Result<(), Error> {
+        let Head { epoch, version, .. } = self.head;
+        let is_later = |blob: &BlobId| blob.epoch > epoch || blob.version > version + 1;
+        let Some(blob) = blobs.list()?.into_iter().find(is_later) else { return Ok(()) };
+        self.confirm()?;
+        Err(Error::Rollback(format!(
+            "the authority knows no database, but the store has blob {blob}"
+        )))
+    }
+}

@@ -1,0 +1,35 @@
+//! One user's SQLite database, encrypted, on storage that is not trusted.
+//!
+//! A commit writes immutable [`Blobs`] and then swaps the user's head through [`Heads`]. The head
+//! authenticates everything that it reaches, so altered, missing or older data is refused, and of
+//! two vaults opened at one head only one can commit. Memory follows neither the size of the
+//! database nor that of a transaction. A vault opens no file and starts no thread.
+//!
+//! Start at [`Vault`]. The bytes are specified in `docs/storage-format.md`.
+
+mod backend;
+mod blob;
+mod compaction;
+mod database;
+mod download;
+mod draft;
+mod error;
+mod history;
+mod journal;
+mod keys;
+mod ledger;
+mod pages;
+mod reader;
+mod root;
+mod slots;
+mod sql;
+mod tree;
+mod vault;
+mod vfs;
+
+pub use backend::{Blobs, Heads, Swap, Unavailable};
+pub use error::Error;
+pub use root::find_root;
+pub use rusqlite;
+pub use slots::{Slot, SlotId};
+pub use vault::{Entry, Setup, Vault};

@@ -1,0 +1,147 @@
+//! The two files that SQLite sees: the database and its journal.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::{
+    blob::{Label, PAGE, Page},
+    draft::Draft,
+    error::Error,
+    journal::{Journal, Stored},
+    reader::Reader,
+    tree::Tree,
+};
+
+/// [`Pages`], held by the vault and by SQLite's open files. They take turns on one thread.
+#[derive(Clone)]
+pub(crate) struct SharedPages(Arc<Mutex<Pages>>);
+
+impl SharedPages {
+    pub(crate) fn new(reader: Reader, committed: Tree) -> Self {
+        let journal = Journal::default();
+        Self(Arc::new(Mutex::new(Pages { reader, committed, draft: None, journal, fault: None })))
+    }
+
+    pub(crate) fn lock(&self) -> MutexGuard<'_, Pages> {
+        // A panic can leave only the draft half done, and the draft is then discarded.
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub(crate) struct Pages {
+    pub(crate) reader: Reader,
+    pub(crate) committed: Tree,
+    pub(crate) draft: Option<Draft>,
+    journal: Journal,
+    /// The first failure, which SQLite knows only as an I/O error. All I/O fails while it is set.
+    pub(crate) fault: Option<Error>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum FileKind {
+    Database,
+    Journal,
+}
+
+impl Pages {
+    /// Does some I/O for SQLite, and keeps the cause if it fails.
+    pub(crate) fn attempt<T>(
+        &mut self,
+        io: impl FnOnce(&mut Self) -> Result<T, Error>,
+    ) -> Option<T> {
+        if self.fault.is_some() {
+            return None;
+        }
+        io(self).map_err(|fault| self.fault = Some(fault)).ok()
+    }
+
+    pub(crate) fn len(&self, file: FileKind) -> u64 {
+        let tree = self.draft.as_ref().map_or(&self.committed, |draft| &draft.tree);
+        match file {
+            FileKind::Database => u64::from(tree.pages) * PAGE as u64,
+            FileKind::Journal => self.journal.len(),
+        }
+    }
+
+    /// False if the file ends before `offset`.
+    pub(crate) fn read(
+        &mut self,
+        file: FileKind,
+        offset: u64,
+        out: &mut [u8],
+    ) -> Result<bool, Error> {
+        match file {
+            FileKind::Database if offset >= self.len(file) => return Ok(false),
+            FileKind::Database => self.read_database(offset, out)?,
+            FileKind::Journal => {
+                match self.journal.read(offset, out.len()).ok_or_else(unexpected)? {
+                    Stored::End => return Ok(false),
+                    Stored::Bytes(bytes) => out.copy_from_slice(bytes),
+                    Stored::Page(page) => {
+                        self.read_committed(page, out.try_into().map_err(|_| unexpected())?)?;
+                    }
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    pub(crate) fn read_committed(&mut self, page: u32, out: &mut Page) -> Result<(), Error> {
+        let place = self.reader.locate(&self.committed, page)?;
+        self.reader.read(&self.committed, place, Label::Page(page), out)
+    }
+
+    pub(crate) fn write(&mut self, file: FileKind, offset: u64, bytes: &[u8]) -> Result<(), Error> {
+        match (file, &mut self.draft, bytes.try_into()) {
+            (FileKind::Journal, ..) => self.journal.write(offset, bytes).ok_or_else(unexpected),
+            (FileKind::Database, Some(draft), Ok(data)) => {
+                draft.write(&mut self.reader, page_at(offset)?, data)
+            }
+            _ => Err(unexpected()),
+        }
+    }
+
+    pub(crate) fn truncate(&mut self, file: FileKind, len: u64) -> Result<(), Error> {
+        match (file, &mut self.draft) {
+            (FileKind::Journal, _) if len == 0 => self.journal.clear(),
+            (FileKind::Database, Some(draft)) => draft.truncate(&mut self.reader, page_at(len)?)?,
+            _ => return Err(unexpected()),
+        }
+        Ok(())
+    }
+
+    /// Goes back to the last commit, and returns the draft that was under way.
+    pub(crate) fn reset(&mut self) -> Option<Draft> {
+        self.fault = None;
+        self.journal.clear();
+        self.reader.forget();
+        self.draft.take()
+    }
+
+    fn read_database(&mut self, offset: u64, out: &mut [u8]) -> Result<(), Error> {
+        let within = (offset % PAGE as u64) as usize;
+        let page = page_at(offset - within as u64)?;
+        if let (0, Ok(out)) = (within, <&mut Page>::try_from(&mut *out)) {
+            return self.read_page(page, out);
+        }
+        let mut whole = [0; PAGE];
+        self.read_page(page, &mut whole)?;
+        out.copy_from_slice(whole.get(within..within + out.len()).ok_or_else(unexpected)?);
+        Ok(())
+    }
+
+    fn read_page(&mut self, page: u32, out: &mut Page) -> Result<(), Error> {
+        match &mut self.draft {
+            Some(draft) => draft.read(&mut self.reader, page, out),
+            None => self.read_committed(page, out),
+        }
+    }
+}
+
+fn page_at(offset: u64) -> Result<u32, Error> {
+    let page = u32::try_from(offset / PAGE as u64).ok();
+    page.filter(|_| offset.is_multiple_of(PAGE as u64)).ok_or_else(unexpected)
+}
+
+fn unexpected() -> Error {
+    Error::Refused("SQLite used its files in a way that the vault does not support".into())
+}

@@ -1,0 +1,288 @@
+//! The vault as its user sees it.
+
+use std::{collections::BTreeMap, fmt, io::Write};
+
+use rusqlite::Connection;
+use standby_proto::{
+    AppName, Role, Secret, UserName,
+    storage::{Contents, Head, Receipt},
+};
+
+use crate::{
+    backend::{Blobs, Heads},
+    blob::PAGE,
+    database::Database,
+    download,
+    error::Error,
+    history::{self, Lineage, Run},
+    keys::{BlobKeys, Identity},
+    ledger::Ledger,
+    pages::SharedPages,
+    reader::Reader,
+    root::{Manifest, SealedRoot},
+    slots::{self, Locksmith, NamedLock, Slot, SlotId},
+    tree::Tree,
+};
+
+/// One user's open database.
+pub struct Vault {
+    database: Database,
+    locksmith: Locksmith,
+    database_key: Secret,
+}
+
+/// Whose database to open, and where it is kept.
+pub struct Setup {
+    pub app: AppName,
+    pub user: UserName,
+    /// A new database gets a slot for each, named after it.
+    pub roles: Vec<Role>,
+    /// The application's secrets by version. The highest is the current one.
+    pub secrets: BTreeMap<u32, Secret>,
+    /// Scripts of SQL. Those that the database has not had are applied at opening, in one commit.
+    pub migrations: &'static [&'static str],
+    pub blobs: Box<dyn Blobs>,
+    pub heads: Box<dyn Heads>,
+}
+
+/// A successful login.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Entry {
+    /// The slot that the key opened.
+    pub slot: SlotId,
+    /// Names the latest commit.
+    pub receipt: Receipt,
+    /// The database lacks the commit of the receipt shown, because the owner has restored a backup
+    /// or reopened the erased account.
+    pub restored: bool,
+}
+
+impl Vault {
+    /// Opens the database at `head`, which the authority has just returned, or creates it if the
+    /// head is empty. `receipt` is the last one that the client was given.
+    pub fn open(
+        setup: Setup,
+        head: Head,
+        role: &Role,
+        key: &Secret,
+        receipt: Option<Receipt>,
+    ) -> Result<(Self, Entry), Error> {
+        let Setup { app, user, roles, secrets, migrations, blobs, heads } = setup;
+        let locksmith = Locksmith { identity: Identity::new(&app, &user), roles, secrets };
+        let ledger = Ledger::new(heads, head);
+        ledger.check()?;
+        let mut vault = match head.contents {
+            Contents::Empty => Self::blank(locksmith, ledger, blobs, key)?,
+            _ => Self::load(locksmith, ledger, blobs, (role, key))?,
+        };
+        let entry = vault.admit(role, key, receipt)?;
+        vault.migrate(migrations)?;
+        let entry = vault.renew(entry, key)?;
+        Ok((vault, entry))
+    }
+
+    /// A further login to an open vault.
+    pub fn enter(
+        &mut self,
+        role: &Role,
+        key: &Secret,
+        receipt: Option<Receipt>,
+    ) -> Result<Entry, Error> {
+        self.database.ledger.confirm()?;
+        let entry = self.admit(role, key, receipt)?;
+        self.renew(entry, key)
+    }
+
+    /// Confirms the head, then runs `f` on a connection that cannot write.
+    ///
+    /// If storage fails under `f`, the result is that failure, whatever `f` returns.
+    pub fn read<T, E: From<Error>>(
+        &mut self,
+        f: impl FnOnce(&Connection) -> Result<T, E>,
+    ) -> Result<T, E> {
+        self.database.ledger.confirm()?;
+        self.database.read(|sql| sql.confined(f))
+    }
+
+    /// Runs `f` as one transaction, and commits it with one swap. If `f` fails or panics, or storage
+    /// fails under it, nothing is committed.
+    ///
+    /// `f` can use savepoints. It cannot begin or end a transaction, attach, vacuum, change a pragma
+    /// or touch a table whose name starts with `_standby`. Temporary tables and settings of the
+    /// connection last only until some call fails.
+    pub fn write<T, E: From<Error>>(
+        &mut self,
+        f: impl FnOnce(&Connection) -> Result<T, E>,
+    ) -> Result<(T, Receipt), E> {
+        self.database.write(self.database.manifest.clone(), |sql| sql.confined(f))
+    }
+
+    /// The keys that open the database.
+    pub fn slots(&mut self) -> Result<Vec<Slot>, Error> {
+        self.database.ledger.confirm()?;
+        let slots = self.database.manifest.slots.iter().cloned();
+        Ok(slots
+            .map(|NamedLock { name, lock }| Slot { id: lock.id, name, role: lock.role })
+            .collect())
+    }
+
+    /// Lets `key` open the database as `role`. Repeating it changes nothing. It refuses a name that
+    /// another key has, a key that the role has under another name, and a 65th slot.
+    pub fn add_slot(
+        &mut self,
+        name: &str,
+        role: &Role,
+        key: &Secret,
+    ) -> Result<(SlotId, Receipt), Error> {
+        self.change_slots(|vault, slots| {
+            vault.locksmith.add(slots, name, (role, key), &vault.database_key)
+        })
+    }
+
+    /// Revokes those of `slots` that exist, unless no slot of any role would be left.
+    pub fn remove_slots(&mut self, slots: &[SlotId]) -> Result<Receipt, Error> {
+        Ok(self.change_slots(|_, all| slots::remove(all, slots))?.1)
+    }
+
+    /// Revokes `old` and gives its name to `new`, in one commit. Repeating it changes nothing.
+    pub fn replace_slot(&mut self, old: SlotId, new: SlotId) -> Result<Receipt, Error> {
+        Ok(self.change_slots(|_, all| slots::replace(all, old, new))?.1)
+    }
+
+    /// Writes the database as a plain SQLite file. A failure of `out` is [`Error::Unavailable`].
+    pub fn download(&mut self, out: &mut dyn Write) -> Result<(), Error> {
+        self.database.ledger.confirm()?;
+        self.database.guarded(|database| download::stream(&mut database.pages.lock(), out))
+    }
+
+    /// How many bytes [`download`](Self::download) would write.
+    pub fn download_len(&mut self) -> Result<u64, Error> {
+        self.database.ledger.confirm()?;
+        Ok(u64::from(self.database.pages.lock().committed.pages) * PAGE as u64)
+    }
+
+    /// Commits a tombstone, then deletes every blob unless a backup has paused deletion. If the
+    /// store fails, the account is erased all the same, and another call repeats the deletion.
+    pub fn erase(&mut self) -> Result<(), Error> {
+        self.database.erase()
+    }
+
+    /// Deletes stray blobs, if this opening has committed. Dropping a vault instead loses nothing.
+    pub fn close(mut self) {
+        if self.database.ledger.check().is_ok() {
+            self.database.sweep();
+        }
+    }
+
+    /// A database that its first commit will create.
+    fn blank(
+        locksmith: Locksmith,
+        mut ledger: Ledger,
+        mut blobs: Box<dyn Blobs>,
+        key: &Secret,
+    ) -> Result<Self, Error> {
+        ledger.check_unused(&mut *blobs)?;
+        let database_key = Secret::random();
+        let mut slots = Vec::new();
+        for role in &locksmith.roles {
+            locksmith.add(&mut slots, role.as_str(), (role, key), &database_key)?;
+        }
+        let manifest = Manifest { slots, migrations: 0, run: Run { id: 0, first_version: 0 } };
+        let reader = Reader::new(blobs, BlobKeys::new(&database_key, locksmith.identity.clone()));
+        let database = Database::new(SharedPages::new(reader, Tree::default()), ledger, manifest);
+        Ok(Self { database, locksmith, database_key })
+    }
+
+    fn load(
+        locksmith: Locksmith,
+        mut ledger: Ledger,
+        mut blobs: Box<dyn Blobs>,
+        (role, key): (&Role, &Secret),
+    ) -> Result<Self, Error> {
+        let at = ledger.root().ok_or(Error::Erased)?;
+        if at.blob.version > ledger.head().version {
+            return Err(Error::corrupt(at.blob, "is newer than the head that names it"));
+        }
+        let root = SealedRoot::fetch(&mut *blobs, at)
+            .map_err(|error| ledger.diagnose(&mut *blobs, error))?;
+        let (_, database_key) = locksmith.unlock(&root.locks, role, key)?;
+        let mut reader =
+            Reader::new(blobs, BlobKeys::new(&database_key, locksmith.identity.clone()));
+        let (manifest, tree) = root.open(&reader.keys.cipher(at.blob))?;
+        reader.keep_span(root.tail)?;
+        let database = Database::new(SharedPages::new(reader, tree), ledger, manifest);
+        Ok(Self { database, locksmith, database_key })
+    }
+
+    /// Checks a login's key and receipt, and writes nothing.
+    fn admit(
+        &mut self,
+        role: &Role,
+        key: &Secret,
+        receipt: Option<Receipt>,
+    ) -> Result<Entry, Error> {
+        let locks = self.database.manifest.slots.iter().map(|slot| &slot.lock);
+        let (slot, _) = self.locksmith.unlock(locks, role, key)?;
+        let mut entry = Entry { slot, receipt: self.database.receipt(), restored: false };
+        let Some(receipt) = receipt else { return Ok(entry) };
+        let head = self.database.ledger.head();
+        let lineage = match head.contents {
+            Contents::Empty if receipt.version <= head.version => Lineage::BeforeCreation,
+            Contents::Empty => Lineage::Unknown,
+            _ => self.database.lineage(receipt)?,
+        };
+        entry.restored = history::judge(receipt, lineage, head.epoch)?;
+        Ok(entry)
+    }
+
+    fn migrate(&mut self, migrations: &[&str]) -> Result<(), Error> {
+        let (had, known) = (self.database.manifest.migrations, migrations.len() as u32);
+        let Some(pending) = migrations.get(had as usize..) else {
+            return Err(Error::Newer(format!(
+                "the database has had {had} migrations, and this program knows only {known}: upgrade it"
+            )));
+        };
+        if pending.is_empty() && self.database.ledger.root().is_some() {
+            return Ok(());
+        }
+        let manifest = Manifest { migrations: known, ..self.database.manifest.clone() };
+        let committed = self.database.write(manifest, |sql| {
+            sql.confined(|sql| pending.iter().try_for_each(|script| sql.execute_batch(script)))?;
+            Ok(sql.unconfined().pragma_update(None, "user_version", known)?)
+        });
+        committed.map(drop)
+    }
+
+    /// Ends a login by wrapping its slot under the newest secret, which takes the key.
+    fn renew(&mut self, entry: Entry, key: &Secret) -> Result<Entry, Error> {
+        let mut manifest = self.database.manifest.clone();
+        if self.locksmith.renew(&mut manifest.slots, (entry.slot, key), &self.database_key)? {
+            match self.database.write(manifest, |_| Ok(())) {
+                // A full store must not keep a user from reading. The next login tries again.
+                Ok(_) | Err(Error::Unavailable(_)) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(Entry { receipt: self.database.receipt(), ..entry })
+    }
+
+    /// Commits `change` if it has added or removed a slot.
+    fn change_slots<T>(
+        &mut self,
+        change: impl FnOnce(&Self, &mut Vec<NamedLock>) -> Result<T, Error>,
+    ) -> Result<(T, Receipt), Error> {
+        self.database.ledger.confirm()?;
+        let mut manifest = self.database.manifest.clone();
+        let value = change(self, &mut manifest.slots)?;
+        if manifest.slots.len() == self.database.manifest.slots.len() {
+            return Ok((value, self.database.receipt()));
+        }
+        self.database.write(manifest, |_| Ok(value))
+    }
+}
+
+impl fmt::Debug for Vault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Vault").field("head", &self.database.ledger.head()).finish_non_exhaustive()
+    }
+}
