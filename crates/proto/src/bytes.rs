@@ -1,4 +1,4 @@
-//! 256-bit values: hex in files and JSON, raw bytes in control messages.
+//! Byte strings. The 256-bit ones are hex in files and JSON, and raw in control messages.
 
 use std::{fmt, str::FromStr};
 
@@ -94,6 +94,9 @@ impl fmt::Debug for Digest {
         fmt::Display::fmt(self, f)
     }
 }
+
+/// A certificate or a signing request, not yet parsed.
+pub type Der = serde_bytes::ByteBuf;
 
 /// The text was not 64 hex digits. It is not repeated, since it may be most of a key.
 #[derive(Debug, thiserror::Error)]

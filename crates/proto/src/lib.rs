@@ -4,8 +4,10 @@
 //! new [`Protocol::VERSION`].
 
 pub mod api;
+pub mod authority;
 pub mod blobs;
 pub mod instance;
+pub mod operator;
 pub mod pool;
 pub mod storage;
 
@@ -13,6 +15,6 @@ mod bytes;
 mod names;
 mod protocol;
 
-pub use bytes::{Digest, NotHex, Secret, random_bytes};
+pub use bytes::{Der, Digest, NotHex, Secret, random_bytes};
 pub use names::{AppName, Domain, InvalidName, Role, UserName};
 pub use protocol::Protocol;

@@ -1,0 +1,29 @@
+//! Evidence that a TLS key lives in a given enclave: making it and, with the `verify` feature,
+//! checking it against the owner's rules.
+//!
+//! A simulated platform emits quotes in the real format under a root of its own, so one verifier
+//! serves both.
+
+mod evidence;
+mod gramine;
+mod quoter;
+mod simulated_quote;
+
+#[cfg(feature = "verify")]
+mod refusal;
+#[cfg(feature = "verify")]
+mod rules;
+#[cfg(feature = "verify")]
+mod simulated_platform;
+#[cfg(feature = "verify")]
+mod verify;
+
+pub use quoter::{QuoteError, Quoter};
+pub use simulated_quote::Enclave;
+#[cfg(feature = "verify")]
+pub use {
+    refusal::Refusal,
+    rules::{AcceptedEnclave, Rules, TcbStatus},
+    simulated_platform::SimulatedPlatform,
+    verify::{Collateral, Genuine, Manufacturer, PlatformId, quote_for_key},
+};

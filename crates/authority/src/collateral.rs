@@ -1,0 +1,142 @@
+//! Intel's collateral for each platform that asks for admission, cached and refreshed.
+
+mod pccs;
+
+use std::{
+    collections::HashMap,
+    fs,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use pccs::Pccs;
+use standby_attest::{Collateral, PlatformId};
+
+use crate::Error;
+
+/// Collateral lasts about 30 days, but a revocation should be heard of long before that.
+const REFRESH_AFTER: Duration = Duration::from_secs(3600);
+const RETRY_AFTER: Duration = Duration::from_secs(10);
+/// A stranger can name any platform, so the cache is bounded. A fleet has a handful.
+const MAX_PLATFORMS: usize = 256;
+
+pub enum CollateralSource {
+    /// A directory of `.json` files, in the form that `standby quote verify` takes.
+    Files(PathBuf),
+    /// A provisioning certificate caching service, and the roots of its HTTPS certificate if they
+    /// are not public ones.
+    Pccs { url: String, roots: Option<PathBuf> },
+}
+
+pub(crate) struct Cache {
+    source: Source,
+    entries: Mutex<HashMap<PlatformId, Arc<Entry>>>,
+}
+
+enum Source {
+    Files(PathBuf),
+    Pccs(Pccs),
+}
+
+#[derive(Default)]
+struct Entry {
+    /// Held while fetching. When to fetch next, and why the last fetch failed.
+    due: Mutex<(Duration, String)>,
+    collateral: Mutex<Option<Arc<Collateral>>>,
+}
+
+impl Cache {
+    pub(crate) fn new(source: CollateralSource) -> Result<Self, Error> {
+        let source = match source {
+            CollateralSource::Files(dir) => {
+                fs::read_dir(&dir).map_err(standby_pki::Error::in_file(&dir))?;
+                Source::Files(dir)
+            }
+            CollateralSource::Pccs { url, roots } => {
+                Source::Pccs(Pccs::new(&url, roots.as_deref())?)
+            }
+        };
+        Ok(Self { source, entries: Mutex::default() })
+    }
+
+    /// The latest collateral to be had. While the source is away that is the last one fetched,
+    /// until verification finds it expired.
+    pub(crate) fn get(
+        &self,
+        platform: &PlatformId,
+        now: Duration,
+    ) -> Result<Arc<Collateral>, String> {
+        let entry = self.entry(platform)?;
+        let known = lock(&entry.collateral).clone();
+        let mut due = match (entry.due.try_lock(), known) {
+            (Ok(due), _) => due,
+            // Somebody else is refreshing it.
+            (Err(_), Some(known)) => return Ok(known),
+            (Err(_), None) => lock(&entry.due),
+        };
+        if now >= due.0 {
+            *due = match self.fetch(platform) {
+                Ok(fresh) => {
+                    *lock(&entry.collateral) = Some(Arc::new(fresh));
+                    (now + self.refresh_after(), String::new())
+                }
+                Err(cause) => {
+                    let cause = format!("no collateral for platform {}: {cause}", platform.fmspc);
+                    tracing::warn!("{cause}");
+                    (now + RETRY_AFTER, cause)
+                }
+            };
+        }
+        lock(&entry.collateral).clone().ok_or_else(|| due.1.clone())
+    }
+
+    fn entry(&self, platform: &PlatformId) -> Result<Arc<Entry>, String> {
+        let mut entries = lock(&self.entries);
+        if entries.len() >= MAX_PLATFORMS && !entries.contains_key(platform) {
+            entries.retain(|_, entry| lock(&entry.collateral).is_some());
+            if entries.len() >= MAX_PLATFORMS {
+                return Err(format!("more than {MAX_PLATFORMS} kinds of platform are in use"));
+            }
+        }
+        Ok(entries.entry(platform.clone()).or_default().clone())
+    }
+
+    fn fetch(&self, platform: &PlatformId) -> Result<Collateral, String> {
+        match &self.source {
+            Source::Files(dir) => newest_file(dir, platform),
+            Source::Pccs(pccs) => pccs.fetch(platform),
+        }
+    }
+
+    fn refresh_after(&self) -> Duration {
+        match self.source {
+            Source::Files(_) => RETRY_AFTER,
+            Source::Pccs(_) => REFRESH_AFTER,
+        }
+    }
+}
+
+fn newest_file(dir: &Path, platform: &PlatformId) -> Result<Collateral, String> {
+    let read = |path: PathBuf| {
+        let text = standby_pki::files::read_text(&path).map_err(|error| error.to_string());
+        let collateral =
+            text.and_then(|text| Collateral::from_json(&text).map_err(|e| e.to_string()));
+        collateral.inspect_err(|cause| tracing::warn!("skipping {}: {cause}", path.display())).ok()
+    };
+    fs::read_dir(dir)
+        .map_err(|error| format!("{}: {error}", dir.display()))?
+        .filter_map(|entry| Some(entry.ok()?.path()))
+        .filter(|path| path.extension().is_some_and(|extension| extension == "json"))
+        .filter_map(read)
+        .filter(|collateral| collateral.covers(platform))
+        .max_by_key(Collateral::next_update)
+        .ok_or_else(|| format!("no file in {} covers it", dir.display()))
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,56 @@
+//! The keys and roots that the authority keeps online.
+
+use std::{fs, path::Path, sync::Arc};
+
+use standby_attest::{Collateral, Manufacturer};
+use standby_pki::{
+    ClientVerifier, Error, Purpose, Roots,
+    files::read_text,
+    issue::{Ca, Identity},
+};
+
+pub(crate) const OWNER_KEY: &str = "owner.der";
+pub(crate) const SIMULATED_ROOT: &str = "simulated-root.der";
+pub(crate) const SIMULATED_COLLATERAL: &str = "simulated-collateral.json";
+pub(crate) const STATE_FILE: &str = "state.db";
+
+pub(crate) fn online_file(purpose: Purpose) -> String {
+    format!("online-{}.pem", purpose.name())
+}
+
+pub(crate) struct Credentials {
+    pub(crate) tls: Arc<rustls::ServerConfig>,
+    pub(crate) instances: Ca,
+    pub(crate) clients: Ca,
+    pub(crate) client_verifier: ClientVerifier,
+    /// What a profile's `ca.pem` holds.
+    pub(crate) instance_roots: String,
+    /// The owner's SubjectPublicKeyInfo.
+    pub(crate) owner: Vec<u8>,
+    pub(crate) simulator: Option<(Manufacturer, Arc<Collateral>)>,
+}
+
+impl Credentials {
+    pub(crate) fn read(dir: &Path) -> Result<Self, Error> {
+        let online = |purpose| Identity::read(&dir.join(online_file(purpose)));
+        let bytes = |name| fs::read(dir.join(name)).map_err(Error::in_file(&dir.join(name)));
+        let identity = online(Purpose::Authority)?;
+        let mut simulator = None;
+        if dir.join(SIMULATED_ROOT).exists() {
+            let path = dir.join(SIMULATED_COLLATERAL);
+            let collateral =
+                Collateral::from_json(&read_text(&path)?).map_err(Error::in_file(&path))?;
+            simulator =
+                Some((Manufacturer::Simulated(bytes(SIMULATED_ROOT)?), Arc::new(collateral)));
+        }
+        Ok(Self {
+            tls: standby_pki::tls::authority(&identity.key, identity.chain)?,
+            instances: Ca::new(&online(Purpose::Instances)?)?,
+            clients: Ca::new(&online(Purpose::Clients)?)?,
+            client_verifier: ClientVerifier::new(&Roots::of(Purpose::Clients, dir)?)?,
+            instance_roots: read_text(&dir.join(Purpose::Instances.roots_file()))?.to_string(),
+            owner: bytes(OWNER_KEY)?,
+            simulator,
+        })
+    }
+}

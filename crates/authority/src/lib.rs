@@ -1,0 +1,29 @@
+//! The part of Standby that the owner trusts. It admits instances, issues their certificates,
+//! secrets and leases, and keeps each user's head.
+//!
+//! The rules take the time as an argument and reach storage through one small trait; the server
+//! only moves messages.
+
+pub mod deployment;
+
+mod collateral;
+mod credentials;
+mod error;
+mod policy;
+mod records;
+mod remote;
+mod rules;
+mod server;
+mod state;
+
+pub use collateral::CollateralSource;
+pub use error::Error;
+pub use policy::{AppPolicy, Platform, Policy};
+pub use remote::{LeaseReleaser, Remote};
+pub use rules::{Authority, Config};
+pub use server::serve;
+
+/// The system's clock, as a time since the Unix epoch.
+pub fn now() -> std::time::Duration {
+    std::time::UNIX_EPOCH.elapsed().unwrap_or_default()
+}

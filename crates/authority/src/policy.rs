@@ -1,0 +1,155 @@
+//! The owner's policy: a TOML file, which takes effect once it is signed and uploaded.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use serde::Deserialize;
+use standby_attest::Rules;
+use standby_pki::Key;
+use standby_proto::{AppName, Digest, Domain, Secret, operator::SignedPolicy};
+
+use crate::Error;
+
+const SIGNING_CONTEXT: &str = "standby policy 1";
+const MAX_POLICY_BYTES: usize = 256 << 10;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Policy {
+    /// Must grow with each change, which is what keeps an older policy from being replayed.
+    pub serial: u64,
+    pub domain: Domain,
+    pub platform: Platform,
+    /// The keys that may enrol and revoke clients, change leases and read heads.
+    #[serde(default)]
+    pub operators: Vec<Digest>,
+    #[serde(default = "default_lease_seconds")]
+    lease_seconds: u64,
+    #[serde(default = "default_certificate_days")]
+    certificate_days: u64,
+    pub apps: BTreeMap<AppName, AppPolicy>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Platform {
+    Sgx,
+    Simulated,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct AppPolicy {
+    pub max_leases: u32,
+    pub accept: Rules,
+    /// By version. Every key slot needs one of them, and new slots take the highest.
+    pub(crate) vault_secrets: BTreeMap<u32, Secret>,
+    #[serde(default)]
+    retired_vault_secrets: Vec<u32>,
+    #[serde(default)]
+    pub(crate) secrets: BTreeMap<String, String>,
+}
+
+fn default_lease_seconds() -> u64 {
+    300
+}
+
+fn default_certificate_days() -> u64 {
+    730
+}
+
+impl Policy {
+    pub fn parse(text: &str) -> Result<Self, Error> {
+        if text.len() > MAX_POLICY_BYTES {
+            return Err(Error::Invalid("the policy is over the limit of 256 KiB".into()));
+        }
+        // The parser's own report quotes the line, which may hold a secret.
+        let policy: Self = toml::from_str(text).map_err(|error| {
+            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or("");
+            let line = before.matches('\n').count() + 1;
+            Error::Invalid(format!("line {line}: {}", error.message().trim()))
+        })?;
+        policy.check().map_err(Error::Invalid)?;
+        Ok(policy)
+    }
+
+    /// Checks `text` and signs it, byte for byte, with the owner's key.
+    pub fn sign(text: &str, owner: &Key) -> Result<SignedPolicy, Error> {
+        Self::parse(text)?;
+        let signature = owner.sign(SIGNING_CONTEXT, text.as_bytes())?.into();
+        Ok(SignedPolicy { text: text.to_owned(), signature })
+    }
+
+    pub(crate) fn verify(signed: &SignedPolicy, owner: &[u8]) -> Result<Self, Error> {
+        let text = signed.text.as_bytes();
+        if !standby_pki::verify_signature(owner, SIGNING_CONTEXT, text, &signed.signature) {
+            let cause =
+                "the policy was not signed by this deployment's owner, or has changed since";
+            return Err(Error::Invalid(cause.into()));
+        }
+        Self::parse(&signed.text)
+    }
+
+    pub(crate) fn lease_life(&self) -> Duration {
+        Duration::from_secs(self.lease_seconds)
+    }
+
+    pub(crate) fn client_certificate_life(&self) -> Duration {
+        Duration::from_secs(self.certificate_days * 24 * 3600)
+    }
+
+    fn check(&self) -> Result<(), String> {
+        if !(3..=1800).contains(&self.lease_seconds) {
+            return Err("`lease_seconds` must be from 3 to 1800".into());
+        }
+        if !(1..=36_500).contains(&self.certificate_days) {
+            return Err("`certificate_days` must be from 1 to 36500".into());
+        }
+        match self.apps.iter().find(|(_, app)| app.vault_secrets.is_empty()) {
+            Some((name, _)) => {
+                Err(format!("`apps.{name}.vault_secrets` needs one secret at least"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Refuses a replay, and the slips that would lock users out for good.
+    pub(crate) fn may_follow(&self, old: &Self) -> Result<(), String> {
+        if self.serial <= old.serial {
+            return Err(format!(
+                "`serial` must be above {}, that of the policy in force",
+                old.serial
+            ));
+        }
+        if self.platform != old.platform {
+            return Err(
+                "`platform` cannot change, since secrets that a simulation has seen are not \
+                        secret: make a separate deployment"
+                    .into(),
+            );
+        }
+        for (name, old) in &old.apps {
+            let Some(new) = self.apps.get(name) else {
+                return Err(format!(
+                    "`apps.{name}` is missing, and its vaults need its secrets: to stop it, keep it \
+                     with no `enclaves`"
+                ));
+            };
+            for (version, secret) in &old.vault_secrets {
+                let kept = match new.vault_secrets.get(version) {
+                    Some(same) => same == secret,
+                    None => new.retired_vault_secrets.contains(version),
+                };
+                if !kept {
+                    return Err(format!(
+                        "version {version} of `apps.{name}.vault_secrets` is changed or missing, \
+                         which locks out every key that has not moved to a later one: keep it, or \
+                         remove it and list it in `retired_vault_secrets`"
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+}

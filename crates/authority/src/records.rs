@@ -1,0 +1,68 @@
+//! The keys and values of the authority's state. Values are JSON, and times are Unix seconds
+//! unless they are a `Duration`.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use serde::{Deserialize, Serialize};
+use standby_attest::Genuine;
+use standby_proto::{AppName, Digest, Role, UserName, operator::Account};
+
+/// The text of the policy in force.
+pub(crate) const POLICY: &str = "policy";
+/// The current epoch. Absent until the owner says whether the store is new.
+pub(crate) const EPOCH: &str = "epoch";
+/// A [`Pauses`].
+pub(crate) const PAUSES: &str = "pauses";
+pub(crate) const LEASES: &str = "lease/";
+
+/// For each backup in progress, when its pause of deletion ends.
+pub(crate) type Pauses = BTreeMap<u64, u64>;
+
+/// A [`Lease`].
+pub(crate) fn lease(id: Digest) -> String {
+    format!("{LEASES}{id}")
+}
+
+/// How many leases `app` has. It changes in the same transaction as they do.
+pub(crate) fn lease_count(app: &AppName) -> String {
+    format!("lease-count/{app}")
+}
+
+/// Heads are filed by epoch, so that a restore replaces all of them in one write.
+pub(crate) fn heads(epoch: u64) -> String {
+    format!("head/{epoch}/")
+}
+
+pub(crate) fn account(account: &Account) -> String {
+    format!("{}/{}", account.app, account.user)
+}
+
+pub(crate) fn head(epoch: u64, of: &Account) -> String {
+    heads(epoch) + &account(of)
+}
+
+/// A [`Revoked`].
+pub(crate) fn revoked(user: &UserName) -> String {
+    format!("revoked/{user}")
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Lease {
+    pub(crate) app: AppName,
+    /// The instance's TLS key, which alone may use the lease.
+    pub(crate) key: Digest,
+    pub(crate) attested: Genuine,
+    /// When its certificate ends. No renewal goes past this without fresh evidence.
+    pub(crate) attested_until: u64,
+    pub(crate) expires: u64,
+    pub(crate) suspended: bool,
+    pub(crate) user: Option<UserName>,
+}
+
+/// Which of a user's enrolments no longer count.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Revoked {
+    pub(crate) all_before: Duration,
+    pub(crate) role_before: BTreeMap<Role, Duration>,
+    pub(crate) enrolments: Vec<u128>,
+}

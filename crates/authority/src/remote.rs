@@ -1,0 +1,180 @@
+//! Calling an authority as an operator, as the owner or as a wrapper. These calls block.
+
+use std::{path::Path, sync::mpsc, thread, time::Duration};
+
+use standby_channel::Replicas;
+use standby_pki::{Key, Purpose, Roots, tls};
+use standby_proto::{
+    Protocol, Secret,
+    authority::{AuthorityProtocol, Request},
+    operator::{
+        Account, Command, Enrolment, LeaseSummary, OperatorCommand, OperatorProtocol, Outcome,
+        OwnerCommand, PAGE, Revocation, SignedPolicy, Summary,
+    },
+    storage::Head,
+};
+
+use crate::Error;
+
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
+const PATIENCE: Duration = Duration::from_secs(2);
+const MAX_QUEUED_RELEASES: usize = 10_000;
+
+pub struct Remote {
+    replicas: Replicas<OperatorProtocol>,
+    addresses: String,
+}
+
+impl Remote {
+    /// `trust_dir` holds the authority's roots, and `key` is an operator's or the owner's.
+    pub fn new(addresses: Vec<String>, trust_dir: &Path, key: &Key) -> Result<Self, Error> {
+        Ok(Self { addresses: addresses.join(", "), replicas: replicas(addresses, trust_dir, key)? })
+    }
+
+    pub fn upload(&mut self, policy: SignedPolicy) -> Result<(), Error> {
+        self.call(Command::UploadPolicy(policy)).map(drop)
+    }
+
+    pub fn summary(&mut self) -> Result<Summary, Error> {
+        let Outcome::Summary(summary) = self.operate(OperatorCommand::Summary)? else {
+            return unexpected();
+        };
+        Ok(summary)
+    }
+
+    pub fn leases(&mut self) -> Result<Vec<LeaseSummary>, Error> {
+        let mut leases = Vec::<LeaseSummary>::new();
+        loop {
+            match self
+                .operate(OperatorCommand::Leases { after: leases.last().map(|last| last.lease) })?
+            {
+                Outcome::Leases(page) if page.is_empty() => return Ok(leases),
+                Outcome::Leases(page) => leases.extend(page),
+                _ => return unexpected(),
+            }
+        }
+    }
+
+    pub fn heads(&mut self) -> Result<Vec<(Account, Head)>, Error> {
+        let mut heads = Vec::<(Account, Head)>::new();
+        loop {
+            match self.operate(OperatorCommand::Heads {
+                after: heads.last().map(|last| last.0.clone()),
+            })? {
+                Outcome::Heads(page) if page.is_empty() => return Ok(heads),
+                Outcome::Heads(page) => heads.extend(page),
+                _ => return unexpected(),
+            }
+        }
+    }
+
+    /// Each `cert.pem` or why there is none, and `ca.pem`.
+    pub fn enrol(
+        &mut self,
+        enrolments: &[Enrolment],
+    ) -> Result<(Vec<Result<String, String>>, String), Error> {
+        let mut enrolled = (Vec::new(), String::new());
+        for page in enrolments.chunks(PAGE) {
+            let Outcome::Enrolled { certs, ca } =
+                self.operate(OperatorCommand::Enrol(page.to_vec()))?
+            else {
+                return unexpected();
+            };
+            enrolled.0.extend(certs);
+            enrolled.1 = ca;
+        }
+        Ok(enrolled)
+    }
+
+    pub fn revoke(&mut self, revocations: &[Revocation]) -> Result<(), Error> {
+        let mut pages = revocations.chunks(PAGE);
+        pages.try_for_each(|page| self.operate(OperatorCommand::Revoke(page.to_vec())).map(drop))
+    }
+
+    /// Starts an epoch in which `heads` are the only ones, and returns its number. `replaces` is
+    /// the current epoch, as the caller last saw it.
+    pub fn begin_epoch(
+        &mut self,
+        heads: &[(Account, Head)],
+        replaces: Option<u64>,
+    ) -> Result<u64, Error> {
+        // The clock keeps epochs rising even when the authority has lost the last one.
+        let last = heads.iter().map(|(_, head)| head.epoch).chain(replaces).max().unwrap_or(0);
+        let epoch = (crate::now().as_millis() as u64).max(last + 1);
+        for page in heads.chunks(PAGE) {
+            self.own(OwnerCommand::StageHeads { epoch, heads: page.to_vec() })?;
+        }
+        self.own(OwnerCommand::BeginEpoch { epoch, replaces }).map(|_| epoch)
+    }
+
+    pub fn operate(&mut self, command: OperatorCommand) -> Result<Outcome, Error> {
+        self.call(Command::Operator(command))
+    }
+
+    pub fn own(&mut self, command: OwnerCommand) -> Result<Outcome, Error> {
+        self.call(Command::Owner(command))
+    }
+
+    fn call(&mut self, command: Command) -> Result<Outcome, Error> {
+        let unreachable = |cause| Error::Unreachable { addresses: self.addresses.clone(), cause };
+        Ok(self.replicas.call(&command, PATIENCE).map_err(unreachable)?.reply?)
+    }
+}
+
+/// Releases the leases of a wrapper's dead instances, from a thread of its own. One that cannot be
+/// released simply expires.
+pub struct LeaseReleaser(mpsc::SyncSender<Job>);
+
+enum Job {
+    Release(Secret),
+    Tell(mpsc::Sender<()>),
+}
+
+impl LeaseReleaser {
+    pub fn start(addresses: Vec<String>, trust_dir: &Path) -> Result<Self, Error> {
+        // The token is the credential, so any key will do.
+        let mut replicas = replicas::<AuthorityProtocol>(addresses, trust_dir, &Key::generate())?;
+        let (sender, jobs) = mpsc::sync_channel(MAX_QUEUED_RELEASES);
+        thread::spawn(move || {
+            for job in jobs {
+                match job {
+                    Job::Release(token) => {
+                        if let Err(error) = replicas.call(&Request::Release(token), PATIENCE) {
+                            tracing::debug!("a lease is left to expire: {error}");
+                        }
+                    }
+                    Job::Tell(waiter) => drop(waiter),
+                }
+            }
+        });
+        Ok(Self(sender))
+    }
+
+    /// Does not block.
+    pub fn release(&self, token: Secret) {
+        if self.0.try_send(Job::Release(token)).is_err() {
+            tracing::debug!("a lease is left to expire: too many wait to be released");
+        }
+    }
+
+    /// Waits a moment for the releases asked for so far, as before exiting.
+    pub fn finish(&self) {
+        let (waiter, done) = mpsc::channel();
+        if self.0.try_send(Job::Tell(waiter)).is_ok() {
+            let _ = done.recv_timeout(PATIENCE);
+        }
+    }
+}
+
+fn replicas<P: Protocol>(
+    addresses: Vec<String>,
+    trust_dir: &Path,
+    key: &Key,
+) -> Result<Replicas<P>, Error> {
+    let config = tls::to_authority(key, &Roots::of(Purpose::Authority, trust_dir)?);
+    Ok(Replicas::new(addresses, tls::authority_name(), config, ANSWER_TIMEOUT))
+}
+
+fn unexpected<T>() -> Result<T, Error> {
+    Err(Error::Invalid("the authority's answer does not fit the question".into()))
+}

@@ -1,0 +1,114 @@
+//! Clients' certificates: enrolment, renewal, revocation, and the check at each login.
+
+use rustls::{
+    CertificateError,
+    pki_types::{CertificateDer, UnixTime},
+};
+use standby_pki::{
+    Client,
+    issue::{Term, chain_pem},
+};
+use standby_proto::{
+    Der, Digest,
+    authority::{Reason, Refusal, RenewedCertificate, Reply},
+    operator::{Enrolment, Outcome, Revocation, Scope},
+};
+
+use super::{context::Context, leases};
+use crate::{
+    Policy,
+    records::{self, Revoked},
+    state::transact,
+};
+
+const MAX_REVOKED_ENROLMENTS: usize = 1000;
+
+/// An enclave's clock is its host's, so expiry and revocation are judged here.
+pub(super) fn check(context: &Context, chain: &[Der]) -> Result<Client, Refusal> {
+    let chain: Vec<_> = chain.iter().map(|cert| CertificateDer::from(cert.as_slice())).collect();
+    let (cert, rest) =
+        chain.split_first().ok_or_else(|| Reason::Invalid.because("no certificate"))?;
+    let now = UnixTime::since_unix_epoch(context.now);
+    let client = context.credentials.client_verifier.verify(cert, rest, now).map_err(|error| {
+        Reason::Denied.because(match error {
+            rustls::Error::InvalidCertificate(CertificateError::ExpiredContext { .. }) => {
+                "the client certificate has expired: enrol again".to_owned()
+            }
+            error => format!("the client certificate is not accepted: {error}"),
+        })
+    })?;
+    let key = records::revoked(&client.user);
+    let revoked =
+        transact(context.state, |state| Ok(state.get::<Revoked>(&key)?))?.unwrap_or_default();
+    let cut_off = revoked.role_before.get(&client.role).copied().unwrap_or_default();
+    if client.enrolled_at() < cut_off.max(revoked.all_before)
+        || revoked.enrolments.contains(&client.enrolment)
+    {
+        return Err(Reason::Denied.because("the client certificate has been revoked: enrol again"));
+    }
+    Ok(client)
+}
+
+pub(super) fn renew(
+    context: &Context,
+    id: Digest,
+    chain: &[Der],
+    request: &str,
+) -> Result<Reply, Refusal> {
+    let lease = transact(context.state, |state| leases::working(context, state, id))?;
+    let client = check(context, chain)?;
+    if lease.user.as_ref() != Some(&client.user) {
+        return Err(Reason::Denied.because("the instance is not this user's"));
+    }
+    let cert = issue(context, &*context.policy()?, &client, request);
+    let cert = cert.map_err(|cause| Reason::Invalid.because(cause))?;
+    Ok(Reply::Certificate(RenewedCertificate {
+        cert,
+        ca: context.credentials.instance_roots.clone(),
+    }))
+}
+
+pub(super) fn enrol(context: &Context, enrolments: Vec<Enrolment>) -> Result<Outcome, Refusal> {
+    let policy = context.policy()?;
+    let certs = enrolments.into_iter().map(|Enrolment { user, role, request }| {
+        issue(context, &policy, &Client::enrolled(user, role, context.now), &request)
+    });
+    Ok(Outcome::Enrolled { certs: certs.collect(), ca: context.credentials.instance_roots.clone() })
+}
+
+fn issue(
+    context: &Context,
+    policy: &Policy,
+    client: &Client,
+    request: &str,
+) -> Result<String, String> {
+    let term = Term { now: context.now, life: policy.client_certificate_life() };
+    let chain = context.credentials.clients.client(client, request, term);
+    chain.map(|chain| chain_pem(&chain)).map_err(|error| error.to_string())
+}
+
+pub(super) fn revoke(context: &Context, revocations: &[Revocation]) -> Result<(), Refusal> {
+    for Revocation { user, scope } in revocations {
+        transact(context.state, |state| {
+            let key = records::revoked(user);
+            let mut revoked = state.get::<Revoked>(&key)?.unwrap_or_default();
+            match scope {
+                Scope::All => revoked.all_before = revoked.all_before.max(context.now),
+                Scope::Role(role) => {
+                    let before = revoked.role_before.entry(role.clone()).or_default();
+                    *before = context.now.max(*before);
+                }
+                Scope::Enrolment(id) if revoked.enrolments.contains(id) => {}
+                Scope::Enrolment(_) if revoked.enrolments.len() >= MAX_REVOKED_ENROLMENTS => {
+                    let cause =
+                        format!("{user} has too many revoked certificates: revoke the role");
+                    return Err(Reason::Invalid.because(cause));
+                }
+                Scope::Enrolment(id) => revoked.enrolments.push(*id),
+            }
+            state.put(&key, &revoked);
+            Ok(())
+        })?;
+    }
+    Ok(())
+}

@@ -1,0 +1,58 @@
+//! What every rule may consult: who is asking, the time, the keys, the state and the policy.
+
+use std::{
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use standby_proto::{
+    AppName,
+    authority::{Reason, Refusal},
+};
+
+use crate::{
+    AppPolicy, Policy,
+    collateral::Cache,
+    credentials::Credentials,
+    records,
+    state::{State, transact},
+};
+
+/// The last text read from the state, and what it parsed to.
+pub(super) type PolicyCache = Mutex<Option<(String, Arc<Policy>)>>;
+
+pub(super) struct Context<'a> {
+    pub(super) peer: &'a [u8],
+    pub(super) now: Duration,
+    pub(super) credentials: &'a Credentials,
+    pub(super) state: &'a dyn State,
+    pub(super) collateral: Option<&'a Cache>,
+    pub(super) policy_cache: &'a PolicyCache,
+    pub(super) lease_count_turn: &'a Mutex<()>,
+}
+
+impl Context<'_> {
+    pub(super) fn policy(&self) -> Result<Arc<Policy>, Refusal> {
+        let missing = "the authority has no policy yet: run `standby policy upload`";
+        self.policy_if_any()?.ok_or_else(|| Reason::NotNow.because(missing))
+    }
+
+    /// Read from the state each time, so that a change reaches every replica at once.
+    pub(super) fn policy_if_any(&self) -> Result<Option<Arc<Policy>>, Refusal> {
+        let Some(text) = transact(self.state, |state| Ok(state.get::<String>(records::POLICY)?))?
+        else {
+            return Ok(None);
+        };
+        let mut cache = self.policy_cache.lock().unwrap_or_else(PoisonError::into_inner);
+        if cache.as_ref().is_none_or(|(cached, _)| *cached != text) {
+            let policy = Policy::parse(&text).map_err(|error| Reason::Failed.because(error))?;
+            *cache = Some((text, Arc::new(policy)));
+        }
+        Ok(cache.as_ref().map(|(_, policy)| policy.clone()))
+    }
+}
+
+pub(super) fn app<'a>(policy: &'a Policy, name: &AppName) -> Result<&'a AppPolicy, Refusal> {
+    let missing = || Reason::Denied.because(format!("the policy has no `apps.{name}`: add it"));
+    policy.apps.get(name).ok_or_else(missing)
+}

@@ -1,0 +1,150 @@
+//! Leases, by which the authority's clock and the owner's word reach a running instance.
+//!
+//! A lease that a power cut loses only ends its instance, so most changes here are expendable.
+
+use standby_proto::{
+    Digest,
+    authority::{Reason, Refusal, Reply},
+    operator::{LeaseChange, LeaseSummary, PAGE},
+};
+
+use super::context::{Context, app};
+use crate::{
+    Policy,
+    records::{self, Lease},
+    state::{Transaction, scan, transact},
+};
+
+pub(super) fn grant(context: &Context, id: Digest, lease: &Lease, cap: u32) -> Result<(), Refusal> {
+    let _turn = context.lease_count_turn.lock();
+    transact(context.state, |state| {
+        if state.get::<Lease>(&records::lease(id))?.is_some() {
+            // The same instance asks again when an answer is lost.
+            let same = working(context, state, id)?.app == lease.app;
+            return same
+                .then_some(())
+                .ok_or_else(|| Reason::Invalid.because("the lease is in use"));
+        }
+        let count = state.get::<u32>(&records::lease_count(&lease.app))?.unwrap_or(0);
+        if count >= cap {
+            let app = &lease.app;
+            return Err(Reason::NotNow.because(format!(
+                "all {cap} leases are in use: raise `apps.{app}.max_leases`, or run fewer instances"
+            )));
+        }
+        state.put(&records::lease_count(&lease.app), &(count + 1));
+        state.put(&records::lease(id), lease);
+        state.expendable();
+        Ok(())
+    })
+}
+
+/// The peer's own lease, provided that it is neither over nor suspended.
+pub(super) fn working(
+    context: &Context,
+    state: &mut Transaction,
+    id: Digest,
+) -> Result<Lease, Refusal> {
+    let lease = live(context, state, id)?;
+    if lease.suspended {
+        return Err(Reason::NotNow.because("an operator has suspended this instance"));
+    }
+    Ok(lease)
+}
+
+fn live(context: &Context, state: &mut Transaction, id: Digest) -> Result<Lease, Refusal> {
+    let own = |lease: &Lease| lease.key == Digest::of(context.peer) && !is_over(context, lease);
+    let lease = state.get::<Lease>(&records::lease(id))?.filter(own);
+    lease.ok_or_else(|| Reason::NoLease.because("the instance's lease has expired or was ended"))
+}
+
+fn is_over(context: &Context, lease: &Lease) -> bool {
+    context.now.as_secs() >= lease.expires.min(lease.attested_until)
+}
+
+/// Whether the policy has stopped naming the code that holds `lease`.
+pub(super) fn is_retiring(policy: &Policy, lease: &Lease) -> bool {
+    !app(policy, &lease.app).is_ok_and(|app| app.accept.check(&lease.attested).is_ok())
+}
+
+pub(super) fn renew(context: &Context, id: Digest) -> Result<Reply, Refusal> {
+    let policy = context.policy()?;
+    transact(context.state, |state| {
+        let mut lease = live(context, state, id)?;
+        lease.expires = (context.now + policy.lease_life()).as_secs();
+        state.put(&records::lease(id), &lease);
+        state.expendable();
+        Ok(Reply::Renewed {
+            retiring: is_retiring(&policy, &lease),
+            lease_life: policy.lease_life(),
+        })
+    })
+}
+
+pub(super) fn release(context: &Context, id: Digest) -> Result<Reply, Refusal> {
+    end_if(context, id, Transaction::expendable, |_| true).map(|_| Reply::Done)
+}
+
+pub(super) fn sweep(context: &Context) -> Result<(), Refusal> {
+    let mut after = None;
+    loop {
+        let page = page(context, after)?;
+        for (id, _) in page.iter().filter(|(_, lease)| is_over(context, lease)) {
+            end_if(context, *id, Transaction::expendable, |lease| is_over(context, lease))?;
+        }
+        match page.last() {
+            Some((last, _)) => after = Some(*last),
+            None => return Ok(()),
+        }
+    }
+}
+
+pub(super) fn change(context: &Context, id: Digest, change: LeaseChange) -> Result<(), Refusal> {
+    let found = match change {
+        LeaseChange::Terminate => end_if(context, id, |_| (), |_| true)?,
+        LeaseChange::Suspend | LeaseChange::Resume => transact(context.state, |state| {
+            let Some(lease) = state.get::<Lease>(&records::lease(id))? else { return Ok(false) };
+            let suspended = matches!(change, LeaseChange::Suspend);
+            state.put(&records::lease(id), &Lease { suspended, ..lease });
+            Ok(true)
+        })?,
+    };
+    found.then_some(()).ok_or_else(|| Reason::Invalid.because(format!("there is no lease {id}")))
+}
+
+pub(super) fn list(context: &Context, after: Option<Digest>) -> Result<Vec<LeaseSummary>, Refusal> {
+    let summary = |(id, lease): (Digest, Lease)| LeaseSummary {
+        lease: id,
+        app: lease.app,
+        mrenclave: lease.attested.enclave.mrenclave,
+        user: lease.user,
+        suspended: lease.suspended,
+        expires: lease.expires,
+    };
+    Ok(page(context, after)?.into_iter().map(summary).collect())
+}
+
+fn page(context: &Context, after: Option<Digest>) -> Result<Vec<(Digest, Lease)>, Refusal> {
+    let after = after.map(|id| id.to_string()).unwrap_or_default();
+    let leases = scan::<Lease>(context.state, records::LEASES, &after, PAGE)?.into_iter();
+    Ok(leases.filter_map(|(id, lease)| Some((id.parse().ok()?, lease))).collect())
+}
+
+fn end_if<'a>(
+    context: &Context<'a>,
+    id: Digest,
+    durability: impl Fn(&mut Transaction<'a>),
+    condition: impl Fn(&Lease) -> bool,
+) -> Result<bool, Refusal> {
+    let _turn = context.lease_count_turn.lock();
+    transact(context.state, |state| {
+        let Some(lease) = state.get::<Lease>(&records::lease(id))?.filter(&condition) else {
+            return Ok(false);
+        };
+        let count = state.get::<u32>(&records::lease_count(&lease.app))?.unwrap_or(0);
+        state.put(&records::lease_count(&lease.app), &count.saturating_sub(1));
+        state.delete(&records::lease(id));
+        durability(state);
+        Ok(true)
+    })
+}

@@ -1,0 +1,118 @@
+//! The state as one SQLite file.
+
+use std::{
+    fs::OpenOptions,
+    os::unix::fs::OpenOptionsExt,
+    path::Path,
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
+
+use super::{Change, Failure, State, Stored};
+
+const FORMAT: u32 = 1;
+const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Two connections, so that a read never waits for a write to reach the disk. In WAL mode it
+/// cannot see that write any sooner either.
+pub(crate) struct Sqlite {
+    reader: Mutex<Connection>,
+    writer: Mutex<Connection>,
+}
+
+impl Sqlite {
+    pub(crate) fn open(path: &Path) -> Result<Self, Failure> {
+        // It holds the policy's secrets, and SQLite gives its other files the same mode.
+        if !path.exists() {
+            let created = OpenOptions::new().append(true).create(true).mode(0o600).open(path);
+            created.map_err(|error| Failure(error.to_string()))?;
+        }
+        let connect = || {
+            let connection = Connection::open(path)?;
+            connection.busy_timeout(BUSY_TIMEOUT).map(|()| connection)
+        };
+        let writer = connect()?;
+        let format: u32 = writer.pragma_query_value(None, "user_version", |row| row.get(0))?;
+        if format > FORMAT {
+            return Err(Failure(format!("it has format {format}, which needs a newer standby")));
+        }
+        writer.pragma_update(None, "journal_mode", "wal")?;
+        writer.execute_batch(&format!(
+            "PRAGMA fullfsync = on;
+             CREATE TABLE IF NOT EXISTS records (
+                 key TEXT PRIMARY KEY, revision INTEGER NOT NULL, value BLOB NOT NULL
+             ) WITHOUT ROWID;
+             PRAGMA user_version = {FORMAT};"
+        ))?;
+        Ok(Self { reader: Mutex::new(connect()?), writer: Mutex::new(writer) })
+    }
+}
+
+impl State for Sqlite {
+    fn get(&self, key: &str) -> Result<Option<Stored>, Failure> {
+        get(&lock(&self.reader), key)
+    }
+
+    fn scan(
+        &self,
+        prefix: &str,
+        after: &str,
+        limit: usize,
+    ) -> Result<Vec<(String, Vec<u8>)>, Failure> {
+        let reader = lock(&self.reader);
+        let mut select = reader.prepare_cached(
+            "SELECT key, value FROM records WHERE key > ?1 AND key < ?2 ORDER BY key LIMIT ?3",
+        )?;
+        let end = format!("{prefix}{}", char::MAX);
+        let rows = select.query_map((after, end, limit as i64), |row| row.try_into())?;
+        Ok(rows.collect::<Result<_, _>>()?)
+    }
+
+    fn commit(&self, change: &Change) -> Result<bool, Failure> {
+        let mut writer = lock(&self.writer);
+        writer.pragma_update(
+            None,
+            "synchronous",
+            if change.expendable { "normal" } else { "full" },
+        )?;
+        let transaction = writer.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        for (key, revision) in &change.expect {
+            if get(&transaction, key)?.map(|stored| stored.revision) != *revision {
+                return Ok(false);
+            }
+        }
+        for (key, value) in &change.writes {
+            match value {
+                Some(value) => transaction
+                    .prepare_cached("REPLACE INTO records VALUES (?1, random(), ?2)")?
+                    .execute((key, value))?,
+                None => transaction
+                    .prepare_cached("DELETE FROM records WHERE key = ?1")?
+                    .execute([key])?,
+            };
+        }
+        transaction.commit()?;
+        Ok(true)
+    }
+}
+
+fn get(connection: &Connection, key: &str) -> Result<Option<Stored>, Failure> {
+    let mut select =
+        connection.prepare_cached("SELECT value, revision FROM records WHERE key = ?1")?;
+    let stored =
+        select.query_row([key], |row| Ok(Stored { value: row.get(0)?, revision: row.get(1)? }));
+    Ok(stored.optional()?)
+}
+
+/// A panic drops any open transaction, which rolls it back, so the connection is still good.
+fn lock(connection: &Mutex<Connection>) -> MutexGuard<'_, Connection> {
+    connection.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl From<rusqlite::Error> for Failure {
+    fn from(error: rusqlite::Error) -> Self {
+        Self(error.to_string())
+    }
+}

@@ -1,0 +1,69 @@
+//! Optimistic transactions over typed records.
+
+use serde::{Serialize, de::DeserializeOwned};
+use standby_proto::authority::{Reason, Refusal};
+
+use super::{Change, Failure, State};
+
+/// Each lost attempt means that another writer got through, so this many is only ever overload.
+const MAX_ATTEMPTS: usize = 100;
+
+pub(crate) struct Transaction<'a> {
+    state: &'a dyn State,
+    change: Change,
+}
+
+/// Runs `work` until its writes commit with nothing that it read having changed.
+pub(crate) fn transact<'a, T>(
+    state: &'a dyn State,
+    mut work: impl FnMut(&mut Transaction<'a>) -> Result<T, Refusal>,
+) -> Result<T, Refusal> {
+    for _ in 0..MAX_ATTEMPTS {
+        let mut transaction = Transaction { state, change: Change::default() };
+        let result = work(&mut transaction)?;
+        if transaction.change.writes.is_empty() || state.commit(&transaction.change)? {
+            return Ok(result);
+        }
+    }
+    Err(Reason::NotNow.because("the authority is too busy"))
+}
+
+impl Transaction<'_> {
+    /// Does not see this transaction's own writes.
+    pub(crate) fn get<T: DeserializeOwned>(&mut self, key: &str) -> Result<Option<T>, Failure> {
+        let stored = self.state.get(key)?;
+        self.change.expect.push((key.to_owned(), stored.as_ref().map(|stored| stored.revision)));
+        stored.map(|stored| decode(key, &stored.value)).transpose()
+    }
+
+    pub(crate) fn put(&mut self, key: &str, value: &impl Serialize) {
+        let value = serde_json::to_vec(value).expect("records are plain data");
+        self.change.writes.push((key.to_owned(), Some(value)));
+    }
+
+    pub(crate) fn delete(&mut self, key: &str) {
+        self.change.writes.push((key.to_owned(), None));
+    }
+
+    /// See [`Change::expendable`].
+    pub(crate) fn expendable(&mut self) {
+        self.change.expendable = true;
+    }
+}
+
+/// A page of the records under `prefix`, by the rest of their keys.
+pub(crate) fn scan<T: DeserializeOwned>(
+    state: &dyn State,
+    prefix: &str,
+    after: &str,
+    limit: usize,
+) -> Result<Vec<(String, T)>, Failure> {
+    let entries = state.scan(prefix, &format!("{prefix}{after}"), limit)?.into_iter();
+    entries
+        .map(|(key, value)| Ok((key[prefix.len()..].to_owned(), decode(&key, &value)?)))
+        .collect()
+}
+
+fn decode<T: DeserializeOwned>(key: &str, value: &[u8]) -> Result<T, Failure> {
+    serde_json::from_slice(value).map_err(|_| Failure(format!("the record {key} is damaged")))
+}

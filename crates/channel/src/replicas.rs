@@ -1,0 +1,108 @@
+//! Blocking calls over TLS to whichever replica of a service answers.
+
+use std::{
+    io,
+    net::TcpStream,
+    sync::Arc,
+    thread,
+    time::{Duration, Instant},
+};
+
+use rustls::{ClientConfig, ClientConnection, StreamOwned, pki_types::ServerName};
+use standby_proto::Protocol;
+
+use crate::{
+    Error,
+    blocking::{Caller, dial},
+};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(10);
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+
+type Stream = StreamOwned<ClientConnection, TcpStream>;
+
+/// For protocols in which sending a request twice does no harm.
+pub struct Replicas<P> {
+    addresses: Vec<String>,
+    name: ServerName<'static>,
+    tls: Arc<ClientConfig>,
+    answer_timeout: Duration,
+    current: usize,
+    open: Option<Caller<P, Stream>>,
+}
+
+pub struct Answer<T> {
+    pub reply: T,
+    /// An earlier copy of the request went unanswered, and may yet take effect.
+    pub resent: bool,
+}
+
+impl<P: Protocol> Replicas<P> {
+    /// Connects to nothing yet. A replica that is silent for `answer_timeout` is left for the next.
+    pub fn new(
+        addresses: Vec<String>,
+        name: ServerName<'static>,
+        tls: Arc<ClientConfig>,
+        answer_timeout: Duration,
+    ) -> Self {
+        let current = usize::from(standby_proto::random_bytes::<1>()[0]);
+        Self { addresses, name, tls, answer_timeout, current, open: None }
+    }
+
+    /// Sends `request` unchanged until it is answered. Gives up once every replica has been tried
+    /// and `patience` has run out.
+    pub fn call(&mut self, request: &P::Up, patience: Duration) -> Result<Answer<P::Down>, Error> {
+        let started = Instant::now();
+        let mut pause = FIRST_PAUSE;
+        let mut resent = false;
+        // A kept connection may have died long ago, so its failure says nothing of its replica.
+        let mut untried = self.addresses.len() + usize::from(self.open.is_some());
+        loop {
+            let error = match self.connection() {
+                Ok(caller) => match caller.call(request) {
+                    Ok(reply) => return Ok(Answer { reply, resent }),
+                    Err(error) => {
+                        resent = true;
+                        error
+                    }
+                },
+                Err(error) => error,
+            };
+            self.open = None;
+            self.current += 1;
+            untried = untried.saturating_sub(1);
+            if untried == 0 {
+                if started.elapsed() >= patience || is_lasting(&error) {
+                    return Err(error);
+                }
+                thread::sleep(pause);
+                pause = (pause * 2).min(LONGEST_PAUSE);
+            }
+        }
+    }
+
+    fn connection(&mut self) -> Result<&mut Caller<P, Stream>, Error> {
+        match &mut self.open {
+            Some(caller) => Ok(caller),
+            closed => {
+                let index = self.current.checked_rem(self.addresses.len());
+                let index = index.ok_or_else(|| io::Error::other("no address is configured"))?;
+                let socket = dial(self.addresses[index].as_str(), self.answer_timeout)?;
+                let tls = ClientConnection::new(self.tls.clone(), self.name.clone());
+                let stream = StreamOwned::new(tls.map_err(io::Error::other)?, socket);
+                Ok(closed.insert(Caller::connect(stream, None)?))
+            }
+        }
+    }
+}
+
+/// Waiting mends neither a version mismatch nor a certificate from the wrong root.
+fn is_lasting(error: &Error) -> bool {
+    match error {
+        Error::Refused(_) | Error::TooLarge(_) => true,
+        Error::Io(error) => {
+            matches!(error.kind(), io::ErrorKind::InvalidData | io::ErrorKind::InvalidInput)
+        }
+        _ => false,
+    }
+}

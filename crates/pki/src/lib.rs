@@ -1,0 +1,23 @@
+//! Keys, certificates, who a peer is, and the one rustls provider.
+//!
+//! There are three separate sets of roots, one for each [`Purpose`], so that the authority, an
+//! instance and a client can never stand in for one another.
+
+pub mod tls;
+
+mod client;
+mod error;
+mod key;
+mod provider;
+mod roots;
+
+#[cfg(feature = "issue")]
+pub mod files;
+#[cfg(feature = "issue")]
+pub mod issue;
+
+pub use client::{Client, ClientVerifier};
+pub use error::Error;
+pub use key::{Key, verify_signature};
+pub use provider::provider;
+pub use roots::{Chain, Purpose, Roots, read_chain};

@@ -1,0 +1,99 @@
+//! The TLS settings of each kind of connection. None of them resumes sessions or takes early data,
+//! so every peer proves its key in every handshake.
+
+mod any_key;
+mod one_user;
+
+use std::sync::Arc;
+
+use rustls::{
+    ClientConfig, ServerConfig, SupportedProtocolVersion,
+    client::{AlwaysResolvesClientRawPublicKeys, ResolvesClientCert, Resumption},
+    pki_types::ServerName,
+    server::{NoServerSessionStorage, danger::ClientCertVerifier},
+    sign::{CertifiedKey, SingleCertAndKey},
+    version::{TLS12, TLS13},
+};
+use standby_proto::UserName;
+
+use crate::{Chain, ClientVerifier, Error, Key, Roots, provider};
+
+/// The name in the authority's certificate, whatever its address.
+pub(crate) const AUTHORITY: &str = "authority.standby.invalid";
+
+const HTTP1: &[u8] = b"http/1.1";
+
+pub fn authority_name() -> ServerName<'static> {
+    ServerName::try_from(AUTHORITY).expect("a valid DNS name")
+}
+
+/// The authority's side. A peer proves a bare key (RFC 7250), which then appears as its only
+/// certificate; what that key may do is decided afterwards.
+pub fn authority(key: &Key, chain: Chain) -> Result<Arc<ServerConfig>, Error> {
+    let identity = checked(key, chain)?;
+    Ok(Arc::new(server(&[&TLS13], Arc::new(any_key::AnyKey), identity)))
+}
+
+/// An instance, a wrapper or an operator calling the authority.
+pub fn to_authority(key: &Key, roots: &Roots) -> Arc<ClientConfig> {
+    let bare = key.with_chain(vec![key.public().to_vec().into()]);
+    let identity = Arc::new(AlwaysResolvesClientRawPublicKeys::new(Arc::new(bare)));
+    Arc::new(client(&[&TLS13], roots, identity))
+}
+
+/// An instance's side, on which only `user` can finish a handshake.
+pub fn instance(
+    key: &Key,
+    chain: Chain,
+    clients: ClientVerifier,
+    user: UserName,
+) -> Arc<ServerConfig> {
+    let verifier = Arc::new(one_user::OneUser { clients, user });
+    let mut config = server(&[&TLS13, &TLS12], verifier, key.with_chain(chain));
+    config.alpn_protocols = vec![HTTP1.to_vec(), b"http/1.0".to_vec()];
+    Arc::new(config)
+}
+
+/// A client calling its instance.
+pub fn to_instance(key: &Key, chain: Chain, roots: &Roots) -> Result<Arc<ClientConfig>, Error> {
+    let identity = Arc::new(SingleCertAndKey::from(checked(key, chain)?));
+    let mut config = client(&[&TLS13], roots, identity);
+    config.alpn_protocols = vec![HTTP1.to_vec()];
+    Ok(Arc::new(config))
+}
+
+fn checked(key: &Key, chain: Chain) -> Result<CertifiedKey, Error> {
+    let identity = key.with_chain(chain);
+    let mismatch = |_| Error::Invalid("the certificate is not for this private key".into());
+    identity.keys_match().map_err(mismatch)?;
+    Ok(identity)
+}
+
+fn server(
+    versions: &[&'static SupportedProtocolVersion],
+    verifier: Arc<dyn ClientCertVerifier>,
+    identity: CertifiedKey,
+) -> ServerConfig {
+    let mut config = ServerConfig::builder_with_provider(provider())
+        .with_protocol_versions(versions)
+        .expect("ring supports both versions")
+        .with_client_cert_verifier(verifier)
+        .with_cert_resolver(Arc::new(SingleCertAndKey::from(identity)));
+    config.session_storage = Arc::new(NoServerSessionStorage {});
+    config.send_tls13_tickets = 0;
+    config
+}
+
+fn client(
+    versions: &[&'static SupportedProtocolVersion],
+    roots: &Roots,
+    identity: Arc<dyn ResolvesClientCert>,
+) -> ClientConfig {
+    let mut config = ClientConfig::builder_with_provider(provider())
+        .with_protocol_versions(versions)
+        .expect("ring supports both versions")
+        .with_root_certificates(roots.0.clone())
+        .with_client_cert_resolver(identity);
+    config.resumption = Resumption::disabled();
+    config
+}
