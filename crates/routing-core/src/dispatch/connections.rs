@@ -1,0 +1,177 @@
+//! Every connection that has named a user, found by id, by user, by source or by deadline.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    time::{Duration, Instant},
+};
+
+use standby_proto::UserName;
+
+use super::{
+    ids::{ConnectionId, Route, Source},
+    sources::{Sources, Stake},
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Phase {
+    /// Just come, or just about to go.
+    Passing,
+    /// Its user has no instance, and none is being claimed.
+    Seeking {
+        since: Instant,
+    },
+    Claiming,
+    /// The route failed, and is left alone until then unless it changes.
+    Pausing {
+        until: Instant,
+        failed: Route,
+    },
+    /// It is `holding` while the instance is only reserved.
+    Routed {
+        route: Route,
+        holding: bool,
+    },
+}
+
+impl Phase {
+    fn stake(&self) -> Option<Stake> {
+        match self {
+            Self::Seeking { .. } => Some(Stake::Seeking),
+            Self::Claiming => Some(Stake::Claiming),
+            Self::Pausing { .. } => Some(Stake::Pausing),
+            Self::Routed { holding: true, .. } => Some(Stake::Holding),
+            Self::Routed { holding: false, .. } | Self::Passing => None,
+        }
+    }
+
+    fn alarm(&self, deadline: Instant) -> Option<Instant> {
+        match self {
+            Self::Seeking { .. } | Self::Claiming => Some(deadline),
+            Self::Pausing { until, .. } => Some(deadline.min(*until)),
+            Self::Routed { .. } | Self::Passing => None,
+        }
+    }
+}
+
+pub(super) struct Connection {
+    pub(super) user: UserName,
+    pub(super) source: Source,
+    pub(super) arrived: Instant,
+    pub(super) phase: Phase,
+    pub(super) failures: u8,
+    /// It has had to wait for an instance to become ready.
+    pub(super) cold: bool,
+}
+
+pub(super) struct Connections {
+    by_id: HashMap<ConnectionId, Connection>,
+    /// Oldest first.
+    by_user: HashMap<UserName, Vec<(ConnectionId, Source)>>,
+    /// How many of each user's connections are seeking, if any are.
+    seeking: HashMap<UserName, u32>,
+    /// One for each connection that waits.
+    alarms: BTreeSet<(Instant, ConnectionId)>,
+    sources: Sources,
+    patience: Duration,
+}
+
+impl Connections {
+    pub(super) fn new(patience: Duration) -> Self {
+        Self {
+            by_id: HashMap::new(),
+            by_user: HashMap::new(),
+            seeking: HashMap::new(),
+            alarms: BTreeSet::new(),
+            sources: Sources::default(),
+            patience,
+        }
+    }
+
+    pub(super) fn add(&mut self, now: Instant, id: ConnectionId, user: UserName, source: Source) {
+        self.by_user.entry(user.clone()).or_default().push((id, source));
+        let phase = Phase::Passing;
+        let connection = Connection { user, source, arrived: now, phase, failures: 0, cold: false };
+        self.by_id.insert(id, connection);
+    }
+
+    pub(super) fn remove(&mut self, now: Instant, id: ConnectionId) {
+        self.set_phase(now, id, Phase::Passing);
+        let Some(Connection { user, .. }) = self.by_id.remove(&id) else { return };
+        let others = self.by_user.get_mut(&user).expect("a connection is listed under its user");
+        others.retain(|(other, _)| *other != id);
+        if others.is_empty() {
+            self.by_user.remove(&user);
+        }
+    }
+
+    pub(super) fn set_phase(&mut self, now: Instant, id: ConnectionId, new: Phase) {
+        let Some(connection) = self.by_id.get_mut(&id) else { return };
+        let old = std::mem::replace(&mut connection.phase, new);
+        let deadline = connection.arrived + self.patience;
+        if let Some(at) = old.alarm(deadline) {
+            self.alarms.remove(&(at, id));
+        }
+        self.alarms.extend(new.alarm(deadline).map(|at| (at, id)));
+        if let Phase::Seeking { since } = old {
+            connection.cold |= since < now;
+            let count = self.seeking.get_mut(&connection.user).expect("a seeker is counted");
+            *count -= 1;
+            if *count == 0 {
+                self.seeking.remove(&connection.user);
+            }
+        }
+        if let Phase::Seeking { .. } = new {
+            *self.seeking.entry(connection.user.clone()).or_default() += 1;
+        }
+        let ticket = (connection.arrived, id);
+        self.sources.restake(connection.source, ticket, old.stake(), new.stake());
+    }
+
+    /// Counts a failed route, and returns how many the connection has had.
+    pub(super) fn count_failure(&mut self, id: ConnectionId) -> u8 {
+        self.by_id.get_mut(&id).map_or(0, |connection| {
+            connection.failures += 1;
+            connection.failures
+        })
+    }
+
+    pub(super) fn get(&self, id: ConnectionId) -> Option<&Connection> {
+        self.by_id.get(&id)
+    }
+
+    pub(super) fn of(&self, user: &UserName) -> &[(ConnectionId, Source)] {
+        self.by_user.get(user).map_or(&[], Vec::as_slice)
+    }
+
+    /// Among a user's connections that `qualify`, the oldest of the source that has the most, if
+    /// that source would still have as many as `newcomer` after giving way to it.
+    pub(super) fn greediest(
+        &self,
+        user: &UserName,
+        newcomer: Source,
+        qualify: impl Fn(Phase) -> bool,
+    ) -> Option<ConnectionId> {
+        let qualified = || self.of(user).iter().filter(|(id, _)| qualify(self.by_id[id].phase));
+        let mut counts = HashMap::<Source, usize>::new();
+        qualified().for_each(|(_, source)| *counts.entry(*source).or_default() += 1);
+        let own = counts.get(&newcomer).copied().unwrap_or(0);
+        let most = counts.values().copied().max().filter(|most| *most > own + 1)?;
+        qualified().find(|(_, source)| counts[source] == most).map(|(id, _)| *id)
+    }
+
+    pub(super) fn sources(&self) -> &Sources {
+        &self.sources
+    }
+
+    pub(super) fn waiting(&self) -> usize {
+        self.alarms.len()
+    }
+
+    pub(super) fn seeking_users(&self) -> u32 {
+        self.seeking.len() as u32
+    }
+
+    pub(super) fn next_alarm(&self) -> Option<(Instant, ConnectionId)> {
+        self.alarms.first().copied()
+    }
+}

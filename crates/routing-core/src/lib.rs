@@ -1,0 +1,12 @@
+//! Who goes where, who waits, who may claim, and how large a pool should be.
+//!
+//! A router embeds a [`dispatch::Dispatcher`] and a wrapper a [`pool::Pool`]. Both are state
+//! machines with no sockets, clock or threads. After each call, take the actions from `poll_action`
+//! and carry them out in order, and see that `tick` is called at `next_deadline`.
+
+pub mod dispatch;
+pub mod pool;
+
+mod strategy;
+
+pub use strategy::{Strategy, UnknownStrategy};
