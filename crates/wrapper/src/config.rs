@@ -1,0 +1,71 @@
+//! What a wrapper is given.
+
+use std::{io, net::SocketAddr, process::Command, sync::Arc, time::Duration};
+
+use object_store::ObjectStore;
+use standby_proto::{AppName, Secret, instance::Settings, pool::MAX_INSTANCES};
+use standby_routing_core::{Strategy, pool::Size};
+
+pub struct Config {
+    /// Shown in status and metrics, and decides which users prefer this wrapper. Keep it unique.
+    pub name: String,
+    pub app: AppName,
+    /// What routers must show. Required unless they connect over loopback.
+    pub token: Option<Secret>,
+    pub strategy: Strategy,
+    /// The fewest ready instances, as far as `max` allows.
+    pub standby: u32,
+    /// The most instances.
+    pub max: u32,
+    pub launcher: Arc<dyn Launcher>,
+    pub leases: Arc<dyn Leases>,
+    /// A `put` to it must be durable when it returns.
+    pub store: Arc<dyn ObjectStore>,
+    pub settings: Settings,
+}
+
+/// How to run an instance.
+pub trait Launcher: Send + Sync {
+    /// The wrapper sets its standard streams and its process group.
+    fn command(&self) -> Command;
+
+    /// Models a slower start: the wrapper holds back the instance's `Boot` line this long.
+    fn start_delay(&self) -> Duration {
+        Duration::ZERO
+    }
+}
+
+/// Gives the leases of dead instances back to the authority.
+pub trait Leases: Send + Sync {
+    /// Called once for each instance that is gone, admitted or not. It must not block.
+    fn release(&self, token: Secret);
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("routers connect at {0}, which is not a loopback address, so a token is needed")]
+    NoToken(SocketAddr),
+    #[error("max is {0}, but must be between 1 and {MAX_INSTANCES}")]
+    Max(u32),
+    #[error("a wrapper's name must be 1 to 253 printable ASCII characters, with no space")]
+    Name,
+    #[error("cannot listen: {0}")]
+    Listener(#[from] io::Error),
+}
+
+impl Config {
+    pub(crate) fn check(&self, routers: SocketAddr) -> Result<Size, Error> {
+        if self.token.is_none() && !routers.ip().to_canonical().is_loopback() {
+            return Err(Error::NoToken(routers));
+        }
+        let name = self.name.as_bytes();
+        if !(1..=253).contains(&name.len()) || !name.iter().all(u8::is_ascii_graphic) {
+            return Err(Error::Name);
+        }
+        checked_size(self.standby, self.max)
+    }
+}
+
+pub(crate) fn checked_size(standby: u32, max: u32) -> Result<Size, Error> {
+    (1..=MAX_INSTANCES).contains(&max).then_some(Size { standby, max }).ok_or(Error::Max(max))
+}

@@ -1,0 +1,140 @@
+//! Sees one instance from its launch to its end.
+
+use std::{future::pending, net::SocketAddr, sync::Arc, time::Duration};
+
+use standby_channel::{Error, Receiver, Sender};
+use standby_proto::{
+    instance::{Boot, InstanceProtocol, Order, Report, Settings},
+    pool::InstanceId,
+};
+use tokio::{
+    io::AsyncWriteExt,
+    net::TcpStream,
+    process::ChildStdin,
+    sync::mpsc,
+    task::JoinSet,
+    time::{sleep, timeout},
+};
+
+use crate::{
+    config::{Launcher, Leases},
+    keeper::{Keeper, Launch, Mail},
+    process::Process,
+};
+
+/// Orders are tiny, so only an instance that reads none can make one wait.
+const ORDER_DEADLINE: Duration = Duration::from_secs(5);
+const LAST_WORDS_DEADLINE: Duration = Duration::from_secs(1);
+
+pub(crate) struct Supervisor {
+    pub(crate) keeper: Arc<Keeper>,
+    pub(crate) launcher: Arc<dyn Launcher>,
+    pub(crate) leases: Arc<dyn Leases>,
+    /// Where instances connect.
+    pub(crate) address: SocketAddr,
+    pub(crate) settings: Settings,
+}
+
+type Control = (Sender<TcpStream, Order>, Receiver<TcpStream, Report>);
+
+impl Supervisor {
+    /// Dropping the future kills every instance.
+    pub(crate) async fn run(self, mut launches: mpsc::UnboundedReceiver<Launch>) {
+        let (supervisor, mut instances) = (Arc::new(self), JoinSet::new());
+        loop {
+            tokio::select! {
+                Some(_) = instances.join_next() => {}
+                Some(launch) = launches.recv() => {
+                    instances.spawn(supervisor.clone().supervise(launch));
+                }
+                else => return,
+            }
+        }
+    }
+
+    async fn supervise(self: Arc<Self>, mut launch: Launch) {
+        let how = match Process::spawn(self.launcher.command()).await {
+            Ok((process, stdin)) => self.attend(&mut launch, process, stdin).await,
+            Err(reason) => reason,
+        };
+        tracing::debug!(instance = launch.id.0, "{how}");
+        // First, so that the instance that replaces it finds room under the authority's cap.
+        self.leases.release(launch.token.clone());
+        self.keeper.exited(launch.id, &launch.token, &how);
+    }
+
+    async fn attend(&self, launch: &mut Launch, mut process: Process, stdin: ChildStdin) -> String {
+        let id = launch.id;
+        self.keeper.spawned(id, process.id().expect("not yet waited for"));
+        let settings = self.settings.clone();
+        let boot = Boot { wrapper: self.address, token: launch.token.clone(), settings };
+        let mut booting = std::pin::pin!(self.boot(stdin, boot));
+        let mut control: Option<Control> = None;
+        let mut connected = false;
+        let how = loop {
+            let healthy = tokio::select! {
+                how = process.wait() => break how,
+                () = &mut booting => true,
+                report = next_report(&mut control) => report.map(|it| self.report(id, it)).is_ok(),
+                Some(mail) = launch.mail.recv() => match (mail, &mut control) {
+                    (Mail::Connected(visitor), _) if !connected => {
+                        connected = true;
+                        control = visitor.welcome::<InstanceProtocol>().await.ok();
+                        control.is_some()
+                    }
+                    (Mail::Order(order), Some((orders, _))) => {
+                        matches!(timeout(ORDER_DEADLINE, orders.send(&order)).await, Ok(Ok(())))
+                    }
+                    (Mail::Kill, _) => {
+                        process.kill();
+                        true
+                    }
+                    _ => true,
+                },
+            };
+            if !healthy {
+                self.hang_up(id, control.take()).await;
+            }
+        };
+        self.hang_up(id, control).await;
+        how
+    }
+
+    /// Writes the boot line and closes the pipe. It never finishes, so it can stay in a `select!`.
+    async fn boot(&self, mut stdin: ChildStdin, boot: Boot) {
+        let delay = self.launcher.start_delay();
+        if !delay.is_zero() {
+            sleep(delay).await;
+        }
+        let mut line = serde_json::to_vec(&boot).expect("a boot line is plain data");
+        line.push(b'\n');
+        // An instance that does not read it will exit or miss its deadline, and either says more.
+        let _ = stdin.write_all(&line).await;
+        drop((stdin, line, boot));
+        pending().await
+    }
+
+    /// Hears what is still in the connection: why a start failed, or that the exit was meant.
+    async fn hang_up(&self, id: InstanceId, mut control: Option<Control>) {
+        if let Some((_, reports)) = &mut control {
+            let last_words = async {
+                while let Ok(report) = reports.recv().await {
+                    self.report(id, report);
+                }
+            };
+            let _ = timeout(LAST_WORDS_DEADLINE, last_words).await;
+        }
+        self.keeper.change(|pool, now| pool.disconnected(now, id));
+    }
+
+    fn report(&self, id: InstanceId, report: Report) {
+        self.keeper.change(|pool, now| pool.report(now, id, report));
+    }
+}
+
+async fn next_report(control: &mut Option<Control>) -> Result<Report, Error> {
+    match control {
+        Some((_, reports)) => reports.recv().await,
+        None => pending().await,
+    }
+}
