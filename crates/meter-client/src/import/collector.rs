@@ -131,9 +131,12 @@ pub(super) fn check_time(time: i64, line: u32) -> Result<i64, Error> {
     if TIMESTAMPS.contains(&time) {
         return Ok(time);
     }
+    let hint = if time >= 1_000_000_000_000 { "; divide milliseconds by 1,000" } else { "" };
     Err(Error::at(
         line,
-        format!("the timestamp {time} is not in Unix seconds from 0 (1970) to 99,999,999,999"),
+        format!(
+            "the timestamp {time} is not in Unix seconds from 0 (1970) to 99,999,999,999{hint}"
+        ),
     ))
 }
 

@@ -11,9 +11,7 @@ pub enum Error {
     #[error("cannot read {}: {cause}", path.display())]
     Read { path: PathBuf, cause: io::Error },
     /// The temporary files failed.
-    #[error(
-        "cannot use a temporary file: {0}; set TMPDIR to a directory with room for twice the file"
-    )]
+    #[error("cannot use a temporary file: {0}; set TMPDIR to a directory with more room")]
     Temporary(io::Error),
     /// One line is wrong or ambiguous.
     #[error("line {line}: {message}")]

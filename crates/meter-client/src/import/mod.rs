@@ -6,7 +6,9 @@
 
 mod collector;
 mod convert;
+mod dsmr;
 mod error;
+mod green_button;
 mod local_time;
 mod options;
 mod sample;
@@ -42,12 +44,13 @@ pub fn check(
     options.validate()?;
     let source = Source::copy(path)?;
     let mut collector = Collector::new(options)?;
-    let mut content = match source.syntax()? {
-        Syntax::Delimited => {
-            table::read_delimited(&source, options, &mut collector, &mut progress)?
-        }
-        _ => return Err(Error::file("only delimited text can be read")),
+    let read = match source.syntax()? {
+        Syntax::Delimited => table::read_delimited,
+        Syntax::Json => table::read_json,
+        Syntax::Xml => green_button::read,
+        Syntax::Telegrams => dsmr::read,
     };
+    let mut content = read(&source, options, &mut collector, &mut progress)?;
     content.notes.extend(source.note());
     drop(source);
 

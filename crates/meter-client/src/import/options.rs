@@ -22,6 +22,8 @@ pub struct Options {
     pub decimal: Option<Decimal>,
     /// The columns of power or energy, by name or by number from 1. Several are added up.
     pub column: Vec<String>,
+    /// The column of times, by name or by number from 1.
+    pub time_column: Option<String>,
     /// The column that tells devices apart, by name or by number from 1.
     pub device_column: Option<String>,
     /// The one device to read from a file of several.
@@ -34,6 +36,8 @@ pub struct Options {
     pub stamp: Option<Stamp>,
     /// Accepts a file in which most times come again with another value.
     pub keep_last: bool,
+    /// Leaves out P1 telegrams that fail their checksum, instead of refusing the file.
+    pub skip_damaged: bool,
 }
 
 impl Options {

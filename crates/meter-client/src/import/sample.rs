@@ -25,7 +25,7 @@ pub(super) struct Content {
     pub(super) quantity: Quantity,
     /// The rows are the service's own readings, so nothing is inferred or left out.
     pub(super) verbatim: bool,
-    /// A reading is a snapshot, whatever the spacing.
+    /// Power without a stated duration is a snapshot, whatever the spacing.
     pub(super) instants: bool,
     /// Times mark the ends of intervals.
     pub(super) end_stamped: bool,
@@ -49,6 +49,7 @@ pub(super) enum Quantity {
 /// What the file says about its energy being a running total.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(super) enum Register {
+    No,
     Unsaid,
     Perhaps,
     Yes,

@@ -91,8 +91,8 @@ pub(super) struct Repeats {
     pub(super) duplicates: u64,
     /// Duplicates whose values differ.
     pub(super) conflicts: u64,
-    /// The lines of the latest sample's conflict, if it had one.
-    pub(super) conflict: Option<(u32, u32)>,
+    /// The lines of two rows of the latest sample's time, if there were two, and whether their values differ.
+    pub(super) latest: Option<(u32, u32, bool)>,
 }
 
 #[derive(Default)]
@@ -106,7 +106,7 @@ struct Run {
 impl Distinct {
     pub(super) fn next(&mut self) -> Result<Option<Sample>, Error> {
         let Some(&Reverse((device, time, ..))) = self.heads.peek() else { return Ok(None) };
-        self.repeats.conflict = None;
+        self.repeats.latest = None;
         let mut rows: [Option<Sample>; 2] = [None; 2];
         while let Some(&Reverse((next_device, next_time, _, run))) = self.heads.peek()
             && (next_device, next_time) == (device, time)
@@ -151,10 +151,13 @@ impl Repeats {
             return if later.is_blank() { earlier } else { later };
         }
         self.duplicates += 1;
-        if earlier.values() != later.values() {
-            self.conflicts += 1;
-            self.conflict = Some((earlier.line, later.line));
-        }
+        let differ = earlier.values() != later.values();
+        self.conflicts += u64::from(differ);
+        self.latest = self.latest.filter(|&(.., differed)| differed).or(Some((
+            earlier.line,
+            later.line,
+            differ,
+        )));
         later
     }
 }

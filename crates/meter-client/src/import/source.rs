@@ -13,7 +13,7 @@ use super::spool::Spool;
 
 const BLOCK: usize = 64 << 10;
 const MAX_FILE: u64 = 4_000_000_000;
-const MAX_RECORD: usize = 1 << 20;
+pub(super) const MAX_RECORD: usize = 1 << 20;
 
 pub(super) struct Source {
     spool: Spool,
@@ -71,6 +71,8 @@ impl Source {
             .any(|line| line.trim_start().starts_with("1-0:") && line.contains('('))
         {
             Syntax::Telegrams
+        } else if head.starts_with("//") && head.lines().any(|line| line.starts_with(['{', '['])) {
+            return Err(Error::at(1, "JSON cannot have comments; remove the line"));
         } else if head.starts_with("```") {
             return Err(Error::at(
                 1,
@@ -134,14 +136,15 @@ fn encoding_from_start(start: &[u8]) -> Result<Option<&'static Encoding>, Error>
 #[derive(Default)]
 pub(super) struct Position {
     line_ends: Cell<u32>,
+    at_line_end: Cell<bool>,
     record_line: Cell<u32>,
     record_bytes: Cell<usize>,
 }
 
 impl Position {
-    /// The line of the next byte.
+    /// The line of the last byte read.
     pub(super) fn line(&self) -> u32 {
-        self.line_ends.get() + 1
+        self.line_ends.get() + u32::from(!self.at_line_end.get())
     }
 
     pub(super) fn start_record(&self) {
@@ -166,7 +169,10 @@ impl<R: Read> BufRead for Tracked<'_, BufReader<R>> {
     }
 
     fn consume(&mut self, length: usize) {
-        let line_ends = self.text.buffer()[..length].iter().filter(|&&byte| byte == b'\n').count();
+        let bytes = &self.text.buffer()[..length];
+        let Some(&last) = bytes.last() else { return };
+        let line_ends = bytes.iter().filter(|&&byte| byte == b'\n').count();
+        self.position.at_line_end.set(last == b'\n');
         self.position.line_ends.update(|before| before + line_ends as u32);
         self.position.record_bytes.update(|before| before + length);
         self.text.consume(length);

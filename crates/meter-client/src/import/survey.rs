@@ -98,18 +98,26 @@ fn observe(
     options: &Options,
 ) -> Result<BTreeMap<u16, Series>, Error> {
     let (mut devices, mut distinct) = (BTreeMap::<u16, Series>::new(), samples.distinct()?);
-    let (mut count, mut example) = (0, None);
+    let (mut count, mut example, mut overlapping) = (0, None, false);
     while let Some(sample) = distinct.next()? {
-        if let Some((earlier, later)) = distinct.repeats.conflict {
-            if content.assumed_utc && !options.keep_last && clocks_may_go_back(sample.time) {
+        let latest = distinct.repeats.latest;
+        let hour = if content.assumed_utc && !options.keep_last {
+            hour_of_clock_change(sample.time)
+        } else {
+            None
+        };
+        if let Some((earlier, later, differ)) = latest {
+            // Equal rows are no sign of a change where the rows before them came twice too.
+            if hour.is_some_and(|hour| differ || (hour > 0 && !overlapping)) {
                 let message = format!(
-                    "the time of line {earlier} comes again with another value, as when clocks go back; \
+                    "the time of line {earlier} comes again, as when clocks go back; \
                      name the file's zone, as in --timezone Europe/Paris (or --timezone UTC)"
                 );
                 return Err(Error::at(later, message));
             }
-            example = example.or(Some((earlier, later)));
+            example = example.or(differ.then_some((earlier, later)));
         }
+        overlapping = latest.is_some();
         count += 1;
         devices.entry(sample.device).or_default().add(sample);
     }
@@ -131,11 +139,11 @@ fn observe(
     }
 }
 
-/// Whether a clock shows this in a weekend night of a season in which some country sets it back.
-fn clocks_may_go_back(time: i64) -> bool {
-    let clock = Offset::UTC.to_datetime(Timestamp::from_second(time + 3600).unwrap_or_default());
-    let season = matches!((clock.month(), clock.day()), (10, 24..) | (11, ..=7) | (4, ..=7));
-    season && clock.weekday() == Weekday::Sunday && clock.hour() <= 5
+/// The hour that a clock shows, if it is in a Sunday's small hours in a week when some country sets clocks back.
+fn hour_of_clock_change(time: i64) -> Option<i8> {
+    let clock = Offset::UTC.to_datetime(Timestamp::from_second(time).ok()?);
+    let season = matches!((clock.month(), clock.day()), (10, 25..) | (11, ..=7) | (4, ..=7));
+    (season && clock.weekday() == Weekday::Sunday && clock.hour() <= 4).then(|| clock.hour())
 }
 
 fn judge_energy(
@@ -149,6 +157,7 @@ fn judge_energy(
     let remedy = "pass --energy cumulative if they are a running total, or --energy interval if each is the energy \
                   of its own interval";
     match (said, fall) {
+        (Register::No, _) => Ok(Energy::Interval),
         (Register::Yes, Some(line)) => {
             Err(Error::at(line, format!("the values fall here; {remedy}")))
         }
@@ -226,8 +235,9 @@ impl Series {
     fn grows(&self, timed: bool) -> bool {
         let (Some(first), Some(last)) = (self.first_value, self.last_value) else { return false };
         let far_from_zero = first >= 10.0 && first * self.rises as f64 > 10.0 * (last - first);
+        let idle = !timed && first >= 100.0 && self.rises == 0 && self.all_gaps > 0;
         let long = if timed { self.falls == 0 && self.rises >= 100 } else { self.rises >= 12 };
-        self.falls * 10 <= self.rises && (long || far_from_zero)
+        self.falls * 10 <= self.rises && (long || far_from_zero || idle)
     }
 
     fn commonest(&self) -> Option<(i64, u64)> {

@@ -1,6 +1,16 @@
 //! Imports files through the public API.
 
+mod ambiguity;
+mod clock_changes;
+mod dsmr;
+mod green_button;
+mod json;
+mod layouts;
 mod real_files;
+mod refusals;
+mod round_trip;
+mod spellings;
+mod totals;
 
 use std::io::Write;
 
@@ -23,23 +33,77 @@ fn readings(checked: Checked) -> Vec<Reading> {
     readings
 }
 
-#[test]
-fn the_uci_layout_gives_power_and_tension_and_skips_question_marks() {
-    let file = "Date;Time;Global_active_power;Global_reactive_power;Voltage;Global_intensity;Sub_metering_1\r\n\
-        31/1/2024;00:00:00;1.500;0.200;230.100;6.400;0.000\r\n\
-        31/1/2024;00:01:00;?;?;?;?;\r\n\
-        31/1/2024;00:02:00;2.250;0.200;231.000;9.400;1.000\r\n";
-    let checked = check(file, &Options::default()).unwrap();
-    assert_eq!(checked.summary().skipped, 1);
-    let reading = |timestamp, power, tension| Reading {
-        timestamp,
-        duration: Some(60),
-        power,
-        tension,
-        ..Reading::default()
+/// Seconds after `T0`, duration and power.
+type Brief = (i64, Option<u32>, f64);
+
+#[track_caller]
+fn read_with(file: impl AsRef<[u8]>, options: &Options) -> Vec<Brief> {
+    let file = file.as_ref();
+    let checked = check(file, options)
+        .unwrap_or_else(|error| panic!("{error}\n{}", String::from_utf8_lossy(file)));
+    let rounded = |power: f64| (power * 1e9).round() / 1e9;
+    readings(checked)
+        .iter()
+        .map(|r| (r.timestamp - T0, r.duration, rounded(r.power.unwrap())))
+        .collect()
+}
+
+#[track_caller]
+fn read(file: impl AsRef<[u8]>) -> Vec<Brief> {
+    read_with(file, &Options::default())
+}
+
+/// Asserts that the file is refused with a message that has all the parts.
+#[track_caller]
+fn refused_with(file: impl AsRef<[u8]>, options: &Options, parts: &[&str]) {
+    let message = match check(file, options) {
+        Ok(checked) => panic!("expected {parts:?}, but: {}", checked.summary()),
+        Err(error) => error.to_string(),
     };
-    assert_eq!(
-        readings(checked),
-        [reading(T0, Some(1.5), Some(230.1)), reading(T0 + 120, Some(2.25), Some(231.0))]
-    );
+    assert!(parts.iter().all(|part| message.contains(part)), "expected {parts:?}, but: {message}");
+}
+
+#[track_caller]
+fn refused(file: impl AsRef<[u8]>, parts: &[&str]) {
+    refused_with(file, &Options::default(), parts);
+}
+
+/// Options, written as the flags that errors name.
+fn flags(flags: &str) -> Options {
+    let mut options = Options::default();
+    for flag in flags.split("--").skip(1) {
+        let (name, value) = flag.trim().split_once(' ').unwrap_or((flag.trim(), ""));
+        match name {
+            "timezone" => options.timezone = Some(zone(value)),
+            "device" => options.device = Some(value.into()),
+            "unit" => options.unit = Some(value.parse().unwrap()),
+            "date-order" => options.date_order = Some(value.parse().unwrap()),
+            "decimal" => options.decimal = Some(value.parse().unwrap()),
+            "column" => options.column.push(value.into()),
+            "time-column" => options.time_column = Some(value.into()),
+            "device-column" => options.device_column = Some(value.into()),
+            "only" => options.only = Some(value.into()),
+            "interval" => {
+                options.interval =
+                    Some(value.parse::<jiff::SignedDuration>().unwrap().unsigned_abs())
+            }
+            "energy" => options.energy = Some(value.parse().unwrap()),
+            "stamp" => options.stamp = Some(value.parse().unwrap()),
+            "keep-last" => options.keep_last = true,
+            "skip-damaged" => options.skip_damaged = true,
+            _ => panic!("no flag {name}"),
+        }
+    }
+    options
+}
+
+/// Spelled out, so that the tests need no time zone database.
+fn zone(name: &str) -> jiff::tz::TimeZone {
+    let rule = match name {
+        "Paris" => "CET-1CEST,M3.5.0,M10.5.0/3",
+        "Dublin" => "GMT0IST,M3.5.0/1,M10.5.0",
+        "Los_Angeles" => "PST8PDT,M3.2.0,M11.1.0",
+        _ => "UTC0",
+    };
+    jiff::tz::TimeZone::posix(rule).unwrap()
 }

@@ -46,3 +46,22 @@ fn the_london_household_has_its_known_energy() {
         .sum();
     assert_eq!(format!("{energy:.3}"), "1015.222");
 }
+
+#[test]
+#[ignore = "needs STANDBY_TEST_DATA"]
+fn the_green_button_sample_has_its_known_mean() {
+    assert_eq!(figures(&check("greenbutton_nine_days.xml")), (216, 0, 0, "0.923903".into()));
+}
+
+#[test]
+#[ignore = "needs STANDBY_TEST_DATA"]
+fn telegrams_of_dsmr_4_and_5_pass_their_checksums() {
+    let read: Vec<_> = readings(check("dsmr_p1_telegrams.txt"))
+        .iter()
+        .map(|r| (r.timestamp, r.power, r.tension))
+        .collect();
+    assert_eq!(
+        read,
+        [(1_479_067_077, Some(2.027), None), (1_483_381_202, Some(0.244), Some(230.0))]
+    );
+}

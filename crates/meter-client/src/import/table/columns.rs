@@ -42,6 +42,11 @@ impl Columns {
             .as_ref()
             .map(|name| chooser.claim(name, "--device-column"))
             .transpose()?;
+        if let Some(name) = &options.time_column {
+            let at = chooser.claim(name, "--time-column")?;
+            chooser.keep_time(at);
+        }
+        chooser.ignore_period();
         let chosen: Vec<usize> = options
             .column
             .iter()
@@ -126,10 +131,38 @@ impl Chooser<'_> {
         Ok(at)
     }
 
+    /// Makes this the only column with a date.
+    fn keep_time(&mut self, chosen: usize) {
+        for at in 0..self.roles.len() {
+            if matches!(self.roles[at], Role::Time | Role::End)
+                && self.moments(at).any(|moment| moment.day.is_some())
+            {
+                self.roles[at] = Role::Other;
+            }
+        }
+        self.roles[chosen] =
+            if self.words[chosen].role() == Role::End { Role::End } else { Role::Time };
+    }
+
+    /// Some exports repeat the period that was asked for on every row, beside the row's own time.
+    fn ignore_period(&mut self) {
+        let varies = |at: usize| self.cells(at).any(|cell| Some(cell) != self.cells(at).next());
+        let dated = |at: usize| self.moments(at).any(|moment| moment.day.is_some());
+        let fixed_start =
+            self.with(Role::Time).any(|at| self.words[at].is_start() && dated(at) && !varies(at));
+        let own = self.with(Role::Time).find(|&at| {
+            !self.words[at].is_start() && varies(at) && self.parts(&[at]).whole.is_some()
+        });
+        if let Some(own) = own.filter(|_| fixed_start) {
+            self.keep_time(own);
+        }
+    }
+
     fn times(&self) -> Result<(Vec<usize>, Vec<usize>, bool), Error> {
         let mut starts: Vec<usize> = self.with(Role::Time).collect();
         starts.sort_by_key(|&at| (!self.words[at].is_start(), !self.words[at].has("utc gmt")));
-        let ends: Vec<usize> = self.with(Role::End).collect();
+        let mut ends: Vec<usize> = self.with(Role::End).collect();
+        ends.sort_by_key(|&at| !self.words[at].has("utc gmt"));
         // Under a name that says nothing, a plain number is not taken for a time.
         let spelled = |at: &usize| {
             self.cells(*at).any(|cell| cell.contains(['-', '/', ':']) || cell.len() >= 10)
@@ -166,7 +199,7 @@ impl Chooser<'_> {
         // Reading the rows then names the first line whose time is wrong.
         starts.iter().chain(&ends).next().map(|&at| (vec![at], vec![], false)).ok_or_else(|| {
             Error::file(format!(
-                "none of the columns {} holds a date",
+                "none of the columns {} holds a date; choose one with --time-column",
                 self.list(0..self.names.len())
             ))
         })
@@ -278,8 +311,12 @@ struct Parts {
 
 /// The columns' names for a message.
 pub(super) fn list(names: &[String], columns: impl IntoIterator<Item = usize>) -> String {
-    let mut quoted: Vec<String> =
-        columns.into_iter().take(13).map(|at| quote(&names[at])).collect();
+    let mut quoted: Vec<String> = columns
+        .into_iter()
+        .filter(|&at| !names[at].is_empty())
+        .take(13)
+        .map(|at| quote(&names[at]))
+        .collect();
     if let Some(beyond) = quoted.get_mut(12) {
         *beyond = "and more".into();
     }

@@ -4,7 +4,7 @@ use std::io::Read;
 
 use csv::StringRecord;
 
-use super::rows::{Heading, Row, Table, Visit, clean};
+use super::rows::{Heading, MAX_COLUMNS, Row, Table, Visit, clean};
 use super::words::{Role, Words};
 use super::{moment, number};
 use crate::export::CSV_HEADER;
@@ -12,7 +12,6 @@ use crate::import::error::Error;
 use crate::import::source::{Position, Progress, Source};
 
 const MAX_HEAD_ROWS: usize = 200;
-const MAX_COLUMNS: usize = 1_000;
 
 pub(super) struct Delimited<'a> {
     source: &'a Source,
@@ -63,9 +62,13 @@ impl<'a> Delimited<'a> {
         Ok(Self { source, heading, separator, header, skip: at + 1 + usize::from(units.is_some()) })
     }
 
+    fn holds_rows(&self, cell: &str) -> bool {
+        cell.lines().skip(1).any(|line| is_data(&line.split(char::from(self.separator)).collect()))
+    }
+
     /// Blank rows, comments, a sum below the table, and the header again where files were joined.
     fn is_filler(&self, cells: &StringRecord) -> bool {
-        let Some(first) = cells.iter().map(clean).find(|cell| !cell.is_empty()) else {
+        let Some(first) = cells.iter().map(clean).find(|cell| !number::is_missing(cell)) else {
             return true;
         };
         if first.starts_with(|c: char| c.is_ascii_digit()) {
@@ -74,7 +77,16 @@ impl<'a> Delimited<'a> {
         let sum = ["total", "totals", "total:", "totaal", "sum", "summe", "gesamt", "grand total"];
         let remark =
             first.starts_with('#') || sum.iter().any(|word| first.eq_ignore_ascii_case(word));
-        (remark && !has_date(cells)) || cells.iter().map(clean).eq(self.header.iter().map(clean))
+        // A sum may well be as large as a spreadsheet's count of days.
+        let dated = || {
+            has_date(
+                &cells
+                    .iter()
+                    .filter(|cell| clean(cell).split(['.', ',']).next().map(str::len) != Some(5))
+                    .collect(),
+            )
+        };
+        (remark && !dated()) || cells.iter().map(clean).eq(self.header.iter().map(clean))
     }
 }
 
@@ -98,7 +110,7 @@ impl Table for Delimited<'_> {
                 continue;
             }
             let inner_lines = cells.as_slice().bytes().filter(|&byte| byte == b'\n').count() as u32;
-            let line = position.line() - 1 - inner_lines;
+            let line = position.line() - inner_lines;
             // A stray quote would otherwise swallow the rows after it into one cell that nobody reads.
             if inner_lines > 0 && cells.iter().any(|cell| self.holds_rows(cell)) {
                 return Err(Error::at(
@@ -118,12 +130,6 @@ impl Table for Delimited<'_> {
             }
         }
         Ok(())
-    }
-}
-
-impl Delimited<'_> {
-    fn holds_rows(&self, cell: &str) -> bool {
-        cell.lines().skip(1).any(|line| is_data(&line.split(char::from(self.separator)).collect()))
     }
 }
 
@@ -185,5 +191,7 @@ fn is_units(row: &StringRecord) -> bool {
     let wordy = |cell: &str| {
         number::is_missing(clean(cell)) || !cell.contains(|c: char| c.is_ascii_digit())
     };
-    row.iter().all(wordy) && row.iter().any(|cell| Words::of(cell).unit.is_some())
+    let bracketed = |cell: &str| clean(cell).starts_with(['(', '[']);
+    row.iter().all(wordy)
+        && row.iter().any(|cell| bracketed(cell) || Words::of(cell).unit.is_some())
 }

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use super::columns::Columns;
 use super::moment::{self, Day};
-use super::number::{self, Evidence};
+use super::number::{self, Evidence, MARK_REMEDY};
 use super::rows::{Row, Table};
 use crate::import::error::{Error, quote};
 use crate::import::options::{DateOrder, Decimal, Options, Unit};
@@ -128,12 +128,7 @@ impl Numbers {
         match (mark, separator) {
             (Decimal::Point, None | Some(b',')) => Ok(mark),
             (_, Some(b';' | b'\t' | b'|')) if !thousands => Ok(mark),
-            _ => Err(Error::at(
-                line,
-                format!(
-                    "{cell} could have a fraction or thousands; pass --decimal point or --decimal comma"
-                ),
-            )),
+            _ => Err(Error::at(line, format!("{cell} {MARK_REMEDY}"))),
         }
     }
 }

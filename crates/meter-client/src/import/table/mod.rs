@@ -3,6 +3,7 @@
 mod columns;
 mod delimited;
 mod dialect;
+mod json;
 mod moment;
 mod number;
 mod preamble;
@@ -19,7 +20,7 @@ use jiff::tz::TimeZone;
 use super::collector::Collector;
 use super::error::{Error, quote};
 use super::local_time::Instant;
-use super::options::{DateOrder, Decimal, Options, Stamp};
+use super::options::{DateOrder, Decimal, Options, Stamp, Unit};
 use super::sample::{Content, Sample};
 use super::source::{Progress, Source};
 use crate::export::GUARDED;
@@ -43,6 +44,15 @@ pub(super) fn read_delimited(
     read(&delimited::Delimited::open(source)?, options, collector, progress)
 }
 
+pub(super) fn read_json(
+    source: &Source,
+    options: &Options,
+    collector: &mut Collector<'_>,
+    progress: Progress<'_>,
+) -> Result<Content, Error> {
+    read(&json::Json::open(source)?, options, collector, progress)
+}
+
 fn read(
     table: &dyn Table,
     options: &Options,
@@ -53,8 +63,14 @@ fn read(
     let first_rows = first_rows(table)?;
     let columns = Columns::choose(heading, &first_rows, options)?;
     let preamble = Preamble::read(&heading.preamble);
+    if preamble.peaks {
+        return Err(Error::file(
+            "the file lists each day's peak, not its use; download the load curve",
+        ));
+    }
     let mut values = Values::new(heading, &columns, &preamble, options);
-    let dialect = Dialect::settle(table, &columns, values.likely_unit(&first_rows), options)?;
+    let unit = values.likely_unit(&first_rows);
+    let dialect = Dialect::settle(table, &columns, unit, options)?;
     let mut times = Times {
         heading,
         columns: &columns,
@@ -63,15 +79,26 @@ fn read(
         duration_unit: duration_unit(&columns),
         last_day_included: !ends_meet_starts(&columns, &first_rows),
         zoneless: false,
+        order_given: options.date_order.is_some(),
+        previous_day: None,
     };
+    // Enedis gives the mean watts of the interval before each time.
+    let enedis = preamble.enedis || columns.device.is_some_and(|at| columns.words[at].has("prm"));
+    let load_curve =
+        enedis && columns.words[columns.time[0]].has("horodate") && unit == Some(Unit::Watt);
     let mut content = Content {
         format: if heading.separator.is_some() { "CSV" } else { "JSON" },
         verbatim: heading.verbatim,
+        // Where the layout has a place for a duration, a row without one has none.
+        instants: times.duration_unit.is_some()
+            || (values.api_names && heading.separator.is_none()),
         end_stamped: columns.end.is_empty()
-            && options
-                .stamp
-                .map_or(columns.end_stamped || preamble.load_curve, |stamp| stamp == Stamp::End),
-        interval: columns.values.first().and_then(|&at| columns.words[at].interval()),
+            && options.stamp.map_or(columns.end_stamped || load_curve, |stamp| stamp == Stamp::End),
+        interval: columns
+            .values
+            .first()
+            .and_then(|&at| columns.words[at].interval())
+            .or(preamble.interval),
         ..Content::default()
     };
 
@@ -133,7 +160,8 @@ fn first_rows(table: &dyn Table) -> Result<Vec<StringRecord>, Error> {
     let mut rows = Vec::new();
     table.rows(&mut |_| (), &mut |row| {
         rows.push(row.cells.clone());
-        let enough = rows.len() == FIRST_ROWS || row.cells.as_slice().len() > 100_000;
+        let enough =
+            rows.len() == FIRST_ROWS || row.cells.as_slice().len() + 8 * row.cells.len() > 100_000;
         Ok(if enough { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     })?;
     Ok(rows)

@@ -22,6 +22,9 @@ const MISSING: [&str; 17] = [
     "\\N",
 ];
 
+pub(super) const MARK_REMEDY: &str =
+    "could have a fraction or thousands; pass --decimal point or --decimal comma";
+
 pub(super) fn is_missing(cell: &str) -> bool {
     MISSING.iter().any(|word| cell.eq_ignore_ascii_case(word))
 }

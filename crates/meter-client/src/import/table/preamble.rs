@@ -11,8 +11,11 @@ use crate::import::options::Unit;
 pub(super) struct Preamble {
     pub(super) unit: Option<Unit>,
     pub(super) zone: Option<TimeZone>,
-    /// An Enedis load curve, whose times mark the ends of intervals.
-    pub(super) load_curve: bool,
+    pub(super) enedis: bool,
+    /// An Enedis list of each day's peak, which is no measure of the day.
+    pub(super) peaks: bool,
+    /// In seconds.
+    pub(super) interval: Option<u32>,
     /// Its values are fed into the grid.
     pub(super) export: bool,
 }
@@ -38,11 +41,19 @@ impl Preamble {
                     this.zone = this.zone.or(values.find_map(|value| TimeZone::get(value).ok()));
                 } else if label.joined() == "grandeur metier" {
                     this.export = values.any(|value| value.eq_ignore_ascii_case("production"));
+                } else if label.joined() == "pas en minutes" {
+                    this.interval = values
+                        .find_map(|value| value.parse::<u16>().ok())
+                        .filter(|&minutes| minutes > 0)
+                        .map(|minutes| u32::from(minutes) * 60);
                 }
-                this.load_curve |= label.joined() == "courbe de charge";
+
+                this.peaks |= label.joined() == "puissance maximale quotidienne";
+                this.enedis |= label.has("prm") || label.joined().contains("courbe de charge");
             }
         }
         this.unit = units.first().copied().filter(|first| units.iter().all(|unit| unit == first));
+
         this
     }
 }

@@ -7,6 +7,8 @@ use csv::StringRecord;
 use crate::import::error::Error;
 use crate::import::source::Progress;
 
+pub(super) const MAX_COLUMNS: usize = 1_000;
+
 pub(super) struct Row<'a> {
     pub(super) line: u32,
     pub(super) cells: &'a StringRecord,

@@ -28,6 +28,9 @@ pub(super) struct Times<'a> {
     pub(super) last_day_included: bool,
     /// Some time named no zone.
     pub(super) zoneless: bool,
+    /// The user gave the order of dates.
+    pub(super) order_given: bool,
+    pub(super) previous_day: Option<Day>,
 }
 
 impl Times<'_> {
@@ -39,6 +42,7 @@ impl Times<'_> {
             return Ok((Instant::Exact(seconds), self.stated_duration(row)?));
         }
         let start = self.moment(row, &self.columns.time)?;
+        self.check_year(row, start.day)?;
         let instant = self.instant(row, start)?;
         let end = match start.until {
             Some(clock) => Some(Moment { clock: Some(clock), ..Moment::default() }),
@@ -53,6 +57,22 @@ impl Times<'_> {
                 Some(check_duration(self.length(row, start, instant, end)?, row.line)?),
             )),
             None => Ok((instant, self.stated_duration(row)?)),
+        }
+    }
+
+    /// 24/01/30 followed by 24/01/31 is the next day, though each alone is a fair date with the year last.
+    fn check_year(&mut self, row: &Row<'_>, day: Option<Day>) -> Result<(), Error> {
+        let unsure = !self.order_given && self.dialect.order != Some(DateOrder::YearFirst);
+        match (std::mem::replace(&mut self.previous_day, day), day) {
+            (Some(Day::Open { numbers: a, .. }), Some(Day::Open { numbers: b, .. }))
+                if unsure && a[..2] == b[..2] && a[2] != b[2] && b[2] < 100 =>
+            {
+                Err(Error::at(
+                    row.line,
+                    "only the date's last number changes; pass --date-order ymd if that is the day",
+                ))
+            }
+            _ => Ok(()),
         }
     }
 
@@ -104,10 +124,8 @@ impl Times<'_> {
         }
         let seconds = match (number::parse(cell, self.dialect.decimal), self.duration_unit) {
             (Some(count), Some(unit)) => Some(count * unit),
-            (Some(_), None) => {
-                let message = "the duration has no unit; give it with --interval, or name the column duration_s or duration_min";
-                return Err(Error::at(row.line, message));
-            }
+            // Minutes or seconds? The spacing of the rows is the better witness.
+            (Some(_), None) => return Ok(None),
             (None, _) => cell.parse::<SignedDuration>().ok().map(|duration| duration.as_secs_f64()),
         };
         let seconds = seconds.or_else(|| {

@@ -3,7 +3,7 @@
 use csv::StringRecord;
 
 use super::columns::Columns;
-use super::number;
+use super::number::{self, Evidence, MARK_REMEDY};
 use super::preamble::Preamble;
 use super::rows::{Heading, Row};
 use super::words::Words;
@@ -18,10 +18,12 @@ pub(super) struct Values<'a> {
     heading: &'a Heading,
     columns: &'a Columns,
     option: Option<Unit>,
+    /// The user named the decimal mark, so the other one is sure to group thousands.
+    decimal_given: bool,
     /// For each column of values: the unit that the header or the preamble gives it, and whether it is an export.
     stated: Vec<(Option<Unit>, bool)>,
     /// The columns have the API's names, so power is in kW unless something says otherwise.
-    api_names: bool,
+    pub(super) api_names: bool,
     /// The unit of the first power or energy, which all others must be like.
     pub(super) first_unit: Option<Unit>,
     /// The kind cell and the unit cell of the latest row, with what they say.
@@ -60,6 +62,7 @@ impl<'a> Values<'a> {
             heading,
             columns,
             option: options.unit,
+            decimal_given: options.decimal.is_some(),
             stated: columns.values.iter().map(stated).collect(),
             api_names: columns.time.iter().chain(&columns.values).all(|&at| api(at))
                 && (heading.separator.is_none()
@@ -111,6 +114,7 @@ impl<'a> Values<'a> {
                 continue;
             };
             let unit = self.unit(row, column, own.or(stated), value)?;
+            self.check_mark(row, column, unit, decimal)?;
             let value = unit.normalise(value);
             let (total, value) = match (unit, export || sample.export_row) {
                 (Unit::Volt, _) => (&mut sample.tension, value),
@@ -128,6 +132,7 @@ impl<'a> Values<'a> {
             (&mut sample.impedance, self.columns.impedance),
         ] {
             if let Some(column) = column {
+                self.check_mark(row, column, Unit::Volt, decimal)?;
                 *field = self.number(row, column, decimal)?.map(|(value, _)| value);
             }
         }
@@ -155,6 +160,26 @@ impl<'a> Values<'a> {
         }
     }
 
+    /// Among numbers like 0.5, 1,250 is a fair count of watts. In kW it more likely comes from another locale.
+    fn check_mark(
+        &self,
+        row: &Row<'_>,
+        column: usize,
+        unit: Unit,
+        decimal: Decimal,
+    ) -> Result<(), Error> {
+        let (cell, _) = number::split_unit(row.cell(column));
+        let other = if decimal == Decimal::Point { ',' } else { '.' };
+        let plausible = self.decimal_given || matches!(unit, Unit::Watt | Unit::WattHour);
+        if !plausible
+            && cell.contains(other)
+            && matches!(number::evidence(cell), Evidence::Either(_))
+        {
+            return Err(Error::at(row.line, format!("{} {MARK_REMEDY}", quote(cell))));
+        }
+        Ok(())
+    }
+
     fn unit(
         &mut self,
         row: &Row<'_>,
@@ -178,7 +203,7 @@ impl<'a> Values<'a> {
                 return refuse("has a unit that cannot be read".into());
             }
             (Some(unit), _) => unit,
-            (None, None) if !label.text.is_empty() => {
+            (None, _) if !number::is_missing(&label.text) => {
                 return refuse(format!(
                     "is in {}, which is no unit of electricity that can be read",
                     quote(&label.text)

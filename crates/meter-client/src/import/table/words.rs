@@ -17,15 +17,19 @@ const ENERGY: &str = "energy consumption usage use used import imported delivere
 const VALUE: &str =
     "value values state reading valeur *wert waarde valor valore quantity mean avg average";
 const EXPORT: &str = "export exported exports returned return feed feedin received injection *einspeisung \
-    *teruglevering surplus sold";
+    *teruglevering surplus sold reverse";
 const TENSION: &str = "voltage volt volts tension *spannung spanning voltaje tensione";
-const IMPEDANCE: &str = "impedance ohm ohms impedanz";
+const IMPEDANCE: &str = "impedance ohm ohms ω impedanz";
 const DEVICE: &str = "device entity lclid mpan mprn prm pdl nmi cups ean serial sensor";
 const FOREIGN: &str = "cost costs price rate charge charges tariff amount eur gbp usd pence cents prix *preis *kosten \
     reactive apparent *blindleistung kvar kvarh var varh kva kvah va factor current intensity amps frequency hz \
     temperature temp humidity gas water m3 therms ccf co2 carbon quality status flag type code id percent battery";
 const SECONDARY: &str =
-    "sub min max minimum maximum peak solar pv production generation generated estimated forecast";
+    "sub min max minimum maximum solar pv production generation generated estimated forecast";
+const PREFIXES: &str = "k m kilo mega milli";
+const PREFIXED: &str = "w wh v watt watts volt volts ohm ohms ω";
+const ODD_UNITS: &str = "kv mv gw gwh mj gj joules *milliw *milliv *megaw *kilov kohm kohms mohm mohms milliohm \
+    milliohms kω mω x10 x100 x1000";
 const PHASE: &str = "l1 l2 l3 phase";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -65,13 +69,23 @@ impl Words {
             lower = c.is_lowercase();
         }
         let folded = fold(&spaced);
-        let words = folded.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-        let mut this =
-            Self { words: words.map(String::from).collect(), unit: None, odd_unit: false };
+        let mut words = Vec::<String>::new();
+        for word in folded.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()) {
+            match words.last_mut() {
+                // A prefix that stands apart, as in `k Wh`, must not be lost.
+                Some(prefix) if listed(PREFIXES, prefix) && listed(PREFIXED, word) => {
+                    prefix.push_str(word)
+                }
+                _ => words.push(word.into()),
+            }
+        }
+        let mut this = Self { words, unit: None, odd_unit: false };
         this.odd_unit = name.contains("mW") && !name.contains("mWa")
             || name.contains("mV") && !name.contains("mVa")
             || folded.contains("/ kwh") && !this.has(ENERGY) && !this.has(VALUE)
-            || this.has("kv gw gwh mj gj joules");
+            || name.split(|c: char| !c.is_alphabetic()).any(|word| word == "m")
+                && this.has("mw mwh")
+            || this.has(ODD_UNITS);
         this.unit = this.find_unit().filter(|_| !this.odd_unit);
         this
     }
@@ -122,7 +136,9 @@ impl Words {
     pub(super) fn rank(&self) -> (bool, bool, bool, bool) {
         let vague =
             self.unit.is_none() && !self.has(POWER) && !self.has(ENERGY) && !self.is_export();
-        (self.has(SECONDARY), self.has(PHASE), self.unit.is_none(), vague)
+        // Peak power is a maximum, and demand often is. Peak energy is one tariff's share, like any other.
+        let highest = self.has("peak demand") && !self.unit.is_some_and(Unit::is_energy);
+        (self.has(SECONDARY) || highest, self.has(PHASE), self.unit.is_none(), vague)
     }
 
     pub(super) fn is_export(&self) -> bool {
@@ -199,11 +215,24 @@ impl Words {
 
     fn find_unit(&self) -> Option<Unit> {
         let text = format!(" {} ", self.joined());
-        let hours = [" kw h ", " w h ", " watt hour", " watthour", " kilowatt hour"]
-            .iter()
-            .any(|s| text.contains(s));
-        if self.has("*kwh kilowatthours") || hours && self.has("kw kilowatt") {
+        let hours = [
+            " kw h ",
+            " kw hr",
+            " kw hour",
+            " w hr",
+            " whr ",
+            " kilowatt h ",
+            " w h ",
+            " watt hour",
+            " watthour",
+            " kilowatt hour",
+        ]
+        .iter()
+        .any(|s| text.contains(s));
+        if self.has("*kwh *kilowatthour") || hours && self.has("kw kilowatt kilowatts") {
             Some(Unit::KilowattHour)
+        } else if text.contains(" mw h ") {
+            Some(Unit::MegawattHour)
         } else if hours {
             Some(Unit::WattHour)
         } else if self.has("kilowatt kilowatts") {
