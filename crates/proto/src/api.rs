@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Secret, storage::Receipt};
+use crate::{Role, Secret, storage::Receipt};
 
 /// The body of `POST /v1/login`.
 #[derive(Debug, Serialize, Deserialize)]
@@ -27,6 +27,24 @@ pub struct LoggedIn {
     /// No hardware protects this instance.
     #[serde(default)]
     pub simulated: bool,
+}
+
+/// The body of `POST /v1/keys`.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NewKey {
+    pub name: String,
+    pub role: Role,
+    pub key: Secret,
+}
+
+/// An entry in the reply to `GET /v1/keys`.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct KeyInfo {
+    pub name: String,
+    pub role: Role,
+    /// It is the key that opened this session.
+    pub current: bool,
 }
 
 /// The body of every error reply.

@@ -1,0 +1,57 @@
+//! What an application provides.
+
+use std::sync::Arc;
+
+use http::Method;
+
+use crate::{error::Error, reply::Reply, request::Request};
+
+/// The largest body that a route takes unless it says otherwise.
+const DEFAULT_MAX_BODY: u64 = 1 << 20;
+
+pub trait App {
+    /// Its name in the policy and in the store: one DNS label.
+    const NAME: &'static str;
+    /// The roles that a client's certificate may have. The first is the user's own: it alone
+    /// manages keys, downloads the database and erases the account.
+    const ROLES: &'static [&'static str];
+    /// SQL scripts. Each database gets each of them once, in order, so only ever add to the end.
+    const MIGRATIONS: &'static [&'static str];
+
+    fn routes(self) -> Vec<Route>;
+}
+
+type Handler = dyn Fn(&mut Request) -> Result<Reply, Error> + Send + Sync;
+
+/// One method on one exact path. Its handler runs on a thread that may block, and only for a
+/// logged-in client with one of its roles.
+#[derive(Clone)]
+pub struct Route {
+    pub(crate) method: Method,
+    pub(crate) path: &'static str,
+    pub(crate) roles: &'static [&'static str],
+    pub(crate) max_body: u64,
+    pub(crate) handler: Arc<Handler>,
+}
+
+macro_rules! methods {
+    ($($name:ident $method:ident),*) => {$(
+        pub fn $name(
+            path: &'static str,
+            roles: &'static [&'static str],
+            handler: impl Fn(&mut Request) -> Result<Reply, Error> + Send + Sync + 'static,
+        ) -> Self {
+            let (method, handler) = (Method::$method, Arc::new(handler));
+            Self { method, path, roles, max_body: DEFAULT_MAX_BODY, handler }
+        }
+    )*};
+}
+
+impl Route {
+    methods!(get GET, post POST, put PUT, delete DELETE);
+
+    /// Takes bodies of up to `bytes`, instead of 1 MiB.
+    pub fn max_body(self, bytes: u64) -> Self {
+        Self { max_body: bytes, ..self }
+    }
+}

@@ -1,0 +1,214 @@
+//! From an HTTP request to the route that answers it.
+
+use std::sync::Arc;
+
+use http::{HeaderValue, Method, Response, StatusCode, header, request::Parts};
+use hyper::body::Incoming;
+use standby_proto::{
+    Secret,
+    api::{ApiError, ErrorCode},
+};
+use tokio::{
+    sync::{Semaphore, oneshot},
+    task::spawn_blocking,
+    time::timeout,
+};
+
+use crate::{
+    app::Route,
+    body::Body,
+    error::Error,
+    instance::{Instance, Peer, TURN_TIMEOUT, busy},
+    login,
+    reply::{self, Outgoing, Reply},
+    request::Request,
+    sessions::{Visit, no_session},
+};
+
+/// Each can hold a whole batch in memory, and needs a thread of the enclave.
+pub(crate) const MAX_HANDLERS: usize = 3;
+
+const MAX_LOGIN_BYTES: u64 = 4 << 10;
+const LOGIN: &str = "/v1/login";
+const LOGOUT: &str = "/v1/logout";
+const ATTESTATION: &str = "/v1/attestation";
+static SESSION_ROUTES: [(Method, &str); 3] =
+    [(Method::POST, LOGIN), (Method::POST, LOGOUT), (Method::GET, ATTESTATION)];
+
+pub(crate) struct Service {
+    pub(crate) instance: Arc<Instance>,
+    routes: Vec<Route>,
+    handlers: Arc<Semaphore>,
+}
+
+impl Service {
+    pub(crate) fn new(instance: Instance, routes: Vec<Route>) -> Result<Self, String> {
+        let handlers = Arc::new(Semaphore::new(MAX_HANDLERS));
+        let service = Self { instance: Arc::new(instance), routes, handlers };
+        for Route { method, path, roles, .. } in &service.routes {
+            if service.methods(path).filter(|other| *other == method).count() > 1 {
+                return Err(format!(
+                    "the application defines {method} {path}, which exists already"
+                ));
+            }
+            let known =
+                |role: &&str| service.instance.app.roles.iter().any(|own| own.as_str() == *role);
+            if !roles.iter().all(known) {
+                return Err(format!("{method} {path} names a role that the application lacks"));
+            }
+        }
+        Ok(service)
+    }
+
+    /// The response, and whether the request was read to its end.
+    pub(crate) async fn answer(
+        &self,
+        peer: &Arc<Peer>,
+        request: http::Request<Incoming>,
+    ) -> (Response<Outgoing>, bool) {
+        let (head, body) = request.into_parts();
+        let (path, body) = (head.uri.path().to_owned(), Body::new(body));
+        let finished = body.finished();
+        let mut response = self.route(peer, head, body).await.unwrap_or_else(|error| {
+            if error.ends_instance {
+                self.instance.end();
+            }
+            self.refuse(peer, &path, &error.api)
+        });
+        let read_whole = finished.get().is_some();
+        if !read_whole || self.instance.is_ending() {
+            close_after(&mut response);
+            self.instance.changed.notify_one();
+        }
+        (response, read_whole)
+    }
+
+    async fn route(
+        &self,
+        peer: &Arc<Peer>,
+        head: Parts,
+        mut body: Body,
+    ) -> Result<Response<Outgoing>, Error> {
+        let (method, path) = (&head.method, head.uri.path());
+        let route = self.routes.iter().find(|route| route.method == method && route.path == path);
+        // First, so that a refusal of a small request leaves its connection usable.
+        let fits = body.prefetch(route.map_or(MAX_LOGIN_BYTES, |route| route.max_body)).await;
+        self.check_host(peer, &head)?;
+        if route.is_none() && !SESSION_ROUTES.contains(&(method.clone(), path)) {
+            return Err(match self.methods(path).next() {
+                Some(_) => {
+                    ErrorCode::MethodNotAllowed.because(format!("{path} does not take {method}"))
+                }
+                None => ErrorCode::NotFound.because("there is nothing at this path"),
+            }
+            .into());
+        }
+        let (instance, peer) = (self.instance.clone(), peer.clone());
+        let Some(route) = route else {
+            fits?;
+            return match path {
+                LOGIN => self.run(move |_| login::login(&instance, &peer, body).map(Some)).await,
+                ATTESTATION => self.run(move |_| login::collateral(&instance).map(Some)).await,
+                _ => self.logout(&peer, &head),
+            };
+        };
+        let visit = self.session(&peer, &head)?;
+        let role = &peer.client.role;
+        if !route.roles.contains(&role.as_str()) {
+            return Err(ErrorCode::Forbidden
+                .because(format!("a {role} may not {method} {path}"))
+                .into());
+        }
+        fits?;
+        let (handler, mut request) =
+            (route.handler.clone(), Request::new(instance, peer, visit, head, body));
+        self.run(move |respond| handler(&mut request)?.deliver(respond)).await
+    }
+
+    /// Runs `work` on a thread that may block. It returns a reply, or sends the head of a streamed
+    /// one early.
+    async fn run(
+        &self,
+        work: impl FnOnce(&mut reply::Respond) -> Result<Option<Reply>, Error> + Send + 'static,
+    ) -> Result<Response<Outgoing>, Error> {
+        let turn = timeout(TURN_TIMEOUT, self.handlers.clone().acquire_owned())
+            .await
+            .map_err(|_| busy())?;
+        let (respond, response) = oneshot::channel();
+        spawn_blocking(move || {
+            let mut respond = Some(respond);
+            let result = work(&mut respond).transpose();
+            drop(turn);
+            if let Some((respond, result)) = respond.zip(result) {
+                let _ = respond.send(result.map(Reply::into_response));
+            }
+        });
+        response.await.unwrap_or_else(|_| {
+            // A panic may have left the application's own state half changed.
+            self.instance.end();
+            Err(ErrorCode::Internal.because("the application failed").into())
+        })
+    }
+
+    fn logout(&self, peer: &Peer, head: &Parts) -> Result<Response<Outgoing>, Error> {
+        let mut response = Reply::no_content().into_response();
+        if !self.session(peer, head)?.log_out() {
+            close_after(&mut response);
+        }
+        Ok(response)
+    }
+
+    fn session(&self, peer: &Peer, head: &Parts) -> Result<Visit, ApiError> {
+        let token = || {
+            let (scheme, token) =
+                head.headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+            scheme.eq_ignore_ascii_case("bearer").then(|| token.trim().parse::<Secret>().ok())?
+        };
+        let missing = "send the token from POST /v1/login as `Authorization: Bearer TOKEN`";
+        let token = token().ok_or_else(|| ErrorCode::NoSession.because(missing))?;
+        self.instance.sessions.visit(&token, &peer.client.role).ok_or_else(no_session)
+    }
+
+    /// A client may reuse a connection for any name that the wildcard certificate covers.
+    fn check_host(&self, peer: &Peer, head: &Parts) -> Result<(), ApiError> {
+        let header = head.headers.get(header::HOST).and_then(|host| host.to_str().ok());
+        let host = head.uri.host().or(header.and_then(|host| host.split(':').next()));
+        match host.and_then(|host| self.instance.lease.grant().admission.domain.user_of(host)) {
+            Some(named) if named != peer.client.user => Err(ErrorCode::Misdirected.because(
+                format!("this connection is {}'s: open another for {named}", peer.client.user),
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    fn refuse(&self, peer: &Peer, path: &str, error: &ApiError) -> Response<Outgoing> {
+        let (user, code) = (&peer.client.user, error.code);
+        let mut response = Reply::json(error).into_response();
+        *response.status_mut() = StatusCode::from_u16(code.status()).expect("a valid status");
+        let (name, value) = match code {
+            ErrorCode::NoSession => (header::WWW_AUTHENTICATE, "Bearer".to_owned()),
+            ErrorCode::Unavailable => (header::RETRY_AFTER, "1".to_owned()),
+            ErrorCode::MethodNotAllowed => (
+                header::ALLOW,
+                self.methods(path).map(Method::as_str).collect::<Vec<_>>().join(", "),
+            ),
+            ErrorCode::Corrupt | ErrorCode::Rollback | ErrorCode::Internal => {
+                tracing::warn!(%user, %code, "a request failed");
+                return response;
+            }
+            _ => return response,
+        };
+        response.headers_mut().extend(value.parse().map(|value| (name, value)));
+        response
+    }
+
+    fn methods<'a>(&'a self, path: &'a str) -> impl Iterator<Item = &'a Method> {
+        let own = SESSION_ROUTES.iter().map(|(method, path)| (method, *path));
+        let routes = self.routes.iter().map(|route| (&route.method, route.path));
+        own.chain(routes).filter(move |(_, other)| *other == path).map(|(method, _)| method)
+    }
+}
+
+fn close_after(response: &mut Response<Outgoing>) {
+    response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+}

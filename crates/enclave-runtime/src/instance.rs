@@ -1,0 +1,96 @@
+//! What every task and thread of an instance shares.
+
+use std::{
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use standby_pki::{Client, ClientVerifier};
+use standby_proto::{AppName, Der, Role, api::ErrorCode, instance::Boot};
+use standby_vault::Vault;
+use tokio::{runtime::Handle, sync::Notify, time::timeout};
+
+use crate::{error::Error, lease::Lease, sessions::Sessions};
+
+/// How long a request waits for the others of its user before it is told to come back.
+pub(crate) const TURN_TIMEOUT: Duration = Duration::from_secs(20);
+
+pub(crate) struct Instance {
+    pub(crate) app: Definition,
+    pub(crate) boot: Boot,
+    pub(crate) lease: Arc<Lease>,
+    pub(crate) clients: ClientVerifier,
+    pub(crate) sessions: Sessions,
+    /// Wakes the main loop, to look again at whether the instance should live on.
+    pub(crate) changed: Arc<Notify>,
+    /// Commits whose times the wrapper has yet to hear.
+    pub(crate) commits: Mutex<Vec<Duration>>,
+    vault: tokio::sync::Mutex<Option<Vault>>,
+    ending: AtomicBool,
+}
+
+pub(crate) struct Definition {
+    pub(crate) name: AppName,
+    pub(crate) roles: Vec<Role>,
+    pub(crate) migrations: &'static [&'static str],
+}
+
+/// A client whose handshake has finished.
+pub(crate) struct Peer {
+    pub(crate) client: Client,
+    pub(crate) chain: Vec<Der>,
+}
+
+impl Instance {
+    pub(crate) fn new(app: Definition, boot: Boot, lease: Lease, clients: ClientVerifier) -> Self {
+        let changed = Arc::new(Notify::new());
+        Self {
+            sessions: Sessions::new(
+                boot.settings.session_ttl,
+                boot.settings.idle_timeout,
+                changed.clone(),
+            ),
+            app,
+            boot,
+            lease: Arc::new(lease),
+            clients,
+            changed,
+            commits: Mutex::default(),
+            vault: tokio::sync::Mutex::default(),
+            ending: AtomicBool::new(false),
+        }
+    }
+
+    /// Blocks until the vault, or its empty place, is this thread's alone.
+    pub(crate) fn vault(&self) -> Result<tokio::sync::MutexGuard<'_, Option<Vault>>, Error> {
+        let turn = Handle::current().block_on(timeout(TURN_TIMEOUT, self.vault.lock()));
+        Ok(turn.map_err(|_| busy())?)
+    }
+
+    /// Forgets the user's keys, unless somebody has logged in meanwhile. Blocks.
+    pub(crate) fn close_vault(&self) {
+        if let Ok(mut place) = self.vault()
+            && (self.is_ending() || self.sessions.is_deserted())
+            && let Some(vault) = place.take()
+        {
+            vault.close();
+        }
+    }
+
+    /// Ends every session, and the instance once the requests in progress are answered.
+    pub(crate) fn end(&self) {
+        self.ending.store(true, Ordering::Relaxed);
+        self.changed.notify_one();
+    }
+
+    pub(crate) fn is_ending(&self) -> bool {
+        self.ending.load(Ordering::Relaxed) || self.lease.is_lost()
+    }
+}
+
+pub(crate) fn busy() -> standby_proto::api::ApiError {
+    ErrorCode::Unavailable.because("the instance is busy with this user's other requests")
+}

@@ -1,0 +1,209 @@
+//! Parsing a request as it arrives, with errors that name the field and the index.
+
+use std::{
+    fmt,
+    io::{self, BufRead, BufReader, Read},
+    marker::PhantomData,
+};
+
+use serde::{
+    Deserialize, Deserializer,
+    de::{
+        self, DeserializeOwned, DeserializeSeed, MapAccess, SeqAccess, Visitor,
+        value::MapAccessDeserializer,
+    },
+};
+use standby_proto::api::{ApiError, ErrorCode};
+
+/// The parser holds a whole string or number in memory, and an error quotes it.
+const MAX_VALUE_BYTES: usize = 1 << 20;
+const MAX_MESSAGE_CHARS: usize = 300;
+
+/// One JSON object.
+pub(crate) fn object<T: DeserializeOwned>(body: impl Read) -> Result<T, ApiError> {
+    parse(body, Object(PhantomData))
+}
+
+/// An array of up to `max` objects, which go to `each` one at a time. Returns how many.
+pub(crate) fn list<T: DeserializeOwned>(
+    body: impl Read,
+    max: usize,
+    each: impl FnMut(T),
+) -> Result<usize, ApiError> {
+    let mut count = 0;
+    match parse(body, List { max, count: &mut count, each, item: PhantomData }) {
+        Err(_) if count > max => {
+            Err(ErrorCode::TooLarge.because(format!("a batch takes at most {max} items")))
+        }
+        other => other.map(|()| count),
+    }
+}
+
+pub(crate) fn query<T: DeserializeOwned>(query: &str) -> Result<T, ApiError> {
+    let pairs = serde_urlencoded::Deserializer::new(form_urlencoded::parse(query.as_bytes()));
+    serde_path_to_error::deserialize(pairs).map_err(|error| bad(error.path(), error.inner()))
+}
+
+fn parse<T>(
+    body: impl Read,
+    seed: impl for<'de> DeserializeSeed<'de, Value = T>,
+) -> Result<T, ApiError> {
+    let mut reader = BufReader::new(ShortValues { inner: body, len: 0, place: Place::Outside });
+    // Some editors save a byte-order mark, and curl sends a file as it is.
+    if reader.fill_buf().map_err(from_io)?.starts_with("\u{feff}".as_bytes()) {
+        reader.consume(3);
+    }
+    let mut json = serde_json::Deserializer::from_reader(reader);
+    let mut track = serde_path_to_error::Track::new();
+    let value = seed.deserialize(serde_path_to_error::Deserializer::new(&mut json, &mut track));
+    value.and_then(|value| json.end().map(|()| value)).map_err(|error| match error.is_io() {
+        true => from_io(error.into()),
+        false => bad(&track.path(), &error),
+    })
+}
+
+fn bad(path: &serde_path_to_error::Path, cause: &dyn fmt::Display) -> ApiError {
+    let short = |text: String| text.chars().take(MAX_MESSAGE_CHARS).collect::<String>();
+    let (path, cause) = (short(path.to_string()), short(cause.to_string()));
+    ErrorCode::BadRequest.because(if path == "." { cause } else { format!("{path}: {cause}") })
+}
+
+fn from_io(error: io::Error) -> ApiError {
+    error.downcast().unwrap_or_else(|error| ErrorCode::BadRequest.because(error))
+}
+
+/// Serde would also read a struct from an array, by position.
+struct Object<T>(PhantomData<T>);
+
+impl<'de, T: Deserialize<'de>> DeserializeSeed<'de> for Object<T> {
+    type Value = T;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<T, D::Error> {
+        deserializer.deserialize_map(self)
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for Object<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a JSON object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<T, A::Error> {
+        T::deserialize(MapAccessDeserializer::new(map))
+    }
+}
+
+struct List<'a, T, F> {
+    max: usize,
+    count: &'a mut usize,
+    each: F,
+    item: PhantomData<T>,
+}
+
+impl<'de, T: Deserialize<'de>, F: FnMut(T)> DeserializeSeed<'de> for List<'_, T, F> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_seq(self)
+    }
+}
+
+impl<'de, T: Deserialize<'de>, F: FnMut(T)> Visitor<'de> for List<'_, T, F> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a JSON array of objects")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<(), A::Error> {
+        while let Some(item) = items.next_element_seed(Object(PhantomData))? {
+            *self.count += 1;
+            if *self.count > self.max {
+                return Err(de::Error::custom("too many items"));
+            }
+            (self.each)(item);
+        }
+        Ok(())
+    }
+}
+
+/// Fails on a string or a number that is over the limit.
+struct ShortValues<R> {
+    inner: R,
+    len: usize,
+    place: Place,
+}
+
+#[derive(Clone, Copy)]
+enum Place {
+    Outside,
+    InString,
+    AfterBackslash,
+}
+
+impl<R: Read> Read for ShortValues<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.inner.read(buffer)?;
+        for byte in &buffer[..read] {
+            (self.place, self.len) = match (self.place, byte) {
+                (Place::Outside, b'"') => (Place::InString, 0),
+                (Place::Outside, b'0'..=b'9' | b'.') => (Place::Outside, self.len + 1),
+                (Place::Outside, _) | (Place::InString, b'"') => (Place::Outside, 0),
+                (Place::InString, b'\\') => (Place::AfterBackslash, self.len + 1),
+                (Place::InString | Place::AfterBackslash, _) => (Place::InString, self.len + 1),
+            };
+            if self.len > MAX_VALUE_BYTES {
+                return Err(io::Error::other(ErrorCode::TooLarge.because("a value is over 1 MiB")));
+            }
+        }
+        Ok(read)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Debug, Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Item {
+        name: String,
+    }
+
+    fn names(body: &str) -> Result<Vec<String>, String> {
+        let mut names = Vec::new();
+        list(body.as_bytes(), 2, |item: Item| names.push(item.name))
+            .map_err(|error| error.to_string())?;
+        Ok(names)
+    }
+
+    #[test]
+    fn a_byte_order_mark_escapes_and_any_amount_of_padding_are_read_through() {
+        let padding = " ".repeat(2 * MAX_VALUE_BYTES);
+        assert_eq!(
+            names(&format!("\u{feff}[{{\"name\": \"\\\"\\\\\"}}{padding}]")).unwrap(),
+            ["\"\\"]
+        );
+    }
+
+    #[test]
+    fn each_fault_is_named_with_its_place() {
+        let long = format!(r#"[{{"name": "{}"}}]"#, " ".repeat(MAX_VALUE_BYTES + 1));
+        for (body, start) in [
+            (r#"[{"name": "a"}, {"name": 1}]"#, "bad_request: [1].name: invalid type"),
+            (r#"[{"name": "a"}, {}]"#, "bad_request: [1]: missing field `name`"),
+            (r#"[{"nome": "a"}]"#, "bad_request: [0].nome: unknown field"),
+            (r#"[["a"]]"#, "bad_request: [0]: invalid type: sequence, expected a JSON object"),
+            (r#"{"name": "a"}"#, "bad_request: invalid type: map, expected a JSON array"),
+            (r#"[] []"#, "bad_request: trailing characters"),
+            ("", "bad_request: EOF"),
+            (r#"[{"name": ""}, {"name": ""}, {"name": ""}]"#, "too_large: a batch takes at most 2"),
+            (&long, "too_large: a value is over"),
+        ] {
+            let error = names(body).unwrap_err();
+            assert!(error.starts_with(start), "{error}");
+        }
+    }
+}

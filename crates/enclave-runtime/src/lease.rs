@@ -1,0 +1,199 @@
+//! Admission, and all that the instance then asks of the authority. Every call here blocks.
+
+use std::{
+    error::Error,
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
+    thread,
+    time::{Duration, Instant},
+};
+
+use standby_attest::Quoter;
+use standby_channel::{Answer, Replicas};
+use standby_pki::{Chain, Key, Roots, tls};
+use standby_proto::{
+    AppName, Der, Secret,
+    authority::{Admission, AuthorityProtocol, Call, Reason, Refusal, Reply, Request},
+    instance::Boot,
+    storage::Head,
+};
+use standby_vault::{Heads, Swap, Unavailable};
+
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
+/// Long enough to ride out a restart of the authority, and short enough for a waiting client.
+const PATIENCE: Duration = Duration::from_secs(3);
+/// Giving up on a swap ends the instance, so it is worth more waiting.
+const SWAP_PATIENCE: Duration = Duration::from_secs(10);
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(100);
+
+pub(crate) struct Lease {
+    pub(crate) key: Key,
+    quoter: Quoter,
+    token: Secret,
+    authority: Mutex<Replicas<AuthorityProtocol>>,
+    grant: Mutex<Arc<Grant>>,
+    lost: AtomicBool,
+}
+
+/// The latest admission, and the evidence that earned it.
+pub(crate) struct Grant {
+    pub(crate) admission: Admission,
+    pub(crate) evidence: Der,
+    at: Instant,
+}
+
+pub(crate) struct Renewal {
+    pub(crate) retiring: bool,
+    pub(crate) life: Duration,
+}
+
+impl Lease {
+    pub(crate) fn obtain(
+        boot: &Boot,
+        roots: &Roots,
+        app: AppName,
+    ) -> Result<Self, Box<dyn Error + Send + Sync>> {
+        let quoter = Quoter::detect(boot.settings.simulation.as_ref())?;
+        let key = Key::generate();
+        let evidence = Der::from(quoter.evidence(key.public())?);
+        let (addresses, config) =
+            (boot.settings.authorities.clone(), tls::to_authority(&key, roots));
+        let mut authority = Replicas::new(addresses, tls::authority_name(), config, ANSWER_TIMEOUT);
+        let admit = Request::Admit { lease: boot.token.digest(), app, evidence: evidence.clone() };
+        let Answer { reply, .. } = ask(&mut authority, &admit, PATIENCE);
+        let Reply::Admitted(admission) = reply? else { return Err(unexpected().into()) };
+        Ok(Self {
+            key,
+            quoter,
+            token: boot.token.clone(),
+            authority: Mutex::new(authority),
+            grant: Mutex::new(Arc::new(Grant { admission, evidence, at: Instant::now() })),
+            lost: AtomicBool::new(false),
+        })
+    }
+
+    pub(crate) fn grant(&self) -> Arc<Grant> {
+        lock(&self.grant).clone()
+    }
+
+    pub(crate) fn chain(&self) -> Chain {
+        self.grant().admission.chain.iter().map(|cert| cert.to_vec().into()).collect()
+    }
+
+    pub(crate) fn is_simulated(&self) -> bool {
+        self.quoter.is_simulated()
+    }
+
+    /// Whether the authority has said that this lease is over.
+    pub(crate) fn is_lost(&self) -> bool {
+        self.lost.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn call(&self, call: Call) -> Result<Reply, Refusal> {
+        self.send(call, PATIENCE).reply
+    }
+
+    /// Extends the lease, and gets a new certificate once half of the old one's life is gone.
+    pub(crate) fn renew(&self) -> Result<Renewal, Refusal> {
+        let Reply::Renewed { retiring, lease_life } = self.call(Call::Renew)? else {
+            return Err(unexpected());
+        };
+        let grant = self.grant();
+        if !retiring
+            && grant.at.elapsed() > grant.admission.certificate_life / 2
+            && let Err(refusal) = self.reattest()
+        {
+            tracing::warn!("an instance cannot renew its certificate: {refusal}");
+        }
+        Ok(Renewal { retiring, life: lease_life })
+    }
+
+    fn reattest(&self) -> Result<(), Refusal> {
+        let evidence = self.quoter.evidence(self.key.public());
+        let evidence = Der::from(evidence.map_err(|error| Reason::NotNow.because(error))?);
+        let Reply::Admitted(admission) =
+            self.call(Call::Reattest { evidence: evidence.clone() })?
+        else {
+            return Err(unexpected());
+        };
+        *lock(&self.grant) = Arc::new(Grant { admission, evidence, at: Instant::now() });
+        Ok(())
+    }
+
+    /// For when there is no wrapper left to do it. If this fails, the lease expires.
+    pub(crate) fn release(&self) {
+        ask(&mut lock(&self.authority), &Request::Release(self.token.clone()), Duration::ZERO);
+    }
+
+    fn send(&self, call: Call, patience: Duration) -> Answer<Result<Reply, Refusal>> {
+        let request = Request::Leased { lease: self.token.digest(), call };
+        let answer = ask(&mut lock(&self.authority), &request, patience);
+        if answer.reply.as_ref().is_err_and(|refusal| refusal.reason == Reason::NoLease) {
+            self.lost.store(true, Ordering::Relaxed);
+        }
+        answer
+    }
+}
+
+/// Asks again while the authority's state fails, since that leaves the outcome just as unknown as
+/// silence does.
+fn ask(
+    authority: &mut Replicas<AuthorityProtocol>,
+    request: &Request,
+    patience: Duration,
+) -> Answer<Result<Reply, Refusal>> {
+    let started = Instant::now();
+    let mut failed = false;
+    loop {
+        match authority.call(request, patience.saturating_sub(started.elapsed())) {
+            Ok(Answer { reply: Err(refusal), .. })
+                if refusal.reason == Reason::Failed && started.elapsed() < patience =>
+            {
+                failed = true;
+                thread::sleep(PAUSE_AFTER_FAILURE);
+            }
+            Ok(Answer { reply, resent }) => return Answer { reply, resent: resent || failed },
+            Err(error) => {
+                let refusal =
+                    Reason::Failed.because(format!("cannot reach the authority: {error}"));
+                return Answer { reply: Err(refusal), resent: true };
+            }
+        }
+    }
+}
+
+/// The head of the user to whom the lease is bound.
+pub(crate) struct LeasedHead(pub(crate) Arc<Lease>);
+
+impl Heads for LeasedHead {
+    fn read(&mut self) -> Result<Head, Unavailable> {
+        match self.0.call(Call::ReadHead) {
+            Ok(Reply::Head(head)) => Ok(head),
+            other => Err(unavailable(other)),
+        }
+    }
+
+    fn swap(&mut self, expected: Head, new: Head) -> Result<Swap, Unavailable> {
+        let Answer { reply, resent } = self.0.send(Call::Swap { expected, new }, SWAP_PATIENCE);
+        match reply {
+            Ok(Reply::Swapped { may_delete }) => Ok(Swap::Done { may_delete }),
+            // After a resend, the first copy may have landed and been built upon since.
+            Ok(Reply::Moved) if !resent => Ok(Swap::Lost),
+            other => Err(unavailable(other)),
+        }
+    }
+}
+
+fn unavailable(reply: Result<Reply, Refusal>) -> Unavailable {
+    Unavailable(reply.err().unwrap_or_else(unexpected).message)
+}
+
+pub(crate) fn unexpected() -> Refusal {
+    Reason::Failed.because("the authority's answer does not fit the question")
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,66 @@
+//! Runs an [`App`] as a Standby instance: one process, for one user, with a database of their own.
+//!
+//! The application writes its tables and its routes. Attestation, TLS, login, expiry, keys, the
+//! vault and the wrapper's protocol come from here.
+//!
+//! ```no_run
+//! use standby_enclave_runtime::{App, Error, Reply, Request, Route};
+//!
+//! struct Counter;
+//!
+//! impl App for Counter {
+//!     const NAME: &str = "counter";
+//!     const ROLES: &[&str] = &["customer"];
+//!     const MIGRATIONS: &[&str] = &["CREATE TABLE visits (id INTEGER PRIMARY KEY)"];
+//!
+//!     fn routes(self) -> Vec<Route> {
+//!         vec![Route::post("/v1/visits", Self::ROLES, visit)]
+//!     }
+//! }
+//!
+//! fn visit(request: &mut Request) -> Result<Reply, Error> {
+//!     let (visits, _receipt) = request.write(|db| {
+//!         db.execute("INSERT INTO visits DEFAULT VALUES", [])?;
+//!         Ok(db.last_insert_rowid())
+//!     })?;
+//!     Ok(Reply::json(&visits))
+//! }
+//!
+//! fn main() {
+//!     standby_enclave_runtime::run(Counter)
+//! }
+//! ```
+
+// In the order of an instance's life.
+mod start;
+
+mod lease;
+mod life;
+
+mod connection;
+mod dispatch;
+
+mod body;
+mod builtin;
+mod json;
+mod login;
+mod reply;
+mod request;
+mod sessions;
+
+mod app;
+mod blobs;
+mod error;
+mod instance;
+
+pub use app::{App, Route};
+pub use error::Error;
+pub use reply::Reply;
+pub use request::Request;
+pub use standby_proto::{
+    Role, UserName,
+    api::{ApiError, ErrorCode},
+    storage::Receipt,
+};
+pub use standby_vault::rusqlite;
+pub use start::run;

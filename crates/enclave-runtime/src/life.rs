@@ -1,0 +1,286 @@
+//! An instance's life: `ready → reserved → active → gone`. Only `reserved → ready` goes back.
+//!
+//! One task makes every change of phase, which is what makes the binding of a user atomic.
+
+use std::{sync::Arc, time::Duration};
+
+use standby_channel::{Receiver, Sender};
+use standby_proto::{
+    UserName,
+    instance::{Order, Report},
+};
+use tokio::{
+    net::{TcpListener, TcpStream},
+    sync::watch,
+    task::{JoinSet, spawn_blocking},
+    time::{Instant, sleep, sleep_until, timeout},
+};
+
+use crate::{
+    connection::{self, Authenticated, Hello},
+    dispatch::Service,
+    instance::Instance,
+};
+
+/// How long a reservation waits for its first connection.
+const RESERVATION_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long open connections and handshakes keep an instance that has no session.
+const GRACE: Duration = Duration::from_secs(10);
+/// How long requests in progress get, once the instance is leaving.
+const LAST_REQUESTS: Duration = Duration::from_secs(5);
+const LAST_CHORE: Duration = Duration::from_secs(1);
+const MAX_CONNECTIONS: usize = 256;
+const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
+
+type Reports = Sender<TcpStream, Report>;
+type Orders = Receiver<TcpStream, Order>;
+
+enum Phase {
+    Ready,
+    Reserved { user: UserName, until: Instant },
+    Active { user: UserName, resident: bool, deserted_since: Option<Instant> },
+}
+
+enum End {
+    Leave,
+    WrapperGone,
+}
+
+struct Life {
+    service: Arc<Service>,
+    phase: Phase,
+    /// The policy has dropped this code, so it should take no new user.
+    retiring: watch::Receiver<bool>,
+    hellos: JoinSet<Option<Hello>>,
+    /// Hellos that came ahead of any reservation. Each has a `Sync` on its way.
+    early: Vec<Option<Hello>>,
+    handshakes: JoinSet<Option<Authenticated>>,
+    connections: JoinSet<()>,
+    /// Each change asks the connections to close once they have answered a request.
+    wind_down: watch::Sender<()>,
+    outbox: Vec<Report>,
+}
+
+pub(crate) async fn live(
+    service: Arc<Service>,
+    listener: TcpListener,
+    mut reports: Reports,
+    mut orders: Orders,
+) {
+    let instance = service.instance.clone();
+    let (retire, retiring) = watch::channel(false);
+    tokio::spawn(keep_lease(instance.clone(), retire));
+    let port = listener.local_addr().map_or(0, |address| address.port());
+    let mut life = Life {
+        service,
+        phase: Phase::Ready,
+        retiring,
+        hellos: JoinSet::new(),
+        early: Vec::new(),
+        handshakes: JoinSet::new(),
+        connections: JoinSet::new(),
+        wind_down: watch::Sender::new(()),
+        outbox: vec![Report::Ready { port }],
+    };
+    match life.serve(listener, &mut reports, &mut orders).await {
+        End::Leave => tokio::select! {
+            () = life.leave() => {}
+            () = async { while orders.recv().await.is_ok() {} } => {}
+        },
+        End::WrapperGone => {
+            let _ = timeout(LAST_CHORE, spawn_blocking(move || instance.lease.release())).await;
+        }
+    }
+}
+
+/// Answers pings until the wrapper says to stop, or is gone.
+pub(crate) async fn wait_for_stop(reports: &mut Reports, orders: &mut Orders) {
+    while matches!(orders.recv().await, Ok(Order::Ping))
+        && reports.send(&Report::Pong).await.is_ok()
+    {}
+}
+
+impl Life {
+    async fn serve(
+        &mut self,
+        listener: TcpListener,
+        reports: &mut Reports,
+        orders: &mut Orders,
+    ) -> End {
+        let instance = self.service.instance.clone();
+        loop {
+            let next = self.review(&instance);
+            if let Ok(mut commits) = instance.commits.lock() {
+                self.outbox.extend(commits.drain(..).map(Report::Committed));
+            }
+            if next.is_none() {
+                // Before the port closes, so that routers learn of it first.
+                self.outbox.push(Report::Leaving);
+            }
+            if !self.outbox.is_empty()
+                && reports.send_all(&std::mem::take(&mut self.outbox)).await.is_err()
+            {
+                return End::WrapperGone;
+            }
+            let Some(wake) = next else { return End::Leave };
+            tokio::select! {
+                biased;
+                order = orders.recv() => match order {
+                    Ok(order) => self.obey(order),
+                    Err(_) => return End::WrapperGone,
+                },
+                Some(_) = self.connections.join_next() => {}
+                Some(done) = self.handshakes.join_next() => self.handshake_ended(done.ok().flatten()),
+                Some(hello) = self.hellos.join_next() => self.hello(hello.ok().flatten()),
+                () = instance.changed.notified() => {}
+                () = sleep_until(wake) => {}
+                accepted = listener.accept() => match accepted {
+                    Ok((stream, _)) => self.accept(stream),
+                    Err(_) => sleep(PAUSE_AFTER_FAILED_ACCEPT).await,
+                },
+            }
+        }
+    }
+
+    /// Applies the passing of time. Returns when to look again, or `None` to leave.
+    fn review(&mut self, instance: &Arc<Instance>) -> Option<Instant> {
+        let now = Instant::now();
+        let much_later = now + Duration::from_secs(3600);
+        if instance.is_ending() {
+            return None;
+        }
+        match &mut self.phase {
+            Phase::Ready => (!*self.retiring.borrow()).then_some(much_later),
+            Phase::Reserved { .. } if !self.handshakes.is_empty() => Some(much_later),
+            Phase::Reserved { until, .. } if now < *until => Some(*until),
+            Phase::Reserved { .. } => {
+                self.phase = Phase::Ready;
+                self.outbox.push(Report::Released);
+                self.review(instance)
+            }
+            Phase::Active { resident, deserted_since, .. } => {
+                let next_expiry = instance.sessions.expire();
+                if !instance.sessions.is_deserted() {
+                    *deserted_since =
+                        deserted_since.filter(|_| next_expiry.is_none() && !*resident);
+                    return Some(next_expiry.unwrap_or(much_later));
+                }
+                let just_deserted = deserted_since.is_none();
+                let deadline = *deserted_since.get_or_insert(now) + GRACE;
+                if *resident && !*self.retiring.borrow() {
+                    if just_deserted {
+                        let instance = instance.clone();
+                        spawn_blocking(move || instance.close_vault());
+                    }
+                    return Some(much_later);
+                }
+                if just_deserted {
+                    self.wind_down.send_replace(());
+                }
+                let awaited = !self.connections.is_empty() || !self.handshakes.is_empty();
+                (awaited && now < deadline).then_some(deadline)
+            }
+        }
+    }
+
+    fn obey(&mut self, order: Order) {
+        match order {
+            Order::Ping => self.outbox.push(Report::Pong),
+            Order::Stop => self.service.instance.end(),
+            Order::Synced => drop(self.early.drain(..self.early.len().min(1))),
+            Order::Reserve { user, resident } if matches!(self.phase, Phase::Ready) => {
+                if resident {
+                    self.bind(user, true);
+                } else {
+                    self.phase =
+                        Phase::Reserved { user, until: Instant::now() + RESERVATION_TIMEOUT };
+                }
+                let early: Vec<_> = self.early.iter_mut().map(Option::take).collect();
+                early.into_iter().for_each(|hello| self.hello(hello));
+            }
+            // A wrapper that keeps to the protocol never sends this, and no other gets its way.
+            Order::Reserve { .. } => {}
+        }
+    }
+
+    fn accept(&mut self, stream: TcpStream) {
+        let open =
+            self.hellos.len() + self.early.len() + self.handshakes.len() + self.connections.len();
+        if open < MAX_CONNECTIONS {
+            self.hellos.spawn(connection::read_hello(stream));
+        }
+    }
+
+    /// A hello that is dropped has had no byte in reply, so its router can try elsewhere.
+    fn hello(&mut self, hello: Option<Hello>) {
+        let Some(hello) = hello else { return };
+        let instance = &self.service.instance;
+        match &self.phase {
+            Phase::Ready => {
+                self.early.push(Some(hello));
+                self.outbox.push(Report::Sync);
+            }
+            Phase::Reserved { user, .. } | Phase::Active { user, .. } => {
+                if hello.names(instance, user) {
+                    self.handshakes.spawn(hello.answer(instance, user.clone()));
+                }
+            }
+        }
+    }
+
+    fn handshake_ended(&mut self, authenticated: Option<Authenticated>) {
+        match (authenticated, &mut self.phase) {
+            (Some(authenticated), phase) => {
+                if let Phase::Reserved { user, .. } = phase {
+                    let user = user.clone();
+                    self.bind(user, false);
+                }
+                let wind_down = self.wind_down.subscribe();
+                self.connections.spawn(authenticated.serve(self.service.clone(), wind_down));
+            }
+            (None, Phase::Reserved { until, .. }) => *until = Instant::now(),
+            (None, _) => {}
+        }
+    }
+
+    fn bind(&mut self, user: UserName, resident: bool) {
+        self.phase = Phase::Active { user, resident, deserted_since: Some(Instant::now()) };
+        self.outbox.push(Report::Active);
+    }
+
+    async fn leave(self) {
+        let Self { service, mut connections, wind_down, hellos, early, handshakes, .. } = self;
+        drop((hellos, early, handshakes));
+        service.instance.end();
+        wind_down.send_replace(());
+        let _ = timeout(LAST_REQUESTS, async { while connections.join_next().await.is_some() {} })
+            .await;
+        let _ = timeout(LAST_CHORE, spawn_blocking(move || service.instance.close_vault())).await;
+    }
+}
+
+/// Renews the lease for as long as the authority will, then ends the instance.
+async fn keep_lease(instance: Arc<Instance>, retire: watch::Sender<bool>) {
+    let mut life = instance.lease.grant().admission.lease_life;
+    let mut renewed = Instant::now();
+    // Instances that started together should not all renew together.
+    let spread = f64::from(standby_proto::random_bytes::<1>()[0]) / 256.0;
+    let mut pause = (life / 4).mul_f64(1.0 + spread);
+    while renewed.elapsed() < life && !instance.is_ending() {
+        sleep(pause).await;
+        let lease = instance.lease.clone();
+        match spawn_blocking(move || lease.renew()).await {
+            Ok(Ok(renewal)) => {
+                (renewed, life, pause) = (Instant::now(), renewal.life, renewal.life / 3);
+                retire.send_replace(renewal.retiring);
+                instance.changed.notify_one();
+            }
+            Ok(Err(refusal)) => {
+                tracing::warn!("an instance cannot renew its lease: {refusal}");
+                pause = life / 20;
+            }
+            Err(_) => break,
+        }
+    }
+    instance.end();
+}

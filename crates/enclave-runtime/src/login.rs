@@ -1,0 +1,71 @@
+//! The requests that come before a session. Both block.
+
+use standby_proto::{
+    api::{ErrorCode, LoggedIn, Login},
+    authority::{Call, Reply as Answer},
+};
+use standby_vault::{Setup, Vault};
+
+use crate::{
+    blobs::WrapperBlobs,
+    body::Body,
+    error::Error,
+    instance::{Instance, Peer},
+    json,
+    lease::{LeasedHead, unexpected},
+    reply::Reply,
+};
+
+pub(crate) fn login(instance: &Instance, peer: &Peer, mut body: Body) -> Result<Reply, Error> {
+    let Login { key, receipt } = json::object(&mut body)?;
+    let (app, role) = (&instance.app, &peer.client.role);
+    if !app.roles.contains(role) {
+        return Err(ErrorCode::Forbidden
+            .because(format!("{} has no role {role}", app.name))
+            .into());
+    }
+    let _visit = instance.sessions.knock();
+    // Held until the session exists, so that a key which is revoked meanwhile leaves none.
+    let mut place = instance.vault()?;
+    let Answer::LoggedIn { head, vault_secrets } =
+        instance.lease.call(Call::Login { chain: peer.chain.clone() })?
+    else {
+        return Err(unexpected().into());
+    };
+    let entry = match &mut *place {
+        Some(vault) => vault.enter(role, &key, receipt)?,
+        None => {
+            let setup = Setup {
+                app: app.name.clone(),
+                user: peer.client.user.clone(),
+                roles: app.roles.clone(),
+                secrets: vault_secrets,
+                migrations: app.migrations,
+                blobs: Box::new(WrapperBlobs::new(
+                    instance.boot.wrapper,
+                    instance.boot.token.clone(),
+                )),
+                heads: Box::new(LeasedHead(instance.lease.clone())),
+            };
+            let (vault, entry) = Vault::open(setup, head, role, &key, receipt)?;
+            *place = Some(vault);
+            entry
+        }
+    };
+    Ok(Reply::json(&LoggedIn {
+        token: instance.sessions.open(role.clone(), entry.slot),
+        expires_in: instance.sessions.ttl.as_secs(),
+        receipt: entry.receipt,
+        restored: entry.restored,
+        simulated: instance.lease.is_simulated(),
+    }))
+}
+
+/// The manufacturer signs collateral, so a client can take it from the instance that it is checking.
+pub(crate) fn collateral(instance: &Instance) -> Result<Reply, Error> {
+    let evidence = instance.lease.grant().evidence.clone();
+    let Answer::Collateral(json) = instance.lease.call(Call::Collateral { evidence })? else {
+        return Err(unexpected().into());
+    };
+    Ok(Reply::bytes("application/json", json))
+}

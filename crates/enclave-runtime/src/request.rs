@@ -1,0 +1,125 @@
+//! What a route's handler is given.
+
+use std::{io::Read, sync::Arc, time::Instant};
+
+use http::request::Parts;
+use serde::de::DeserializeOwned;
+use standby_proto::{Role, UserName, storage::Receipt};
+use standby_vault::{SlotId, Vault, rusqlite::Connection};
+
+use crate::{
+    body::Body,
+    error::Error,
+    instance::{Instance, Peer},
+    json,
+    sessions::{Visit, no_session},
+};
+
+/// A request from a logged-in client, and the way to its user's database.
+pub struct Request {
+    pub(crate) access: Access,
+    pub(crate) peer: Arc<Peer>,
+    head: Parts,
+    body: Body,
+}
+
+/// The right to use the vault, for as long as the session lasts.
+#[derive(Clone)]
+pub(crate) struct Access {
+    pub(crate) instance: Arc<Instance>,
+    pub(crate) visit: Arc<Visit>,
+}
+
+impl Request {
+    pub(crate) fn new(
+        instance: Arc<Instance>,
+        peer: Arc<Peer>,
+        visit: Visit,
+        head: Parts,
+        body: Body,
+    ) -> Self {
+        Self { access: Access { instance, visit: Arc::new(visit) }, peer, head, body }
+    }
+
+    pub fn user(&self) -> &UserName {
+        &self.peer.client.user
+    }
+
+    pub fn role(&self) -> &Role {
+        &self.peer.client.role
+    }
+
+    /// The first header of this name, if it is ASCII.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.head.headers.get(name)?.to_str().ok()
+    }
+
+    /// One of the application's `secrets` in the policy.
+    pub fn secret(&self, name: &str) -> Option<String> {
+        self.access.instance.lease.grant().admission.secrets.get(name).cloned()
+    }
+
+    /// The query string's parameters.
+    pub fn query<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        Ok(json::query(self.head.uri.query().unwrap_or(""))?)
+    }
+
+    /// The body, as it arrives. Read it before [`write`](Self::write), or a slow client holds up
+    /// the user's other requests.
+    pub fn body(&mut self) -> impl Read {
+        &mut self.body
+    }
+
+    /// The body, as one JSON object.
+    pub fn json<T: DeserializeOwned>(&mut self) -> Result<T, Error> {
+        Ok(json::object(&mut self.body)?)
+    }
+
+    /// The body, as a JSON array of up to `max` objects, which go to `each` as they arrive. Returns
+    /// how many there were.
+    pub fn json_list<T: DeserializeOwned>(
+        &mut self,
+        max: usize,
+        each: impl FnMut(T),
+    ) -> Result<usize, Error> {
+        Ok(json::list(&mut self.body, max, each)?)
+    }
+
+    /// Runs `query` on the latest commit, which the authority confirms first.
+    pub fn read<T>(&self, query: impl FnOnce(&Connection) -> Result<T, Error>) -> Result<T, Error> {
+        self.access.with_vault(|vault, _| vault.read(query))
+    }
+
+    /// Runs `change` as one transaction. With `Ok` it is durable. If `change` fails, nothing of it
+    /// is kept. It may use savepoints, but neither begin nor end a transaction.
+    pub fn write<T>(
+        &self,
+        change: impl FnOnce(&Connection) -> Result<T, Error>,
+    ) -> Result<(T, Receipt), Error> {
+        self.access.with_vault(|vault, _| {
+            let mut changed = Instant::now();
+            let committed = vault.write(|db| change(db).inspect(|_| changed = Instant::now()))?;
+            if let Ok(mut commits) = self.access.instance.commits.lock() {
+                commits.push(changed.elapsed());
+            }
+            Ok(committed)
+        })
+    }
+}
+
+impl Access {
+    /// The session is checked again here, since it may have been revoked while the body arrived.
+    pub(crate) fn with_vault<T>(
+        &self,
+        work: impl FnOnce(&mut Vault, SlotId) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let mut place = self.instance.vault()?;
+        let (vault, slot) = place.as_mut().zip(self.visit.slot()).ok_or_else(no_session)?;
+        // Here and not only in the reply, in case a handler swallows the error.
+        work(vault, slot).inspect_err(|error| {
+            if error.ends_instance {
+                self.instance.end();
+            }
+        })
+    }
+}

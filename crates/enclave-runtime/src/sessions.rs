@@ -1,0 +1,154 @@
+//! The tokens of those who are logged in.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use standby_proto::{
+    Digest, Role, Secret,
+    api::{ApiError, ErrorCode},
+};
+use standby_vault::SlotId;
+use tokio::{sync::Notify, time::Instant};
+
+/// One more ends the role's least recently used, so a meter cannot push its customer out.
+const MAX_PER_ROLE: usize = 256;
+const LONGEST_SESSION: Duration = Duration::from_secs(366 * 24 * 3600);
+
+#[derive(Clone)]
+pub(crate) struct Sessions {
+    table: Arc<Mutex<Table>>,
+    changed: Arc<Notify>,
+    pub(crate) ttl: Duration,
+    pub(crate) idle_timeout: Duration,
+}
+
+#[derive(Default)]
+struct Table {
+    /// By the token's digest, so that the time of a lookup says nothing about a token.
+    sessions: HashMap<Digest, Session>,
+    /// Requests and logins in progress.
+    visits: usize,
+}
+
+struct Session {
+    role: Role,
+    slot: SlotId,
+    expires: Instant,
+    last_used: Instant,
+    visits: usize,
+}
+
+/// A request in progress. It keeps the instance alive, and its session from going idle.
+pub(crate) struct Visit {
+    sessions: Sessions,
+    token: Option<Digest>,
+}
+
+impl Sessions {
+    pub(crate) fn new(ttl: Duration, idle_timeout: Duration, changed: Arc<Notify>) -> Self {
+        let (ttl, idle_timeout) = (ttl.min(LONGEST_SESSION), idle_timeout.min(LONGEST_SESSION));
+        Self { table: Arc::default(), changed, ttl, idle_timeout }
+    }
+
+    /// A visit that has no session yet.
+    pub(crate) fn knock(&self) -> Visit {
+        self.table().visits += 1;
+        Visit { sessions: self.clone(), token: None }
+    }
+
+    pub(crate) fn open(&self, role: Role, slot: SlotId) -> Secret {
+        let (token, now) = (Secret::random(), Instant::now());
+        let sessions = &mut self.table().sessions;
+        let of_role = || sessions.iter().filter(|(_, session)| session.role == role);
+        if of_role().count() >= MAX_PER_ROLE
+            && let Some((&oldest, _)) = of_role().min_by_key(|(_, session)| session.last_used)
+        {
+            sessions.remove(&oldest);
+        }
+        let session = Session { role, slot, expires: now + self.ttl, last_used: now, visits: 0 };
+        sessions.insert(token.digest(), session);
+        token
+    }
+
+    /// A token counts only beside a certificate of the role that logged in with it.
+    pub(crate) fn visit(&self, token: &Secret, role: &Role) -> Option<Visit> {
+        let (token, mut table) = (token.digest(), self.table());
+        let session = table.sessions.get_mut(&token)?;
+        if session.role != *role || self.end_of(session) <= Instant::now() {
+            return None;
+        }
+        session.visits += 1;
+        table.visits += 1;
+        Some(Visit { sessions: self.clone(), token: Some(token) })
+    }
+
+    /// Ends the sessions that a key opened.
+    pub(crate) fn end_slot(&self, slot: SlotId) {
+        self.table().sessions.retain(|_, session| session.slot != slot);
+    }
+
+    /// Drops the sessions that are over, and says when the next one will be.
+    pub(crate) fn expire(&self) -> Option<Instant> {
+        let (now, sessions) = (Instant::now(), &mut self.table().sessions);
+        sessions.retain(|_, session| self.end_of(session) > now);
+        sessions.values().map(|session| self.end_of(session)).min()
+    }
+
+    /// Nobody is logged in, and no request is in progress.
+    pub(crate) fn is_deserted(&self) -> bool {
+        let table = self.table();
+        table.sessions.is_empty() && table.visits == 0
+    }
+
+    fn end_of(&self, session: &Session) -> Instant {
+        match session.visits {
+            0 => session.expires.min(session.last_used + self.idle_timeout),
+            _ => session.expires,
+        }
+    }
+
+    fn table(&self) -> MutexGuard<'_, Table> {
+        self.table.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Visit {
+    /// The key slot of this visit's session, unless the session has ended since.
+    pub(crate) fn slot(&self) -> Option<SlotId> {
+        Some(self.sessions.table().sessions.get(&self.token?)?.slot)
+    }
+
+    /// Keeps this session when its key is replaced.
+    pub(crate) fn move_to(&self, slot: SlotId) {
+        let mut table = self.sessions.table();
+        if let Some(session) = self.token.and_then(|token| table.sessions.get_mut(&token)) {
+            session.slot = slot;
+        }
+    }
+
+    /// Returns whether anybody is still logged in.
+    pub(crate) fn log_out(self) -> bool {
+        let sessions = &mut self.sessions.table().sessions;
+        sessions.retain(|token, _| Some(*token) != self.token);
+        !sessions.is_empty()
+    }
+}
+
+impl Drop for Visit {
+    fn drop(&mut self) {
+        let mut table = self.sessions.table();
+        table.visits -= 1;
+        if let Some(session) = self.token.and_then(|token| table.sessions.get_mut(&token)) {
+            session.visits -= 1;
+            session.last_used = Instant::now();
+        }
+        self.sessions.changed.notify_one();
+    }
+}
+
+pub(crate) fn no_session() -> ApiError {
+    ErrorCode::NoSession.because("the session has ended, or is not this role's: log in again")
+}

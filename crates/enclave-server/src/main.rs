@@ -1,0 +1,3 @@
+fn main() {
+    standby_enclave_runtime::run(standby_enclave_server::Meter)
+}

@@ -1,0 +1,117 @@
+//! `POST /v1/metrics`: a batch of readings, stored whole or not at all.
+
+use std::collections::HashMap;
+
+use serde::Deserialize;
+use standby_enclave_runtime::{
+    Error, ErrorCode, Reply, Request,
+    rusqlite::{Connection, OptionalExtension},
+};
+
+use crate::{
+    fields::{Device, Quantity, Seconds, Timestamp},
+    rollups,
+    written::Written,
+};
+
+pub(crate) const MAX_BYTES: u64 = 16 << 20;
+const MAX_READINGS: usize = 100_000;
+const MAX_DEVICES: usize = 1_000;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Reading {
+    timestamp: Timestamp,
+    duration: Option<Seconds>,
+    power: Option<Quantity>,
+    impedance: Option<Quantity>,
+    tension: Option<Quantity>,
+    device: Option<Device>,
+}
+
+pub(crate) fn write(request: &mut Request) -> Result<Reply, Error> {
+    let mut batch = Batch::default();
+    let written = request.json_list(MAX_READINGS, |reading| batch.push(reading))?;
+    let ((), receipt) = request.write(|db| batch.store(db))?;
+    Ok(Reply::json(&Written { written, receipt }))
+}
+
+/// Readings that have been checked, packed so that the largest batch takes 5 MB.
+#[derive(Default)]
+pub(crate) struct Batch {
+    /// Each device's place among those of this batch.
+    devices: HashMap<Device, usize>,
+    rows: Vec<Vec<Row>>,
+    too_many_devices: bool,
+}
+
+struct Row {
+    timestamp: i64,
+    /// Its place in the batch, so that the later of two for one time wins.
+    order: u32,
+    /// Zero if absent.
+    duration: u32,
+    /// NaN if absent, which SQLite stores as NULL.
+    values: [f64; 3],
+}
+
+impl Batch {
+    pub(crate) fn push(&mut self, reading: Reading) {
+        let device = reading.device.unwrap_or_default();
+        if self.devices.len() == MAX_DEVICES && !self.devices.contains_key(&device) {
+            self.too_many_devices = true;
+            return;
+        }
+        let place = *self.devices.entry(device).or_insert_with(|| {
+            self.rows.push(Vec::new());
+            self.rows.len() - 1
+        });
+        let rows = &mut self.rows[place];
+        rows.push(Row {
+            timestamp: reading.timestamp.0,
+            order: rows.len() as u32,
+            duration: reading.duration.map_or(0, |seconds| seconds.0),
+            values: [reading.power, reading.impedance, reading.tension]
+                .map(|value| value.map_or(f64::NAN, |value| value.0)),
+        });
+    }
+
+    pub(crate) fn store(mut self, db: &Connection) -> Result<(), Error> {
+        if self.too_many_devices {
+            return Err(too_many_devices());
+        }
+        let mut devices: Vec<_> = self.devices.into_iter().collect();
+        devices.sort_by_key(|(_, place)| *place);
+        let mut insert = db.prepare_cached("REPLACE INTO metrics VALUES (?, ?, ?, ?, ?, ?, ?)")?;
+        for ((name, _), rows) in devices.iter().zip(&mut self.rows) {
+            let device = device_id(db, name)?;
+            // In order, so that a scattered batch visits each page once.
+            rows.sort_unstable_by_key(|row| (row.timestamp, row.order));
+            for &Row { timestamp, duration, values: [power, impedance, tension], .. } in &*rows {
+                let (id, duration) =
+                    (rollups::key(device, 0, timestamp), (duration > 0).then_some(duration));
+                insert.execute((id, timestamp, power, impedance, tension, duration, device))?;
+            }
+            rollups::refresh(db, device, rows.iter().map(|row| row.timestamp))?;
+        }
+        Ok(())
+    }
+}
+
+fn device_id(db: &Connection, Device(name): &Device) -> Result<i64, Error> {
+    let mut select = db.prepare_cached("SELECT id FROM devices WHERE name = ?")?;
+    if let Some(id) = select.query_row([name], |row| row.get(0)).optional()? {
+        return Ok(id);
+    }
+    // From zero, which takes no space in a row.
+    let id: i64 = db.query_row("SELECT count(*) FROM devices", [], |row| row.get(0))?;
+    if id >= MAX_DEVICES as i64 {
+        return Err(too_many_devices());
+    }
+    db.execute("INSERT INTO devices VALUES (?, ?)", (id, name))?;
+    Ok(id)
+}
+
+fn too_many_devices() -> Error {
+    ErrorCode::TooLarge.because(format!("device: a user has at most {MAX_DEVICES} devices")).into()
+}
