@@ -207,6 +207,10 @@ impl<R: Read> Read for LineEnds<R> {
                 }
                 (output[0], length) = (b'\n', 1);
             }
+            if self.last != b'\r' && !output[..length].contains(&b'\r') {
+                self.last = output[length - 1];
+                return Ok(length);
+            }
             for at in 0..length {
                 let byte = output[at];
                 output[kept] = if byte == b'\r' { b'\n' } else { byte };

@@ -124,7 +124,7 @@ fn observe(
     let conflicts = distinct.repeats.conflicts;
     match example {
         Some((earlier, later))
-            if conflicts >= 3
+            if conflicts >= 2
                 && conflicts * 2 >= count
                 && !content.verbatim
                 && !options.keep_last =>

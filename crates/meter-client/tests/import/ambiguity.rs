@@ -82,7 +82,7 @@ fn energy_without_a_clear_interval_needs_the_flag() {
 
 #[test]
 fn several_series_without_a_device_column_are_not_collapsed() {
-    let file = (0..4).fold("time,room,W\n".to_owned(), |file, at| {
+    let file = (0..2).fold("time,room,W\n".to_owned(), |file, at| {
         format!("{file}2024-01-31 00:0{at},a,1\n2024-01-31 00:0{at},b,2\n")
     });
     refused(&file, &["line 3", "--device-column", "--keep-last"]);
@@ -90,10 +90,10 @@ fn several_series_without_a_device_column_are_not_collapsed() {
         .into_iter()
         .map(|r| r.device)
         .collect();
-    assert_eq!(devices.concat(), "aaaabbbb");
+    assert_eq!(devices.concat(), "aabb");
     assert_eq!(
         read_with(&file, &flags("--keep-last")).iter().map(|r| r.2).collect::<Vec<_>>(),
-        [0.002; 4]
+        [0.002; 2]
     );
     refused_with(&file, &flags("--device-column room --device x"), &["line 3", "--only"]);
     refused_with(&file, &flags("--device-column room --only c"), &["--only"]);

@@ -145,6 +145,8 @@ fn hourly_exports_of_other_tools_give_the_same_readings() {
         "Time,Unit rate (p/kWh),Price per kWh,kWh\n2024-01-31 00:00,30,30,0.5\n2024-01-31 01:00,30,30,0.25\n",
         "Date,Start Time,Duration,Usage (kWh),Demand (kW)\n1/31/2024,12:00 AM,60,0.5,3\n1/31/2024,1:00 AM,60,0.25,3\n",
         "Start,End,Start UTC,End UTC,kWh\n2024-01-31 01:00,2024-01-31 02:00,2024-01-31 00:00,2024-01-31 01:00,0.5\n2024-01-31 02:00,2024-01-31 03:00,2024-01-31 01:00,2024-01-31 02:00,0.25\n",
+        "Van (datum);Van (tijdstip);Register;Volume;Eenheid\n31-01-2024;00:00;Afname;0,500;kWh\n31-01-2024;01:00;Afname;0,750;kWh\n31-01-2024;01:00;Injectie;0,500;kWh\n",
+        "Time,Consumption kWh,Generation kWh,Net kWh\n2024-01-31 00:00,0.5,0,0.5\n2024-01-31 01:00,1,0.75,0.25\n",
         "Aika;Kulutus (kWh)\n31.1.2024 0:00;0,5\n31.1.2024 1:00;0,25\n",
         "sep=;\nDate;Time;Energy (kWh)\n31/01/2024 00:00;00:00:00;0,5\n31/01/2024 00:00;01:00:00;0,25\n;;\n",
     ] {

@@ -34,6 +34,8 @@ fn a_bad_row_is_named_by_its_line_whatever_ends_the_lines() {
             refused(lines.join(end), &["line 6:", cause]);
         }
     }
+    refused("elapsed time,kW\n36000,1\n36060,2\n", &["--time-column"]);
+    refused("Date,Hour,kWh\n2024-01-31,1,1\n", &["Hour", "13:30"]);
     refused("time,kW\nyesterday,1\n", &["line 2:", "yesterday"]);
 }
 

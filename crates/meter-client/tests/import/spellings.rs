@@ -79,6 +79,7 @@ fn every_spelling_of_a_unit_is_converted() {
         ("Consumption (k Wh)", 4.0),
         ("kilo watt hours", 4.0),
         ("kW-hr", 4.0),
+        ("kWh/h", 2.0),
         ("Sum W", 0.002),
         ("Watt-hours", 0.004),
         ("energyWh", 0.004),

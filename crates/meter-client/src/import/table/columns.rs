@@ -47,6 +47,7 @@ impl Columns {
             chooser.keep_time(at);
         }
         chooser.ignore_period();
+        chooser.find_kinds();
         let chosen: Vec<usize> = options
             .column
             .iter()
@@ -144,6 +145,18 @@ impl Chooser<'_> {
             if self.words[chosen].role() == Role::End { Role::End } else { Role::Time };
     }
 
+    /// A register or channel that is named in words, such as `Export`, says what the row measures.
+    fn find_kinds(&mut self) {
+        for at in 0..self.roles.len() {
+            if self.words[at].has("register channel")
+                && self.words[at].unit.is_none()
+                && self.is_wordy(at)
+            {
+                self.roles[at] = Role::Kind;
+            }
+        }
+    }
+
     /// Some exports repeat the period that was asked for on every row, beside the row's own time.
     fn ignore_period(&mut self) {
         let varies = |at: usize| self.cells(at).any(|cell| Some(cell) != self.cells(at).next());
@@ -234,11 +247,8 @@ impl Chooser<'_> {
 
     fn values(&self, optional: bool) -> Result<Vec<usize>, Error> {
         let mut found: Vec<usize> = self.with(Role::Value).collect();
-        let numeric =
-            |cell: &str| number::split_unit(cell).0.ends_with(|c: char| c.is_ascii_digit());
-        let wordy = |at: usize| self.cells(at).next().is_some() && !self.cells(at).any(numeric);
-        if found.iter().any(|&at| !wordy(at)) {
-            found.retain(|&at| !wordy(at));
+        if found.iter().any(|&at| !self.is_wordy(at)) {
+            found.retain(|&at| !self.is_wordy(at));
         }
         let (exports, drawn): (Vec<usize>, Vec<usize>) =
             found.iter().partition(|&&at| self.words[at].is_export());
@@ -278,6 +288,12 @@ impl Chooser<'_> {
                 self.list(tied.iter().copied())
             ))),
         }
+    }
+
+    fn is_wordy(&self, column: usize) -> bool {
+        let numeric =
+            |cell: &str| number::split_unit(cell).0.ends_with(|c: char| c.is_ascii_digit());
+        self.cells(column).next().is_some() && !self.cells(column).any(numeric)
     }
 
     fn with(&self, role: Role) -> impl Iterator<Item = usize> {

@@ -156,7 +156,8 @@ fn header_by_names(rows: &[StringRecord]) -> Option<usize> {
         let any = |wanted: &[Role]| roles.iter().any(|role| wanted.contains(role));
         any(&[Role::Time, Role::End]) && any(&[Role::Value, Role::Tension, Role::Impedance])
     };
-    let mut headers = (0..rows.len()).filter(|&at| !has_date(&rows[at]) && is_header(&rows[at]));
+    let mut headers = (0..rows.len())
+        .filter(|&at| rows[at].len() > 1 && !has_date(&rows[at]) && is_header(&rows[at]));
     let mut best = headers.next()?;
     for next in headers {
         if rows[best..next].iter().filter(|row| is_data(row)).count() > 1

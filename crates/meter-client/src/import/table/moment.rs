@@ -209,7 +209,7 @@ impl<'a> Text<'a> {
         };
         let before = self.attempt(number);
         self.skip(Self::MARKS);
-        let month = month(self.word())?;
+        let month = Some(self.word()).filter(|word| word.len() >= 3).and_then(month)?;
         self.skip(Self::MARKS);
         let first = before.or_else(|| number(self))?;
         self.skip(Self::MARKS);

@@ -13,6 +13,7 @@ use crate::import::sample::{Quantity, Register, Sample};
 
 /// Under the API's bare name `power`, more than a house can draw suggests watts.
 const MAX_ASSUMED_KW: f64 = 50.0;
+const MAX_OTHER_LABELS: usize = 16;
 
 pub(super) struct Values<'a> {
     heading: &'a Heading,
@@ -28,6 +29,8 @@ pub(super) struct Values<'a> {
     pub(super) first_unit: Option<Unit>,
     /// The kind cell and the unit cell of the latest row, with what they say.
     labels: [Label; 2],
+    /// Labels seen before, since rows of import and export take turns.
+    other_labels: Vec<Label>,
     register: Register,
 }
 
@@ -68,6 +71,7 @@ impl<'a> Values<'a> {
                 && (heading.separator.is_none()
                     || (0..heading.names.len()).all(|at| api(at) || heading.names[at].is_empty())),
             first_unit: None,
+            other_labels: Vec::new(),
             labels: [Label::of(""), Label::of("")],
             register: columns.values.first().map_or(Register::Unsaid, said),
         }
@@ -98,7 +102,11 @@ impl<'a> Values<'a> {
             if let Some(cell) =
                 column.map(|column| row.cell(column)).filter(|cell| *cell != label.text)
             {
-                *label = Label::of(cell);
+                let known = self.other_labels.iter().position(|other| other.text == cell);
+                let next =
+                    known.map_or_else(|| Label::of(cell), |at| self.other_labels.swap_remove(at));
+                self.other_labels.truncate(MAX_OTHER_LABELS - 1);
+                self.other_labels.push(std::mem::replace(label, next));
             }
         }
         if self.labels[0].foreign {

@@ -12,18 +12,19 @@ const END: &str = "end ending ends to until fin bis ende tot til eind *endtime *
 const DURATION: &str = "duration length dauer duree pas";
 const POWER: &str =
     "power demand load watt watts puissance *leistung *vermogen effekt potencia potenza";
-const ENERGY: &str = "energy consumption usage use used import imported delivered *energie consommation *verbrauch \
+const ENERGY: &str = "energy consumption net usage use used import imported delivered *energie consommation *verbrauch \
     *verbruik bezug levering forbruk forbrukning consumo energia *zahlerstand *meterstand";
 const VALUE: &str =
-    "value values state reading valeur *wert waarde valor valore quantity mean avg average";
-const EXPORT: &str = "export exported exports returned return feed feedin received injection *einspeisung \
+    "value values state reading valeur *wert waarde valor valore quantity volume mean avg average";
+const EXPORT: &str = "export exported exports returned return feed feedin received injection injectie *einspeisung \
     *teruglevering surplus sold reverse";
 const TENSION: &str = "voltage volt volts tension *spannung spanning voltaje tensione";
 const IMPEDANCE: &str = "impedance ohm ohms ω impedanz";
 const DEVICE: &str = "device entity lclid mpan mprn prm pdl nmi cups ean serial sensor";
 const FOREIGN: &str = "cost costs price rate charge charges tariff amount eur gbp usd pence cents prix *preis *kosten \
     reactive apparent *blindleistung kvar kvarh var varh kva kvah va factor current intensity amps frequency hz \
-    temperature temp humidity gas water m3 therms ccf co2 carbon quality status flag type code id percent battery";
+    temperature temp humidity gas water m3 therms ccf co2 carbon quality status flag type code id percent battery \
+    elapsed uptime";
 const SECONDARY: &str =
     "sub min max minimum maximum solar pv production generation generated estimated forecast";
 const PREFIXES: &str = "k m kilo mega milli";
@@ -229,7 +230,9 @@ impl Words {
         ]
         .iter()
         .any(|s| text.contains(s));
-        if self.has("*kwh *kilowatthour") || hours && self.has("kw kilowatt kilowatts") {
+        if text.contains(" kwh h ") {
+            Some(Unit::Kilowatt)
+        } else if self.has("*kwh *kilowatthour") || hours && self.has("kw kilowatt kilowatts") {
             Some(Unit::KilowattHour)
         } else if text.contains(" mw h ") {
             Some(Unit::MegawattHour)
