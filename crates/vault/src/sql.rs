@@ -23,7 +23,7 @@ const SETTINGS: &str = "
     PRAGMA journal_mode = TRUNCATE;
     PRAGMA secure_delete = ON;
     PRAGMA foreign_keys = ON;
-    PRAGMA cache_size = -3072;
+    PRAGMA cache_size = -2048;
 ";
 
 const RESERVED_PREFIX: &str = "_standby";

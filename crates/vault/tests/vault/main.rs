@@ -1,4 +1,12 @@
 //! The vault through its public API, as one test binary.
 
+mod account;
+mod crashes;
+mod format;
+mod growth;
+mod hostile_store;
+mod keys;
+mod random_sql;
+mod receipts;
 mod transactions;
 mod world;

@@ -72,7 +72,7 @@ impl World {
     }
 
     pub(crate) fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap()
+        self.0.try_lock().expect("a test holds the state while it asks for it again")
     }
 
     /// An independent copy, with no calls counted yet.
