@@ -54,7 +54,14 @@ impl Journal {
         if offset >= self.len {
             return Some(Stored::End);
         }
-        match field(offset, len)? {
+        let Some(field) = field(offset, len) else {
+            // Before a full rollback SQLite looks at the last bytes for a super-journal's name.
+            // There never is one, which zeros say.
+            const PROBE: &[u8] = &[0; 16];
+            let is_probe = self.len - offset <= PROBE.len() as u64;
+            return PROBE.get(..len).filter(|_| is_probe).map(Stored::Bytes);
+        };
+        match field {
             Field::Kept(start) => self.kept.get(start..start + len).map(Stored::Bytes),
             Field::Page(start) => {
                 let number = u32::from_be_bytes(*self.kept.get(start..)?.first_chunk()?);

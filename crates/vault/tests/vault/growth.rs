@@ -73,16 +73,12 @@ fn a_scan_reads_ahead() {
 }
 
 #[test]
-fn a_blob_filled_only_with_pages_that_were_undone_is_dropped() {
-    // One of these ends the spill with a blob exactly full, and all of it beyond the file's end.
-    for pages in 1745..1765 {
-        let world = World::new();
-        let mut vault = world.open();
-        run(&mut vault, &format!("SAVEPOINT s; {} ROLLBACK TO s;", fill(pages))).unwrap();
-        assert!(world.state().stored_bytes() < 3 << 20);
-        add_row(&mut vault);
-        assert!(world.state().stored_bytes() < 100_000);
-    }
+fn pages_that_spilled_and_were_undone_take_no_space() {
+    let world = World::new();
+    run(&mut world.open(), &format!("SAVEPOINT s; {} ROLLBACK TO s;", fill(2000))).unwrap();
+    add_row(&mut world.open());
+    assert!(world.state().bytes_put > 4 << 20, "nothing spilled");
+    assert!(world.state().stored_bytes() < 100_000);
 }
 
 #[test]

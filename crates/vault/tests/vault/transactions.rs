@@ -1,6 +1,10 @@
 //! What an application's SQL can and cannot do.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    thread,
+};
 
 use standby_vault::{Error, Setup, Vault, rusqlite::ErrorCode};
 
@@ -150,8 +154,43 @@ fn a_swallowed_rollback_does_not_commit_the_later_half() {
         sql.execute_batch("INSERT INTO t VALUES (2, 'on its own')").unwrap_err();
         Ok(sql.execute_batch("SAVEPOINT s; INSERT INTO t VALUES (3, 'later half')")?)
     });
-    assert_fails!(written, Error::Refused(_));
+    assert_fails!(written, Error::Refused(reason) if reason.contains("rolled the transaction back"));
     assert_eq!(rows(&mut vault).unwrap(), 0);
+}
+
+#[test]
+fn a_statement_that_makes_sqlite_roll_back_fails_with_its_own_error() {
+    let world = World::new();
+    let mut vault = world.open();
+    run(&mut vault, &fill(700)).unwrap();
+    let conflict = "UPDATE t SET v = randomblob(3000); INSERT OR ROLLBACK INTO t VALUES (1, 1)";
+    assert_fails!(
+        run(&mut vault, conflict),
+        Error::Sql(error) if error.sqlite_error_code() == Some(ErrorCode::ConstraintViolation)
+    );
+    let interrupted = vault.write(|sql| {
+        sql.execute_batch("DELETE FROM t WHERE id < 9")?;
+        let endless = "WITH RECURSIVE n(i) AS (VALUES (1) UNION ALL SELECT i FROM n)
+                       INSERT INTO t(v) SELECT count(*) FROM n";
+        let mut endless = sql.prepare(endless)?;
+        let (handle, done) = (sql.get_interrupt_handle(), AtomicBool::new(false));
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                while !done.load(Relaxed) {
+                    handle.interrupt();
+                    thread::yield_now();
+                }
+            });
+            let result = endless.execute([]);
+            done.store(true, Relaxed);
+            Ok(result?)
+        })
+    });
+    assert_fails!(
+        interrupted,
+        Error::Sql(error) if error.sqlite_error_code() == Some(ErrorCode::OperationInterrupted)
+    );
+    assert_eq!(number(&mut vault, "SELECT count(*) FROM t WHERE v = zeroblob(3000)").unwrap(), 700);
 }
 
 #[test]
