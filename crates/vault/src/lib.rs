@@ -2,8 +2,9 @@
 //!
 //! A commit writes immutable [`Blobs`] and then swaps the user's head through [`Heads`]. The head
 //! authenticates everything that it reaches, so altered, missing or older data is refused, and of
-//! two vaults opened at one head only one can commit. Memory follows neither the size of the
-//! database nor that of a transaction. A vault opens no file and starts no thread.
+//! two vaults opened at one head only one can commit. Pages load lazily and changed ones spill,
+//! so neither a database nor a transaction need fit in memory. A vault opens no file and starts no
+//! thread.
 //!
 //! Start at [`Vault`]. The bytes are specified in `docs/storage-format.md`.
 

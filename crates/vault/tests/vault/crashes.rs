@@ -172,7 +172,8 @@ fn an_absent_authority_stops_reads_until_it_is_back() {
 fn of_two_vaults_one_commits_and_the_other_is_superseded_in_everything() {
     let world = World::new();
     add_row(&mut world.open());
-    let operations: [fn(&mut Vault) -> Result<(), Error>; 9] = [
+    type Operation = fn(&mut Vault) -> Result<(), Error>;
+    let operations: [Operation; 9] = [
         |vault| rows(vault).map(drop),
         |vault| run(vault, "INSERT INTO t VALUES (70, 'fork')").map(drop),
         |vault| run(vault, "INSERT INTO t VALUES (1, 'a stale conflict')").map(drop),
