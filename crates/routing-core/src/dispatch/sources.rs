@@ -60,8 +60,8 @@ impl Sources {
         self.seekers_by_load.remove(&(share.load, share.turn, source));
         self.holders_by_load.remove(&(share.load, source));
 
-        let served = old == Some(Stake::Seeking) && new.is_some();
-        if served || share.seeking.is_empty() {
+        // A claim that loses a race with another router does not cost the source its turn.
+        if share.load == 0 || new == Some(Stake::Holding) {
             self.turns += 1;
             share.turn = self.turns;
         }

@@ -43,7 +43,8 @@ impl Link {
 
     /// How many waiting users it could serve without a session ending.
     fn headroom(&self) -> u32 {
-        self.claimable().saturating_add(self.capacity.starting).saturating_add(self.capacity.room)
+        let promising = if self.capacity.failure.is_some() { 0 } else { self.capacity.starting };
+        self.claimable().saturating_add(promising).saturating_add(self.capacity.room)
     }
 }
 

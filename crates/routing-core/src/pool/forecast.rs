@@ -28,6 +28,10 @@ impl Forecast {
         self.start = Some(((mean * 7 + took) / 8, (deviation * 3 + mean.abs_diff(took)) / 4));
     }
 
+    pub(super) fn start_time(&self) -> Duration {
+        self.start.unwrap_or_default().0
+    }
+
     pub(super) fn arrived(&mut self, now: Instant) {
         let (mean, deviation) = self.start.unwrap_or_default();
         while self.arrivals.pop_front_if(|at| *at + mean + deviation * 2 < now).is_some() {}

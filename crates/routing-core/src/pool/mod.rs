@@ -15,7 +15,11 @@ use standby_proto::{
 };
 
 use self::{
-    backoff::Backoff, forecast::Forecast, lifecycle::Lifecycle, outbox::Follower, roster::Due,
+    backoff::Backoff,
+    forecast::Forecast,
+    lifecycle::Lifecycle,
+    outbox::Follower,
+    roster::{Due, START_DEADLINE},
 };
 pub use self::{
     outbox::{Action, RouterId},
@@ -23,6 +27,7 @@ pub use self::{
 };
 use crate::Strategy;
 
+const LONGEST_START: Duration = Duration::from_secs(120);
 const PONG_DEADLINE: Duration = Duration::from_secs(10);
 /// A surplus must last this long before it is stopped: the claims for it may be on their way.
 const SURPLUS_GRACE: Duration = Duration::from_secs(1);
@@ -47,6 +52,8 @@ pub struct Pool {
     life: Lifecycle,
     forecast: Forecast,
     backoff: Backoff,
+    /// The deadline that a start last missed, until one succeeds.
+    missed: Duration,
     figures: Figures,
     /// What routers were last told.
     told: Capacity,
@@ -67,6 +74,7 @@ impl Pool {
             life: Lifecycle::default(),
             forecast: Forecast::default(),
             backoff: Backoff::default(),
+            missed: Duration::ZERO,
             figures: Figures::default(),
             told: Capacity::default(),
             draining: false,
@@ -130,6 +138,7 @@ impl Pool {
                 self.forecast.started(now - instance.since);
                 self.figures.starts.record(now - instance.since);
                 self.backoff.succeeded();
+                self.missed = Duration::ZERO;
                 self.life.roster.at(id).port = port;
                 self.life.roster.enter(now, id, State::Ready);
             }
@@ -209,10 +218,8 @@ impl Pool {
                     self.life.roster.set_alarm(id, Some((now + PONG_DEADLINE, Due::Kill)));
                 }
                 Due::Stop => self.life.stop(now, id),
+                Due::GiveUp => self.give_up_start(now, id),
                 Due::Kill => {
-                    if self.life.roster.at(id).state() == State::Starting {
-                        self.start_failed(now, "the instance was not ready in time");
-                    }
                     self.figures.hangs += 1;
                     self.life.kill(now, id);
                 }
@@ -290,6 +297,24 @@ impl Pool {
         if !self.draining && self.life.reserve(now, id, user) {
             self.forecast.arrived(now);
         }
+    }
+
+    /// The deadline is short, so that waiting users soon go elsewhere. It stretches with the starts
+    /// measured here, and doubles after a miss, so that a slow platform still gets going.
+    fn give_up_start(&mut self, now: Instant, id: InstanceId) {
+        let patience = (self.forecast.start_time() * 5)
+            .max(self.missed * 2)
+            .clamp(START_DEADLINE, LONGEST_START);
+        let deadline = self.life.roster.at(id).since + patience;
+        if now < deadline {
+            return self.life.roster.set_alarm(id, Some((deadline, Due::GiveUp)));
+        }
+        self.missed = patience;
+        self.start_failed(
+            now,
+            &format!("the instance was not ready after {} s", patience.as_secs()),
+        );
+        self.life.kill(now, id);
     }
 
     fn start_failed(&mut self, now: Instant, reason: &str) {

@@ -8,7 +8,8 @@ use std::{
 use serde::{Deserialize, Serialize};
 use standby_proto::{UserName, pool::InstanceId};
 
-const START_DEADLINE: Duration = Duration::from_secs(30);
+/// The least that a start is given.
+pub(super) const START_DEADLINE: Duration = Duration::from_secs(10);
 const EXIT_DEADLINE: Duration = Duration::from_secs(15);
 /// Rare, so that a large idle pool costs almost nothing. A reservation brings the next one forward.
 const PING_READY: Duration = Duration::from_secs(30);
@@ -29,6 +30,7 @@ pub enum State {
 /// What to do about an instance if nothing is heard from it first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Due {
+    GiveUp,
     Ping,
     Stop,
     Kill,
@@ -92,7 +94,7 @@ impl Roster {
         self.by_state[old as usize].remove(&id);
         self.by_state[state as usize].insert(id);
         let (wait, due) = match state {
-            State::Starting => (START_DEADLINE, Due::Kill),
+            State::Starting => (START_DEADLINE, Due::GiveUp),
             State::Ready => (PING_READY, Due::Ping),
             State::Reserved => (PING_RESERVED, Due::Ping),
             State::Active => (PING_ACTIVE, Due::Ping),

@@ -1,0 +1,7 @@
+//! Real dispatchers and pools, with modelled clients, instances and networks, in virtual time.
+
+mod chaos;
+mod fairness;
+mod lifecycle;
+mod sizing;
+mod world;
