@@ -112,3 +112,6 @@ fn host_name(extension: &[u8]) -> Result<&[u8], Rejection> {
         _ => Err(Rejection::Malformed),
     }
 }
+
+#[cfg(test)]
+mod tests;
