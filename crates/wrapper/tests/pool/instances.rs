@@ -70,13 +70,14 @@ async fn a_start_that_fails_shows_why_in_the_routers_status_until_one_succeeds()
         command.env(instance::FAILURE, "the policy names other code");
         command
     };
-    let faults: [(fn() -> Command, &str); 3] = [
-        (|| Command::new("/no/such/program"), "cannot run /no/such/program"),
+    let missing: fn() -> Command = || Command::new("/no/such/program");
+    let faults = [
+        (missing, "cannot run /no/such/program"),
         (|| Command::new("false"), "exit status: 1"),
         (refused, "the policy names other code"),
     ];
     let failure = || rig.router.status().wrappers.pop().and_then(|it| it.pool.failure);
-    *rig.host.command.lock().unwrap() = faults[0].0;
+    *rig.host.command.lock().unwrap() = missing;
     let mut client = Client::dial(rig.front, 1, "alice").await;
     for (command, reason) in faults {
         *rig.host.command.lock().unwrap() = command;
