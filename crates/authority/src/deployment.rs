@@ -69,6 +69,16 @@ impl Deployment {
         Ok(Key::read(&self.0.join("operator").join(KEY_FILE))?)
     }
 
+    /// The intermediate that signs clients' certificates.
+    pub fn client_issuer(&self) -> Result<Identity, Error> {
+        Ok(Identity::read(&self.authority_dir().join(credentials::online_file(Purpose::Clients)))?)
+    }
+
+    /// Whether the authority's directory holds its keys.
+    pub fn is_provisioned(&self) -> bool {
+        self.authority_dir().join(credentials::OWNER_KEY).exists()
+    }
+
     /// Makes every key and a first policy, which accepts no enclave yet.
     pub fn create(
         &self,

@@ -64,12 +64,7 @@ impl Policy {
         if text.len() > MAX_POLICY_BYTES {
             return Err(Error::Invalid("the policy is over the limit of 256 KiB".into()));
         }
-        // The parser's own report quotes the line, which may hold a secret.
-        let policy: Self = toml::from_str(text).map_err(|error| {
-            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or("");
-            let line = before.matches('\n').count() + 1;
-            Error::Invalid(format!("line {line}: {}", error.message().trim()))
-        })?;
+        let policy: Self = standby_pki::files::parse_toml(text).map_err(Error::Invalid)?;
         policy.check().map_err(Error::Invalid)?;
         Ok(policy)
     }
@@ -95,7 +90,7 @@ impl Policy {
         Duration::from_secs(self.lease_seconds)
     }
 
-    pub(crate) fn client_certificate_life(&self) -> Duration {
+    pub fn client_certificate_life(&self) -> Duration {
         Duration::from_secs(self.certificate_days * 24 * 3600)
     }
 

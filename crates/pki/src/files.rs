@@ -7,6 +7,7 @@ use std::{
     path::Path,
 };
 
+use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 use zeroize::Zeroizing;
 
@@ -57,4 +58,17 @@ pub fn read_text(path: &Path) -> Result<Zeroizing<String>, Error> {
         [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8(rest.to_vec()).ok(),
     };
     text.map(Zeroizing::new).ok_or_else(|| Error::in_file(path)("is not text: save it as UTF-8"))
+}
+
+/// Reads a TOML file that a person may have saved.
+pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
+    parse_toml(&read_text(path)?).map_err(Error::in_file(path))
+}
+
+/// An error gives the line's number. The parser's own quotes the line, which may hold a secret.
+pub fn parse_toml<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    toml::from_str(text).map_err(|error| {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or("");
+        format!("line {}: {}", before.matches('\n').count() + 1, error.message().trim())
+    })
 }

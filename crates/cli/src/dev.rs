@@ -1,0 +1,135 @@
+//! `standby dev`: every server in this process, and each instance in one of its own.
+
+mod admin;
+mod demo;
+mod directory;
+mod enrol;
+mod policy;
+mod residents;
+
+use std::{
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+    path::PathBuf,
+};
+
+use admin::Parts;
+use anyhow::Result;
+pub(crate) use directory::{DEFAULT_DIR, Directory};
+pub(crate) use enrol::enrol;
+use standby_authority::{Authority, Config};
+use standby_routing_core::Strategy;
+use standby_sni_router::{Limits, Router};
+use tokio::{sync::watch, task::block_in_place};
+
+use crate::{
+    listen,
+    serve::{AdminPort, Pool, PoolArgs, every_core, read_token},
+    shutdown::Shutdown,
+    store,
+};
+
+const ANY_PORT: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// All state. A later run goes on with it
+    #[arg(long, value_name = "DIR", default_value = DEFAULT_DIR)]
+    dir: PathBuf,
+    /// Where clients connect
+    #[arg(long, value_name = "ADDR", default_value = directory::DEFAULT_ADDRESS)]
+    listen: SocketAddr,
+    /// Where /healthz, /readyz, /metrics and /v1/status are served
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:9180")]
+    admin: SocketAddr,
+    /// A file of 64 hex digits, which an admin address off loopback needs
+    #[arg(long, value_name = "FILE")]
+    token_file: Option<PathBuf>,
+    /// How many wrappers
+    #[arg(long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u16).range(1..=64))]
+    wrappers: u16,
+    /// Do not enrol alice and run her sample session
+    #[arg(long)]
+    no_demo: bool,
+    #[command(flatten)]
+    pool: PoolArgs,
+}
+
+pub(crate) async fn run(args: Args) -> Result<()> {
+    let mut shutdown = Shutdown::listen()?;
+    let directory = Directory::at(&args.dir);
+    directory.check_unclaimed()?;
+    let listener = listen::bind(args.listen, "--listen")?;
+    let address = reachable(listener.local_addr()?);
+    let admin = AdminPort::bind(args.admin, read_token(args.token_file.as_deref())?)?;
+    let _claim = directory.claim()?;
+    let deployment = directory.prepare()?;
+
+    let config = Config { dir: deployment.authority_dir(), state_file: None, collateral: None };
+    let authority_port = listen::bind_async(ANY_PORT, "the loopback interface")?;
+    let authority = authority_port.local_addr()?;
+    tokio::spawn(standby_authority::serve(Authority::open(config)?, authority_port));
+    let (strategy, max) = (args.pool.strategy, args.pool.max);
+    let pool = Pool::new(
+        args.pool,
+        directory::app(),
+        store::open(&directory.store())?,
+        vec![authority.to_string()],
+        &deployment.trust_dir(),
+        Some(&deployment.quoter_file()),
+    )?;
+    block_in_place(|| policy::upload(&directory, authority, pool.simulated_measurement()))?;
+    directory.record(directory::Addresses { router: address, admin: admin.address, authority })?;
+    let demo = (!args.no_demo).then(|| demo::Demo::prepare(&directory)).transpose()?;
+
+    // Other users of this machine can reach loopback too.
+    let token = Some(standby_proto::Secret::random());
+    let (mut wrappers, mut addresses) = (Vec::new(), Vec::new());
+    for number in 1..=args.wrappers {
+        let routers = listen::bind_async(ANY_PORT, "the loopback interface")?;
+        addresses.push(routers.local_addr()?);
+        wrappers.push(pool.start(format!("wrapper-{number}"), token.clone(), routers).await?);
+    }
+    if strategy == Strategy::Trivial {
+        residents::keep(directory.clone(), wrappers.clone(), max);
+    }
+    let config = standby_sni_router::Config {
+        domain: directory::domain(),
+        token,
+        wrappers: watch::channel(addresses).1,
+        threads: every_core(),
+        trusted_proxies: Vec::new(),
+        limits: Limits::default(),
+    };
+    let parts = Parts::new(Router::start(config, listener).await?, wrappers);
+    say!("Standby is running in simulation mode: the real code, with no hardware protection.");
+    say!("  router  {address}, for https://USER.{}", directory::domain());
+    say!("  admin   http://{}/v1/status", admin.address);
+    say!("  state   {}", args.dir.display());
+    admin.serve(parts.admin())?;
+
+    let serving = async {
+        parts.filled().await;
+        if let Some(demo) = demo
+            && let Err(error) = demo.run().await
+        {
+            tracing::error!("the sample session failed: {error:#}");
+        }
+        parts.open();
+        say!("\nReady. Ctrl-C stops it.");
+        std::future::pending::<()>().await;
+    };
+    shutdown.unless_requested(serving).await;
+    parts.stop().await;
+    pool.finish().await;
+    Ok(())
+}
+
+/// An address at which a client on this machine reaches a listener.
+fn reachable(mut address: SocketAddr) -> SocketAddr {
+    match address.ip() {
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => address.set_ip(Ipv4Addr::LOCALHOST.into()),
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => address.set_ip(Ipv6Addr::LOCALHOST.into()),
+        _ => {}
+    }
+    address
+}

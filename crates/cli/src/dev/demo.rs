@@ -1,0 +1,97 @@
+//! alice's sample session, through the router like any other.
+
+use std::{f64::consts::TAU, time::Instant};
+
+use anyhow::Result;
+use standby_client::{Client, Profile};
+use standby_meter_client::{Alarm, Direction, MeterSession, Metric, Reading, Selection};
+use standby_proto::UserName;
+
+use super::{directory::Directory, enrol};
+use crate::{output::shell_word, user::describe_average};
+
+const DAY: i64 = 24 * 3600;
+const INTERVAL: u32 = 15;
+
+pub(super) struct Demo {
+    dir: std::path::PathBuf,
+    /// Later runs only read, since by then alice may hold real readings.
+    is_first: bool,
+}
+
+impl Demo {
+    pub(super) fn prepare(directory: &Directory) -> Result<Self> {
+        let alice: UserName = "alice".parse()?;
+        let is_first = !directory.users().contains(&alice);
+        if is_first {
+            enrol(directory, std::slice::from_ref(&alice))?;
+        }
+        Ok(Self { dir: directory.profile_dir(&alice, "customer"), is_first })
+    }
+
+    pub(super) async fn run(self) -> Result<()> {
+        let client = Client::new(Profile::load(&self.dir)?)?;
+        say!("\nA sample session for alice:");
+        let mut last = Instant::now();
+        let mut step = |name: &str, result: &str| {
+            let taken = std::mem::replace(&mut last, Instant::now()).elapsed();
+            say!("  {name:<9}{:>6.1} ms  {result}", taken.as_secs_f64() * 1000.0);
+        };
+        let mut session = client.login().await?;
+        step("login", "a ready instance is now hers alone");
+        if self.is_first {
+            let readings = yesterday();
+            session.write_readings(&readings).await?;
+            step("readings", &format!("wrote a generated day, {} readings", readings.len()));
+            let alarm =
+                Alarm { metric: Metric::Power, threshold: 5.0, direction: Direction::Above };
+            session.write_alarms(&[alarm]).await?;
+            step("alarm", "power above 5 kW");
+        }
+        let average = session.average(&Selection::default()).await?;
+        step("average", &describe_average(&average));
+        session.logout().await?;
+        step("logout", "her keys are gone from memory");
+        print_curl_lines(client.profile());
+        Ok(())
+    }
+}
+
+/// A household with a morning and an evening peak.
+fn yesterday() -> Vec<Reading> {
+    let start = (standby_authority::now().as_secs() as i64 / DAY - 1) * DAY;
+    let reading = |second: i64| {
+        let hour = second as f64 / 3600.0;
+        let peak = |at: f64, width: f64| (-((hour - at) / width).powi(2)).exp();
+        let power = 0.25 + 1.2 * peak(7.5, 1.0) + 2.4 * peak(19.0, 1.8) + 0.05 * (hour * TAU).sin();
+        let tension = 232.0 - 1.5 * power;
+        Reading {
+            timestamp: start + second,
+            duration: Some(INTERVAL),
+            power: Some(power),
+            impedance: Some(tension * tension / (power * 1000.0)),
+            tension: Some(tension),
+            device: String::new(),
+        }
+    };
+    (0..DAY).step_by(INTERVAL as usize).map(reading).collect()
+}
+
+fn print_curl_lines(profile: &Profile) {
+    let dir = std::path::absolute(profile.dir()).unwrap_or_else(|_| profile.dir().to_owned());
+    let (host, address) = (profile.host(), &profile.settings().address);
+    let (ip, port) = address.rsplit_once(':').unwrap_or_default();
+    say!(
+        r#"
+The same with curl, in another terminal:
+  P={dir}; URL=https://{host}:{port}/v1
+  api() {{ curl -sS --resolve {resolve} --cacert "$P/ca.pem" --cert "$P/cert.pem" --key "$P/key.pem" -H "Authorization: Bearer $TOKEN" "$@"; }}
+  TOKEN=$(printf '{{"key":"%s"}}' "$(cat "$P/data.key")" | api $URL/login -d @- | cut -d'"' -f4)
+  api $URL/metrics -d '[{{"timestamp":1700000000,"power":1.5,"impedance":35.2,"tension":230.1}}]'
+  api $URL/alarms -d '[{{"metric":"power","threshold":5.0}}]'
+  api $URL/metrics/average
+  api $URL/logout -X POST"#,
+        dir = shell_word(&dir.to_string_lossy()),
+        resolve = shell_word(&format!("{host}:{port}:{ip}")),
+    );
+}

@@ -1,0 +1,173 @@
+//! A `dev` directory: a simulated deployment's files, with its store and its users' profiles.
+
+use std::{
+    fs::{self, File, TryLockError},
+    net::SocketAddr,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+use standby_authority::{Platform, Policy, deployment::Deployment, now};
+use standby_client::Profile;
+use standby_enclave_runtime::App;
+use standby_enclave_server::Meter;
+use standby_pki::files;
+use standby_proto::{AppName, Domain, Role, UserName};
+
+pub(crate) const DEFAULT_DIR: &str = ".standby";
+pub(super) const DEFAULT_ADDRESS: &str = "127.0.0.1:8443";
+
+const ADDRESSES_FILE: &str = "addresses.json";
+/// Held for as long as `dev` runs.
+const RUNNING_LOCK: &str = "dev.lock";
+/// Held while keys are made or profiles change.
+const SETUP_LOCK: &str = "setup.lock";
+
+#[derive(Clone)]
+pub(crate) struct Directory(PathBuf);
+
+/// Where `dev` listens, or did when it last ran.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Addresses {
+    pub(crate) router: SocketAddr,
+    pub(crate) admin: SocketAddr,
+    pub(crate) authority: SocketAddr,
+}
+
+pub(super) fn domain() -> Domain {
+    "standby.localhost".parse().expect("a valid domain")
+}
+
+pub(super) fn app() -> AppName {
+    Meter::NAME.parse().expect("a valid name")
+}
+
+pub(super) fn roles() -> impl Iterator<Item = Role> {
+    Meter::ROLES.iter().map(|role| role.parse().expect("a valid role"))
+}
+
+impl Directory {
+    pub(crate) fn at(dir: &Path) -> Self {
+        Self(dir.to_owned())
+    }
+
+    pub(crate) fn deployment(&self) -> Deployment {
+        Deployment::at(&self.0)
+    }
+
+    pub(crate) fn store(&self) -> PathBuf {
+        self.0.join("store")
+    }
+
+    pub(super) fn users_dir(&self) -> PathBuf {
+        self.0.join("users")
+    }
+
+    pub(crate) fn profile_dir(&self, user: &UserName, role: &str) -> PathBuf {
+        self.users_dir().join(user.as_str()).join(role)
+    }
+
+    /// Everyone who is enrolled here, in order.
+    pub(crate) fn users(&self) -> Vec<UserName> {
+        let entries = fs::read_dir(self.users_dir()).into_iter().flatten().flatten();
+        let mut users: Vec<_> =
+            entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+        users.sort();
+        users
+    }
+
+    pub(crate) fn addresses(&self) -> Result<Option<Addresses>> {
+        let path = self.0.join(ADDRESSES_FILE);
+        let read = || Ok::<_, anyhow::Error>(serde_json::from_str(&files::read_text(&path)?)?);
+        path.exists()
+            .then(read)
+            .transpose()
+            .with_context(|| format!("cannot read {}", path.display()))
+    }
+
+    /// Fails if a `dev` runs here. Asked first, since a second one usually wants the same ports too.
+    pub(super) fn check_unclaimed(&self) -> Result<()> {
+        if self.0.join(RUNNING_LOCK).exists() { self.claim().map(drop) } else { Ok(()) }
+    }
+
+    /// Keeps any other `dev` out, until the file is dropped or the process ends.
+    pub(super) fn claim(&self) -> Result<File> {
+        let file = self.lock_file(RUNNING_LOCK)?;
+        match file.try_lock() {
+            Ok(()) => Ok(file),
+            Err(TryLockError::WouldBlock) => bail!(
+                "another `standby dev` is already running in {}: stop it, or choose another --dir",
+                self.0.display()
+            ),
+            Err(TryLockError::Error(error)) => {
+                Err(error).context(format!("cannot lock {}", self.0.display()))
+            }
+        }
+    }
+
+    pub(super) fn setup_turn(&self) -> Result<File> {
+        let file = self.lock_file(SETUP_LOCK)?;
+        file.lock().with_context(|| format!("cannot lock {}", self.0.display()))?;
+        Ok(file)
+    }
+
+    /// Makes whatever keys are missing.
+    pub(super) fn prepare(&self) -> Result<Deployment> {
+        let (_turn, deployment) = (self.setup_turn()?, self.deployment());
+        if !deployment.policy_file().exists() {
+            deployment.create(&domain(), &app(), Platform::Simulated, now())?;
+        }
+        let policy = self.policy()?;
+        ensure!(
+            policy.platform == Platform::Simulated && policy.domain == domain(),
+            "{} holds a deployment that `standby dev` did not make: choose another --dir",
+            self.0.display()
+        );
+        if !deployment.is_provisioned() {
+            deployment.provision(deployment.provisioned()?, now())?;
+        }
+        Ok(deployment)
+    }
+
+    pub(super) fn policy(&self) -> Result<Policy> {
+        let path = self.deployment().policy_file();
+        Policy::parse(&files::read_text(&path)?).with_context(|| path.display().to_string())
+    }
+
+    /// Notes where `dev` listens, and points the profiles there if that has changed.
+    pub(super) fn record(&self, addresses: Addresses) -> Result<()> {
+        let _turn = self.setup_turn()?;
+        let router = addresses.router.to_string();
+        if self.router_address().ok().as_ref() != Some(&router) {
+            let users = self.users();
+            for dir in users
+                .iter()
+                .flat_map(|user| roles().map(|role| self.profile_dir(user, role.as_str())))
+            {
+                if let Err(error) =
+                    Profile::load(&dir).and_then(|mut profile| profile.move_to(&router))
+                {
+                    tracing::warn!("a profile still names the old address: {error}");
+                }
+            }
+        }
+        Ok(files::write_public(&self.0.join(ADDRESSES_FILE), serde_json::to_vec(&addresses)?)?)
+    }
+
+    pub(super) fn router_address(&self) -> Result<String> {
+        Ok(self
+            .addresses()?
+            .map_or(DEFAULT_ADDRESS.to_owned(), |addresses| addresses.router.to_string()))
+    }
+
+    fn lock_file(&self, name: &str) -> Result<File> {
+        let open = || {
+            fs::create_dir_all(&self.0)?;
+            File::options().create(true).append(true).open(self.0.join(name))
+        };
+        open().map_err(|error| {
+            anyhow::anyhow!("cannot write to {}: {error}; choose another --dir", self.0.display())
+        })
+    }
+}

@@ -1,0 +1,49 @@
+//! `dev` acts as the owner: it accepts the code that it is about to run, and starts the store.
+
+use std::{fs, net::SocketAddr};
+
+use anyhow::{Context, Result};
+use standby_authority::{Policy, Remote};
+use standby_pki::files;
+use standby_proto::Digest;
+use toml_edit::{Array, DocumentMut, InlineTable, value};
+
+use super::directory::{Directory, app};
+use crate::output::shell_word;
+
+pub(super) fn upload(
+    directory: &Directory,
+    authority: SocketAddr,
+    measurement: Option<Digest>,
+) -> Result<()> {
+    let deployment = directory.deployment();
+    let owner = deployment.owner_key()?;
+    let mut remote = Remote::new(vec![authority.to_string()], &deployment.trust_dir(), &owner)?;
+    let summary = remote.summary()?;
+
+    let path = deployment.policy_file();
+    let serial =
+        directory.policy()?.serial.max(summary.policy.map_or(0, |policy| policy.serial)) + 1;
+    let mut policy: DocumentMut =
+        files::read_text(&path)?.parse().context("the policy is not TOML")?;
+    let entry = |mrenclave: Digest| InlineTable::from_iter([("mrenclave", mrenclave.to_string())]);
+    policy["serial"] = value(i64::try_from(serial)?);
+    policy["apps"][app().as_str()]["accept"]["enclaves"] =
+        value(Array::from_iter(measurement.map(entry)));
+    let upload = Policy::sign(&policy.to_string(), &owner).and_then(|signed| remote.upload(signed));
+    upload.with_context(|| path.display().to_string())?;
+    files::write_private(&path, policy.to_string())?;
+
+    if summary.epoch.is_none() {
+        if fs::read_dir(directory.store())?.next().is_none() {
+            remote.begin_epoch(&[], None)?;
+        } else {
+            tracing::error!(
+                "the authority has lost its heads, and the store is not empty, so logins are refused: \
+                 while this runs, use `standby store recover --dir {}`",
+                shell_word(&deployment.dir().to_string_lossy())
+            );
+        }
+    }
+    Ok(())
+}

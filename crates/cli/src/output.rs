@@ -1,0 +1,59 @@
+//! Results go to standard output, and everything else to standard error.
+
+use std::io::{self, Write};
+
+/// Like `println!`, but a reader that has gone, as `head` does, is no failure.
+macro_rules! say {
+    ($($argument:tt)*) => { $crate::output::line(format_args!($($argument)*)) };
+}
+
+/// Like `eprintln!`, but never panics.
+macro_rules! note {
+    ($($argument:tt)*) => {{
+        use std::io::Write as _;
+        let _ = writeln!(std::io::stderr(), $($argument)*);
+    }};
+}
+
+pub(crate) fn line(text: std::fmt::Arguments) {
+    if let Err(error) = writeln!(io::stdout(), "{text}")
+        && error.kind() != io::ErrorKind::BrokenPipe
+    {
+        note!("error: cannot write the result: {error}");
+        std::process::exit(1);
+    }
+}
+
+pub(crate) fn json(value: &impl serde::Serialize) {
+    say!("{}", serde_json::to_string(value).expect("results are plain data"));
+}
+
+/// Prints columns as wide as their contents.
+pub(crate) fn table<const N: usize>(
+    header: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) {
+    let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| printable(&cell))).collect();
+    let width =
+        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: [usize; N] = std::array::from_fn(|column| width(column).max(header[column].len()));
+    for row in [header.map(str::to_owned)].iter().chain(&rows) {
+        let cells: Vec<_> =
+            row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        say!("{}", cells.join("  ").trim_end());
+    }
+}
+
+/// Text from elsewhere, with nothing in it that a terminal would obey.
+pub(crate) fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+/// `text` as one word of a shell command.
+pub(crate) fn shell_word(text: &str) -> String {
+    let plain = |c: char| c.is_ascii_alphanumeric() || "_-./:".contains(c);
+    match !text.is_empty() && text.chars().all(plain) {
+        true => text.to_owned(),
+        false => format!("'{}'", text.replace('\'', r"'\''")),
+    }
+}

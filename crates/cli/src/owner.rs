@@ -1,0 +1,48 @@
+//! The commands of those who run a service: its owner, and the operators whom the policy names.
+
+mod access;
+mod enclave;
+mod enrolment;
+mod keys;
+mod lease;
+mod policy;
+mod quote;
+mod store;
+mod users;
+
+use anyhow::Result;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Enrol and revoke users
+    User(users::Args),
+    /// Make the keys and the first policy of a real deployment
+    Init(keys::InitArgs),
+    /// Rotate a deployment's roots and intermediates
+    Roots(keys::RootsArgs),
+    /// Prepare the code that the policy is to accept
+    #[command(subcommand)]
+    Enclave(enclave::Command),
+    /// Sign, upload and show the policy
+    Policy(policy::Args),
+    /// List, suspend, resume and terminate instances' leases
+    Lease(lease::Args),
+    /// Start a new store
+    Store(store::Args),
+    /// Check an SGX quote
+    #[command(subcommand)]
+    Quote(quote::Command),
+}
+
+pub(crate) fn run(command: Command) -> Result<()> {
+    match command {
+        Command::User(args) => users::run(args),
+        Command::Init(args) => keys::init(&args),
+        Command::Roots(args) => keys::roots(&args),
+        Command::Enclave(command) => enclave::run(command),
+        Command::Policy(args) => policy::run(args),
+        Command::Lease(args) => lease::run(&args),
+        Command::Store(args) => store::run(&args),
+        Command::Quote(command) => quote::run(command),
+    }
+}

@@ -1,0 +1,95 @@
+//! `standby init` and `standby roots`, both of which work offline.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use standby_authority::{Platform, deployment::Deployment, now};
+use standby_pki::files;
+use standby_proto::{AppName, Domain, Secret};
+
+use crate::dev::DEFAULT_DIR;
+
+#[derive(clap::Args)]
+pub(crate) struct InitArgs {
+    /// Where to put them
+    dir: PathBuf,
+    /// Users are reached at USER.DOMAIN
+    #[arg(long)]
+    domain: Domain,
+    /// The application's name
+    #[arg(long, default_value = "meter")]
+    app: AppName,
+    /// For simulation mode. Such a deployment can never become an SGX one
+    #[arg(long)]
+    simulated: bool,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct RootsArgs {
+    #[command(subcommand)]
+    action: Action,
+    /// The directory that `standby init` made
+    #[arg(long, value_name = "DIR", default_value = DEFAULT_DIR, global = true)]
+    dir: PathBuf,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Show the generations of roots that are trusted
+    List,
+    /// Trust a new generation of roots beside the others
+    Add,
+    /// Give the authority new online keys, under the same roots or another generation
+    Issue { generation: Option<u32> },
+    /// Stop trusting a generation
+    Retire { generation: u32 },
+}
+
+pub(super) fn init(args: &InitArgs) -> Result<()> {
+    let platform = if args.simulated { Platform::Simulated } else { Platform::Sgx };
+    Deployment::at(&args.dir).create(&args.domain, &args.app, platform, now())?;
+    files::write_private(&args.dir.join("token"), format!("{}\n", *Secret::random().expose_hex()))?;
+    say!(
+        "Made a deployment in {}:
+  owner/, policy.toml  keep offline, with a copy: no vault opens without the policy's secrets
+  authority/           for the authority
+  operator/            for whoever enrols users
+  trust/               public: the roots, for wrappers, enclaves and operators
+  token                for routers and wrappers",
+        args.dir.display()
+    );
+    if args.simulated {
+        say!("  simulator/           for wrappers. Simulation mode gives no hardware protection");
+    }
+    Ok(())
+}
+
+pub(super) fn roots(args: &RootsArgs) -> Result<()> {
+    let deployment = Deployment::at(&args.dir);
+    match args.action {
+        Action::List => {
+            let issuing = deployment.provisioned()?;
+            for generation in deployment.generations()? {
+                say!("{generation}{}", if generation == issuing { "  issuing" } else { "" });
+            }
+        }
+        Action::Add => {
+            let generation = deployment.add_roots(now())?;
+            say!(
+                "Generation {generation} is in trust/ and authority/. Deploy both, and let clients renew, before you issue under it."
+            );
+        }
+        Action::Issue { generation } => {
+            let generation = generation.map_or_else(|| deployment.provisioned(), Ok)?;
+            deployment.provision(generation, now())?;
+            say!(
+                "authority/ has new keys under generation {generation}. Restart the authority with them."
+            );
+        }
+        Action::Retire { generation } => {
+            deployment.retire_roots(generation)?;
+            say!("Generation {generation} is gone from trust/ and authority/. Deploy both.");
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,96 @@
+//! `standby user`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use standby_proto::{
+    Role, UserName,
+    operator::{Revocation, Scope},
+};
+
+use super::{access::Access, enrolment};
+use crate::dev::{self, Directory};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    action: Action,
+    #[command(flatten)]
+    access: Access,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Enrol users of a `dev` directory, running or not, and write their profiles
+    Add {
+        #[arg(required = true, value_name = "NAME")]
+        users: Vec<UserName>,
+    },
+    /// As a user: make your own keys, and signing requests for an operator
+    Request(enrolment::RequestArgs),
+    /// As an operator: issue certificates for signing requests
+    Enrol(enrolment::EnrolArgs),
+    /// As an operator: revoke the certificates issued so far, and all renewals of them
+    Revoke(RevokeArgs),
+}
+
+#[derive(clap::Args)]
+struct RevokeArgs {
+    #[arg(value_name = "NAME", required_unless_present_any = ["from", "cert"])]
+    users: Vec<UserName>,
+    /// Also the users in this file, one on each line
+    #[arg(long, value_name = "FILE")]
+    from: Option<PathBuf>,
+    /// Only their certificates of this role
+    #[arg(long)]
+    role: Option<Role>,
+    /// Only the enrolment that this cert.pem came from. May be repeated
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["users", "from", "role"])]
+    cert: Vec<PathBuf>,
+}
+
+pub(super) fn run(Args { action, access }: Args) -> Result<()> {
+    match action {
+        Action::Add { users } => {
+            let directory = Directory::at(&access.dir);
+            if !access.deployment().policy_file().exists() {
+                note!("Making a new `dev` directory, {}.", access.dir.display());
+            }
+            dev::enrol(&directory, &users)?;
+            users
+                .iter()
+                .for_each(|user| say!("{}", directory.profile_dir(user, "customer").display()));
+            Ok(())
+        }
+        Action::Request(args) => enrolment::request(&args),
+        Action::Enrol(args) => enrolment::enrol(&access, &args),
+        Action::Revoke(args) => revoke(&access, args),
+    }
+}
+
+fn revoke(access: &Access, RevokeArgs { mut users, from, role, cert }: RevokeArgs) -> Result<()> {
+    if let Some(path) = from {
+        let text = standby_pki::files::read_text(&path)?;
+        for (index, line) in text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()) {
+            let place = || format!("nothing was revoked: {}, line {}", path.display(), index + 1);
+            users.push(line.trim().parse().with_context(place)?);
+        }
+    }
+    let scope = role.map_or(Scope::All, Scope::Role);
+    let mut revocations: Vec<_> =
+        users.into_iter().map(|user| Revocation { user, scope: scope.clone() }).collect();
+    for path in cert {
+        let client = standby_pki::Client::named_by(&standby_pki::read_chain(&path)?[0]);
+        let client = client
+            .ok()
+            .with_context(|| format!("{} is not a client's certificate", path.display()))?;
+        revocations
+            .push(Revocation { user: client.user, scope: Scope::Enrolment(client.enrolment) });
+    }
+    access.as_operator()?.revoke(&revocations)?;
+    say!(
+        "Revocations made: {}. Sessions already open last until they expire, or `standby lease terminate`.",
+        revocations.len()
+    );
+    Ok(())
+}

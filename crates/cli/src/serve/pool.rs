@@ -1,0 +1,120 @@
+//! What `standby wrapper` and `standby dev` have in common: how instances are run, and how many.
+
+use std::{path::Path, sync::Arc, time::Duration};
+
+use anyhow::{Result, ensure};
+use object_store::ObjectStore;
+use standby_authority::LeaseReleaser;
+use standby_proto::{
+    AppName, Digest, Secret,
+    instance::{Settings, Simulation},
+};
+use standby_routing_core::Strategy;
+use standby_wrapper::{Config, Leases, Wrapper};
+use tokio::net::TcpListener;
+
+use super::launcher::{Launch, LaunchArgs};
+
+#[derive(clap::Args)]
+pub(crate) struct PoolArgs {
+    /// The fewest ready instances that each wrapper keeps
+    #[arg(long, value_name = "N", default_value_t = 2)]
+    standby: u32,
+    /// The most instances that each wrapper runs
+    #[arg(long, value_name = "N", default_value_t = 64)]
+    pub(crate) max: u32,
+    /// `standby` keeps spares, `on-demand` keeps none, `trivial` keeps one for every enrolled user
+    #[arg(long, value_name = "S", default_value = "standby")]
+    pub(crate) strategy: Strategy,
+    /// How long a session lasts at most
+    #[arg(long, value_name = "D", default_value = "30m", value_parser = session_time)]
+    session_ttl: Duration,
+    /// How long a session lasts without a request
+    #[arg(long, value_name = "D", default_value = "5m", value_parser = session_time)]
+    idle_timeout: Duration,
+    #[command(flatten)]
+    launch: LaunchArgs,
+}
+
+fn session_time(text: &str) -> Result<Duration> {
+    let time = humantime::parse_duration(text)?;
+    ensure!(
+        !time.is_zero() && time.as_secs() <= 366 * 24 * 3600,
+        "it must be above zero, and a year at most"
+    );
+    Ok(time)
+}
+
+/// All that wrappers need, checked.
+pub(crate) struct Pool {
+    args: PoolArgs,
+    app: AppName,
+    store: Arc<dyn ObjectStore>,
+    authorities: Vec<String>,
+    launch: Arc<Launch>,
+    simulation: Option<Simulation>,
+    leases: Arc<Releaser>,
+}
+
+struct Releaser(LeaseReleaser);
+
+impl Leases for Releaser {
+    fn release(&self, token: Secret) {
+        self.0.release(token);
+    }
+}
+
+impl Pool {
+    pub(crate) fn new(
+        args: PoolArgs,
+        app: AppName,
+        store: Arc<dyn ObjectStore>,
+        authorities: Vec<String>,
+        trust_dir: &Path,
+        quoter_file: Option<&Path>,
+    ) -> Result<Self> {
+        let leases = Arc::new(Releaser(LeaseReleaser::start(authorities.clone(), trust_dir)?));
+        let launch = Arc::new(args.launch.prepare(trust_dir)?);
+        let simulation = launch.simulation(quoter_file)?;
+        if let Some(Simulation { mrenclave, .. }) = &simulation {
+            tracing::info!(%mrenclave, "simulation mode: no hardware protects the instances");
+        }
+        Ok(Self { args, app, store, authorities, launch, simulation, leases })
+    }
+
+    pub(crate) fn simulated_measurement(&self) -> Option<Digest> {
+        self.simulation.as_ref().map(|simulation| simulation.mrenclave)
+    }
+
+    pub(crate) async fn start(
+        &self,
+        name: String,
+        token: Option<Secret>,
+        routers: TcpListener,
+    ) -> Result<Wrapper> {
+        let config = Config {
+            name,
+            app: self.app.clone(),
+            token,
+            strategy: self.args.strategy,
+            standby: self.args.standby,
+            max: self.args.max,
+            launcher: self.launch.clone(),
+            leases: self.leases.clone(),
+            store: self.store.clone(),
+            settings: Settings {
+                bind: routers.local_addr()?.ip(),
+                authorities: self.authorities.clone(),
+                session_ttl: self.args.session_ttl,
+                idle_timeout: self.args.idle_timeout,
+                simulation: self.simulation.clone(),
+            },
+        };
+        Ok(Wrapper::start(config, routers).await?)
+    }
+
+    /// Gives back the leases of the last instances.
+    pub(crate) async fn finish(self) {
+        let _ = tokio::task::spawn_blocking(move || self.leases.0.finish()).await;
+    }
+}

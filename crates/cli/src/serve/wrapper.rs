@@ -1,0 +1,73 @@
+//! `standby wrapper`.
+
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
+
+use anyhow::Result;
+use standby_proto::AppName;
+
+use super::{AdminPort, Pool, PoolArgs, announce, read_token};
+use crate::{listen, shutdown::Shutdown, store};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// HOST:PORT of the authority. Repeat it for each replica
+    #[arg(long = "authority", value_name = "ADDR", required = true, value_delimiter = ',')]
+    authorities: Vec<String>,
+    /// The `trust` directory that `standby init` made
+    #[arg(long, value_name = "DIR")]
+    trust: PathBuf,
+    /// The directory that holds every user's blobs, shared by all wrappers
+    #[arg(long, value_name = "LOCATION")]
+    store: PathBuf,
+    /// Run in simulation mode, with the `simulator/quoter` file that `standby init` made
+    #[arg(long, value_name = "FILE")]
+    simulate: Option<PathBuf>,
+    /// The application's name in the policy and in the store
+    #[arg(long, default_value = "meter")]
+    app: AppName,
+    /// Its name in status and metrics [default: its address]
+    #[arg(long)]
+    name: Option<String>,
+    /// Where routers connect. Instances listen on the same IP address
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:9190")]
+    listen: SocketAddr,
+    /// Where /healthz, /readyz, /metrics and the pool's API are served
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:9181")]
+    admin: SocketAddr,
+    /// A file of 64 hex digits, shared with the routers. Needed off loopback
+    #[arg(long, value_name = "FILE")]
+    token_file: Option<PathBuf>,
+    /// How long sessions get to finish after SIGTERM
+    #[arg(long, value_name = "D", default_value = "30s", value_parser = humantime::parse_duration)]
+    drain: Duration,
+    #[command(flatten)]
+    pool: PoolArgs,
+}
+
+pub(super) async fn run(args: Args) -> Result<()> {
+    let mut shutdown = Shutdown::listen()?;
+    let token = read_token(args.token_file.as_deref())?;
+    let admin = AdminPort::bind(args.admin, token.clone())?;
+    let listener = listen::bind_async(args.listen, "--listen")?;
+    let address = listener.local_addr()?;
+    let store = store::open(&args.store)?;
+    let pool = Pool::new(
+        args.pool,
+        args.app,
+        store,
+        args.authorities,
+        &args.trust,
+        args.simulate.as_deref(),
+    )?;
+    let wrapper =
+        pool.start(args.name.unwrap_or_else(|| address.to_string()), token, listener).await?;
+    announce(address, admin.address);
+    admin.serve(wrapper.admin())?;
+    shutdown.requested().await;
+    tracing::info!("draining; signal again to stop now");
+    if shutdown.unless_requested(wrapper.drain(args.drain)).await.is_none() {
+        wrapper.drain(Duration::ZERO).await;
+    }
+    pool.finish().await;
+    Ok(())
+}

@@ -1,0 +1,71 @@
+//! `standby account`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use standby_client::{Client, Profile, UserName};
+
+use super::profile::{ProfileArg, in_session};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    action: Action,
+    #[command(flatten)]
+    profile: ProfileArg,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Save all your data as a plain SQLite file
+    Download {
+        /// A file that does not exist yet
+        file: PathBuf,
+    },
+    /// Erase all your data, for good
+    Erase {
+        /// Your user name, to show that you mean it
+        #[arg(long, value_name = "USER")]
+        confirm: UserName,
+    },
+    /// Renew this profile's certificate, and update its roots
+    Renew,
+}
+
+pub(super) async fn run(args: Args) -> Result<()> {
+    let client = args.profile.client()?;
+    let user = &client.profile().settings().user;
+    match args.action {
+        Action::Download { file } => download(&client, &file).await?,
+        Action::Erase { confirm } => {
+            ensure!(
+                confirm == *user,
+                "this profile is {user}'s, not {confirm}'s: nothing was erased"
+            );
+            client.login().await?.erase_account().await?;
+            say!("The data of {user} is erased.");
+        }
+        Action::Renew => {
+            in_session(&client, async |session| Ok(session.renew_certificate().await?)).await?;
+            let chain = standby_pki::read_chain(&client.profile().file(Profile::CERTIFICATE))?;
+            let expiry = std::time::UNIX_EPOCH + standby_pki::issue::expiry(&chain[0])?;
+            say!("The certificate now lasts until {}.", humantime::format_rfc3339_seconds(expiry));
+        }
+    }
+    Ok(())
+}
+
+/// The file appears only once it is whole.
+async fn download(client: &Client, path: &Path) -> Result<()> {
+    ensure!(!path.exists(), "{} exists already: name a new file", path.display());
+    let cannot_write = || format!("cannot write {}", path.display());
+    let absolute = std::path::absolute(path)?;
+    let mut file = tempfile::NamedTempFile::new_in(absolute.parent().unwrap_or(path))
+        .with_context(cannot_write)?;
+    let len =
+        in_session(client, async |session| Ok(session.download_database(&mut file).await?)).await?;
+    file.as_file().sync_all().with_context(cannot_write)?;
+    file.persist_noclobber(path).with_context(cannot_write)?;
+    say!("Saved {len} bytes to {}. The file is not encrypted.", path.display());
+    Ok(())
+}

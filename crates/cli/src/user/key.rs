@@ -1,0 +1,103 @@
+//! `standby key`.
+
+use std::io::{self, BufRead, IsTerminal, Read};
+
+use anyhow::{Context, Result};
+use standby_client::{Client, Role, Secret};
+
+use super::profile::{ProfileArg, in_session, with_session};
+use crate::output;
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    action: Action,
+    #[command(flatten)]
+    profile: ProfileArg,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Replace this profile's key. Other roles and devices keep theirs
+    Rotate,
+    /// List the keys that open your data
+    List,
+    /// Print a new key for a device, to be its data.key
+    Add {
+        name: String,
+        /// The role in the device's certificate
+        #[arg(long, default_value = "meter")]
+        role: Role,
+    },
+    /// Print a recovery key, to keep somewhere safe
+    Recovery {
+        #[arg(default_value = "recovery")]
+        name: String,
+    },
+    /// Replace a lost key, given a recovery key on standard input
+    Recover {
+        /// The lost key's name [default: this profile's role]
+        name: Option<String>,
+    },
+    /// Revoke a key, and end its sessions
+    Revoke { name: String },
+}
+
+pub(super) async fn run(args: Args) -> Result<()> {
+    let client = args.profile.client()?;
+    let own_role = client.profile().settings().role.clone();
+    match args.action {
+        Action::Rotate => {
+            in_session(&client, async |session| Ok(session.rotate_key().await?)).await?;
+            say!(
+                "The key in {} is new, and the old one opens nothing.",
+                client.profile().dir().display()
+            );
+        }
+        Action::List => {
+            let keys = in_session(&client, async |session| Ok(session.keys().await?)).await?;
+            let mark = |current| if current { "this profile's" } else { "" }.to_owned();
+            let rows =
+                keys.into_iter().map(|key| [key.name, key.role.to_string(), mark(key.current)]);
+            output::table(["NAME", "ROLE", ""], rows);
+        }
+        Action::Add { name, role } => add(&client, &name, role).await?,
+        Action::Recovery { name } => add(&client, &name, own_role).await?,
+        Action::Recover { name } => {
+            let (name, login) =
+                (name.unwrap_or_else(|| own_role.to_string()), client.login_with(read_key()?));
+            with_session(&client, login, async |session| {
+                Ok(session.replace_lost_key(&name).await?)
+            })
+            .await?;
+            say!(
+                "The key in {} is new, and the lost one opens nothing.",
+                client.profile().dir().display()
+            );
+        }
+        Action::Revoke { name } => {
+            in_session(&client, async |session| Ok(session.revoke_key(&name).await?)).await?;
+            say!("The key {name:?} opens nothing now.");
+        }
+    }
+    Ok(())
+}
+
+async fn add(client: &Client, name: &str, role: Role) -> Result<()> {
+    let key = Secret::random();
+    in_session(client, async |session| Ok(session.add_key(name, role, key.clone()).await?)).await?;
+    say!("{}", *key.expose_hex());
+    note!("That is the key {name:?}. It cannot be shown again.");
+    Ok(())
+}
+
+fn read_key() -> Result<Secret> {
+    if io::stdin().is_terminal() {
+        note!("Type or paste the recovery key:");
+    }
+    let mut line = String::new();
+    io::stdin().lock().take(1024).read_line(&mut line)?;
+    // People copy such keys in groups.
+    line.retain(|c| !c.is_whitespace() && c != '-' && c != '\u{feff}');
+    line.parse().context("standard input does not hold a recovery key")
+}

@@ -1,0 +1,92 @@
+//! Which profile a command uses, and a session that is always logged out of.
+
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Result, anyhow, bail};
+use standby_client::{Client, ErrorCode, Profile, Session};
+
+use crate::{
+    dev::{DEFAULT_DIR, Directory},
+    shutdown::Shutdown,
+};
+
+const LOGOUT_TIMEOUT: Duration = Duration::from_secs(3);
+
+#[derive(clap::Args)]
+pub(super) struct ProfileArg {
+    /// Your profile's directory [default: that of the only customer in .standby]
+    #[arg(long, value_name = "DIR", env = "STANDBY_PROFILE", global = true)]
+    profile: Option<PathBuf>,
+}
+
+impl ProfileArg {
+    pub(super) fn client(&self) -> Result<Client> {
+        let dir = self.profile.clone().map_or_else(only_customer, Ok)?;
+        if !dir.join(Profile::SETTINGS).exists() && dir.join("customer").exists() {
+            bail!("{0} holds a profile for each role: use --profile {0}/customer", dir.display());
+        }
+        Ok(Client::new(Profile::load(&dir)?)?)
+    }
+}
+
+fn only_customer() -> Result<PathBuf> {
+    let directory = Directory::at(Path::new(DEFAULT_DIR));
+    match directory.users().as_slice() {
+        [user] => Ok(directory.profile_dir(user, "customer")),
+        [] => bail!(
+            "there is no user in {DEFAULT_DIR}: name a profile with --profile, or run `standby dev` here"
+        ),
+        users => bail!(
+            "there are {} users in {DEFAULT_DIR}: choose one, as in --profile {}",
+            users.len(),
+            directory.profile_dir(&users[0], "customer").display()
+        ),
+    }
+}
+
+/// Logs in, runs `work`, and logs out however that ends, so that the instance is freed at once.
+pub(super) async fn in_session<T>(
+    client: &Client,
+    work: impl AsyncFnOnce(&mut Session) -> Result<T>,
+) -> Result<T> {
+    with_session(client, client.login(), work).await
+}
+
+pub(super) async fn with_session<T>(
+    client: &Client,
+    login: impl Future<Output = Result<Session, standby_client::Error>>,
+    work: impl AsyncFnOnce(&mut Session) -> Result<T>,
+) -> Result<T> {
+    let mut shutdown = Shutdown::listen()?;
+    let interrupted = || anyhow!("interrupted");
+    let session = shutdown.unless_requested(login).await.ok_or_else(interrupted)?;
+    let mut session = session.map_err(|error| with_remedy(client, error.into()))?;
+    let result = shutdown.unless_requested(work(&mut session)).await;
+    // The work is done or has failed, and a session that is left over expires by itself.
+    let _ = tokio::time::timeout(LOGOUT_TIMEOUT, session.logout()).await;
+    result.ok_or_else(interrupted)?.map_err(|error| with_remedy(client, error))
+}
+
+fn with_remedy(client: &Client, error: anyhow::Error) -> anyhow::Error {
+    let file = |name| client.profile().file(name).display().to_string();
+    let remedy = match error.downcast_ref().and_then(standby_client::Error::code) {
+        Some(ErrorCode::WrongKey) => {
+            format!(
+                "Put the right key in {}, or use `standby key recover`",
+                file(Profile::DATA_KEY)
+            )
+        }
+        Some(ErrorCode::Rollback) => format!(
+            "Tell the service's owner. If only your receipt objects and you accept the loss, delete {}",
+            file("receipt")
+        ),
+        Some(ErrorCode::Corrupt) => {
+            "Tell the service's owner, who can put the stored files back".into()
+        }
+        _ => return error,
+    };
+    anyhow!("{error:#}. {remedy}")
+}

@@ -1,0 +1,34 @@
+//! The real binaries, end to end. One test program, since each would take long to link.
+
+mod bad_input;
+mod commands;
+mod main_job;
+mod other_clients;
+mod sessions;
+
+use serde_json::{Value, json};
+use standby_testkit::{Dev, Raw, Standby};
+
+const AVERAGE: &str = "/v1/metrics/average";
+
+fn standby() -> Standby {
+    Standby::new(env!("CARGO_BIN_EXE_standby"))
+}
+
+/// A `dev` with one user, bob, and no demo.
+fn dev(options: &[&str]) -> Dev {
+    let dev = Dev::start(standby(), &[&["--no-demo"], options].concat());
+    dev.add_users(&["bob"]);
+    dev
+}
+
+fn bob(dev: &Dev, role: &str) -> Raw {
+    Raw::logged_in(&dev.profile("bob", role))
+}
+
+/// Readings a minute apart, each with this `power`.
+fn readings(minutes: std::ops::Range<i64>, power: f64) -> Value {
+    minutes
+        .map(|minute| json!({ "timestamp": 1_700_000_000 + minute * 60, "power": power }))
+        .collect()
+}

@@ -1,0 +1,72 @@
+//! Tokens, and how long an instance lives.
+
+use standby_meter_client::{MeterSession, Selection};
+use standby_testkit::{Raw, is_running, wait_for, wait_until};
+
+use crate::{AVERAGE, bob, dev, readings};
+
+#[test]
+fn both_roles_share_one_instance_which_ends_with_the_last_logout() {
+    let dev = dev(&[]);
+    let (mut meter, mut customer) = (bob(&dev, "meter"), bob(&dev, "customer"));
+    let [pid] = dev.pids("user", "bob")[..] else { panic!("bob has one instance") };
+    meter.post("/v1/metrics", &readings(0..3, 1.0)).ok();
+    meter.logout();
+    assert_eq!(customer.get(AVERAGE).ok()["count"], 3);
+    customer.logout();
+    wait_until("the instance to end", || !is_running(pid));
+}
+
+#[test]
+fn a_token_is_of_no_use_beside_another_roles_certificate() {
+    let dev = dev(&[]);
+    let customer = bob(&dev, "customer");
+    let mut meter = Raw::connect(&dev.profile("bob", "meter"));
+    meter.token = customer.token.clone();
+    meter.get(AVERAGE).expect_error(401, "no_session");
+}
+
+#[tokio::test]
+async fn an_idle_session_ends_with_its_instance_and_the_library_logs_in_again() {
+    let dev = dev(&["--idle-timeout=2s"]);
+    let mut session = dev.client("bob", "customer").login().await.unwrap();
+    wait_until("the instance to end", || dev.pids("user", "bob").is_empty());
+    assert_eq!(session.average(&Selection::default()).await.unwrap().count, 0);
+    assert!(session.retries() > 0);
+}
+
+#[test]
+fn a_busy_session_still_ends_at_its_time_to_live() {
+    let dev = dev(&["--session-ttl=2s"]);
+    let mut session = Raw::connect(&dev.profile("bob", "customer"));
+    assert_eq!(session.login(None).ok()["expires_in"], 2);
+    let refusal = wait_for("the session to end", || {
+        session
+            .reconnect()
+            .request("GET", AVERAGE, b"")
+            .ok()
+            .filter(|response| response.status != 200)
+    });
+    refusal.expect_error(401, "no_session");
+}
+
+#[test]
+fn a_connection_that_never_logs_in_does_not_keep_its_instance() {
+    let dev = dev(&[]);
+    let mut idle = Raw::connect(&dev.profile("bob", "customer"));
+    idle.get(AVERAGE).expect_error(401, "no_session");
+    wait_until("the instance to end", || dev.pids("user", "bob").is_empty());
+}
+
+#[test]
+fn a_slow_upload_does_not_hold_up_the_users_other_requests() {
+    let dev = dev(&[]);
+    let (mut meter, body) = (bob(&dev, "meter"), readings(0..10_000, 1.0).to_string());
+    let (first, rest) = body.as_bytes().split_at(body.len() / 2);
+    meter.send("POST", "/v1/metrics", &format!("Content-Length: {}", body.len()), first).unwrap();
+    let mut customer = bob(&dev, "customer");
+    assert_eq!(customer.get(AVERAGE).ok()["count"], 0);
+    meter.write(rest).unwrap();
+    assert_eq!(meter.response().unwrap().ok()["written"], 10_000);
+    assert_eq!(customer.get(AVERAGE).ok()["count"], 10_000);
+}

@@ -1,0 +1,96 @@
+//! A profile, ready to connect.
+
+use std::{
+    sync::{
+        Arc, RwLock,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use rustls::ClientConfig;
+use standby_pki::{Key, Roots, read_chain, tls};
+
+use crate::{Error, Profile, connection::Connection, pinning::Pins, receipts::Receipts};
+
+const DEFAULT_PATIENCE: Duration = Duration::from_secs(30);
+
+/// Cheap to clone. Clones share what they know of the latest commit.
+#[derive(Clone)]
+pub struct Client {
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) receipts: Arc<Receipts>,
+    patience: Option<Duration>,
+}
+
+pub(crate) struct Shared {
+    pub(crate) profile: Profile,
+    tls: RwLock<Arc<ClientConfig>>,
+    pins: Option<Pins>,
+    has_connected: AtomicBool,
+}
+
+impl Client {
+    pub fn new(profile: Profile) -> Result<Self, Error> {
+        let (tls, pins) = (RwLock::new(tls_config(&profile)?), Pins::of(&profile)?);
+        let receipts = Arc::new(Receipts::new(Some(profile.file("receipt"))));
+        let shared = Arc::new(Shared { profile, tls, pins, has_connected: AtomicBool::new(false) });
+        Ok(Self { shared, receipts, patience: None })
+    }
+
+    /// How long each operation keeps trying. Without this it is 30 s, except that an address which
+    /// has never answered fails at once.
+    pub fn with_patience(self, patience: Duration) -> Self {
+        Self { patience: Some(patience), ..self }
+    }
+
+    /// Keeps receipts in memory only, and leaves the profile's alone.
+    pub fn without_saving_receipts(self) -> Self {
+        Self { receipts: Arc::new(Receipts::new(None)), ..self }
+    }
+
+    pub fn profile(&self) -> &Profile {
+        &self.shared.profile
+    }
+
+    pub(crate) async fn connect(&self) -> Result<Connection, Error> {
+        let Shared { profile, tls, pins, has_connected } = &*self.shared;
+        let tls = tls.read().unwrap_or_else(|poisoned| poisoned.into_inner()).clone();
+        let connection = Connection::open(profile, tls).await;
+        has_connected
+            .fetch_or(!matches!(connection, Err(Error::Unreachable { .. })), Ordering::Relaxed);
+        let mut connection = connection?;
+        if let Some(pins) = pins {
+            pins.check(&mut connection).await?;
+        }
+        Ok(connection)
+    }
+
+    pub(crate) fn patience(&self) -> Duration {
+        let has_connected = self.shared.has_connected.load(Ordering::Relaxed);
+        self.patience.unwrap_or(if has_connected { DEFAULT_PATIENCE } else { Duration::ZERO })
+    }
+
+    pub(crate) fn reload_certificates(&self) -> Result<(), Error> {
+        let config = tls_config(self.profile())?;
+        *self.shared.tls.write().unwrap_or_else(|poisoned| poisoned.into_inner()) = config;
+        Ok(())
+    }
+}
+
+fn tls_config(profile: &Profile) -> Result<Arc<ClientConfig>, Error> {
+    let path = profile.file(Profile::CERTIFICATE);
+    let chain = read_chain(&path)?;
+    let (settings, named) = (profile.settings(), standby_pki::Client::named_by(&chain[0]));
+    let named = named.map_err(|_| standby_pki::Error::in_file(&path)("names no user and role"))?;
+    if (&named.user, &named.role) != (&settings.user, &settings.role) {
+        return Err(standby_pki::Error::in_file(&path)(format!(
+            "is for {} as {}, but profile.toml says {} as {}",
+            named.user, named.role, settings.user, settings.role
+        ))
+        .into());
+    }
+    let (key, roots) =
+        (Key::read(&profile.file(Profile::KEY))?, Roots::read(&profile.file(Profile::ROOTS))?);
+    Ok(tls::to_instance(&key, chain, &roots).map_err(standby_pki::Error::in_file(&path))?)
+}

@@ -1,0 +1,149 @@
+//! One TLS connection to the user's instance, through the router.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use http::{Method, Request, header};
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::{body::Incoming, client::conn::http1};
+use hyper_util::rt::TokioIo;
+use rustls::{ClientConfig, pki_types::CertificateDer};
+use standby_proto::{
+    Secret,
+    api::{ApiError, ErrorCode},
+};
+use tokio::{net::TcpStream, task::JoinHandle, time::timeout};
+use tokio_rustls::TlsConnector;
+
+use crate::{Error, Profile};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// Longer than the router keeps a connection in its queue.
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(40);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(90);
+/// A request gets more time for each of these in its body.
+const SLOWEST_BYTES_PER_SECOND: u64 = 10_000;
+const MAX_REPLY_BYTES: usize = 64 << 20;
+
+pub(crate) struct Connection {
+    pub(crate) certificate: CertificateDer<'static>,
+    host: String,
+    sender: http1::SendRequest<Full<Bytes>>,
+    driver: JoinHandle<hyper::Result<()>>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Call<'a> {
+    pub(crate) method: &'a Method,
+    pub(crate) path: &'a str,
+    pub(crate) body: &'a Bytes,
+}
+
+impl Connection {
+    pub(crate) async fn open(profile: &Profile, tls: Arc<ClientConfig>) -> Result<Self, Error> {
+        let (address, host) = (&profile.settings().address, profile.host());
+        let stream = timeout(CONNECT_TIMEOUT, TcpStream::connect(address.as_str())).await;
+        let stream = stream
+            .unwrap_or_else(|late| Err(late.into()))
+            .and_then(|stream| stream.set_nodelay(true).map(|()| stream))
+            .map_err(|cause| Error::Unreachable { address: address.clone(), cause })?;
+        let name = host
+            .clone()
+            .try_into()
+            .map_err(|_| Error::Invalid(format!("{host} is no DNS name")))?;
+        let stream =
+            within(HANDSHAKE_TIMEOUT, TlsConnector::from(tls).connect(name, stream)).await?;
+        let certificates = stream.get_ref().1.peer_certificates();
+        let certificate =
+            certificates.and_then(<[_]>::first).expect("a server has a certificate").clone();
+        let (sender, driver) =
+            within(HANDSHAKE_TIMEOUT, http1::handshake(TokioIo::new(stream))).await?;
+        Ok(Self { certificate, host, sender, driver: tokio::spawn(driver) })
+    }
+
+    pub(crate) fn is_closed(&self) -> bool {
+        self.sender.is_closed()
+    }
+
+    /// The body of a successful reply, yet to be read.
+    pub(crate) async fn send(
+        &mut self,
+        call: Call<'_>,
+        token: Option<&Secret>,
+    ) -> Result<Incoming, Error> {
+        let mut request =
+            Request::builder().method(call.method).uri(call.path).header(header::HOST, &self.host);
+        if let Some(token) = token {
+            request =
+                request.header(header::AUTHORIZATION, format!("Bearer {}", *token.expose_hex()));
+        }
+        let request = request.body(Full::new(call.body.clone()));
+        let request =
+            request.map_err(|error| Error::Invalid(format!("not a valid request: {error}")))?;
+        let patience =
+            ANSWER_TIMEOUT + Duration::from_secs(call.body.len() as u64 / SLOWEST_BYTES_PER_SECOND);
+        let exchange = async {
+            self.sender.ready().await?;
+            self.sender.send_request(request).await
+        };
+        let response = match timeout(patience, exchange).await.map_err(|_| late())? {
+            Ok(response) => response,
+            Err(error) => return Err(self.explain(&error).await),
+        };
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response.into_body());
+        }
+        let error = serde_json::from_slice::<ApiError>(&whole(response.into_body()).await?);
+        let code =
+            if status.is_server_error() { ErrorCode::Internal } else { ErrorCode::BadRequest };
+        Err(error
+            .unwrap_or_else(|_| code.because(format!("the instance answered {status}")))
+            .into())
+    }
+
+    /// In TLS 1.3 a refusal of the client's certificate comes after the handshake. If it comes before
+    /// the request goes, only the connection's own task has seen it.
+    async fn explain(&mut self, error: &hyper::Error) -> Error {
+        match timeout(Duration::from_millis(100), &mut self.driver).await {
+            Ok(Ok(Err(cause))) if error.is_canceled() || error.is_closed() => {
+                Error::transport(&cause)
+            }
+            _ => Error::transport(error),
+        }
+    }
+}
+
+pub(crate) async fn whole(body: Incoming) -> Result<Bytes, Error> {
+    match timeout(ANSWER_TIMEOUT, Limited::new(body, MAX_REPLY_BYTES).collect())
+        .await
+        .map_err(|_| late())?
+    {
+        Ok(collected) => Ok(collected.to_bytes()),
+        Err(error) if error.is::<hyper::Error>() => Err(Error::transport(&*error)),
+        Err(_) => Err(Error::Invalid("the reply is over the limit of 64 MiB".into())),
+    }
+}
+
+/// The next piece of a streamed reply, or `None` at its proper end.
+pub(crate) async fn next_chunk(body: &mut Incoming) -> Result<Option<Bytes>, Error> {
+    let frame = within(ANSWER_TIMEOUT, async { body.frame().await.transpose() }).await?;
+    Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
+}
+
+async fn within<T, E: std::error::Error + 'static>(
+    patience: Duration,
+    step: impl Future<Output = Result<T, E>>,
+) -> Result<T, Error> {
+    timeout(patience, step).await.map_err(|_| late())?.map_err(|error| Error::transport(&error))
+}
+
+fn late() -> Error {
+    Error::Interrupted("the service did not answer in time".into())
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.driver.abort();
+    }
+}

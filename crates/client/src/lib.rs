@@ -1,0 +1,33 @@
+//! A client for any Standby application.
+//!
+//! ```no_run
+//! # async fn example() -> Result<(), standby_client::Error> {
+//! use standby_client::{Client, Profile};
+//!
+//! let client = Client::new(Profile::load("alice/customer".as_ref())?)?;
+//! let mut session = client.login().await?;
+//! let average: serde_json::Value = session.get("/v1/metrics/average").await?;
+//! session.logout().await
+//! # }
+//! ```
+
+mod account;
+mod client;
+mod connection;
+mod data_key;
+mod error;
+mod pinning;
+mod profile;
+mod receipts;
+mod session;
+
+pub use client::Client;
+pub use error::Error;
+pub use http::Method;
+pub use profile::{Profile, Settings};
+pub use session::Session;
+pub use standby_proto::{
+    Role, Secret, UserName,
+    api::{ApiError, ErrorCode, KeyInfo},
+    storage::Receipt,
+};

@@ -1,0 +1,266 @@
+//! A login that mends itself: it connects again, logs in again and retries as the API asks.
+
+use std::{
+    io::Write,
+    time::{Duration, Instant},
+};
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+use bytes::Bytes;
+use http::Method;
+use hyper::body::Incoming;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use standby_proto::{
+    Secret,
+    api::{ErrorCode, LoggedIn, Login},
+    storage::Receipt,
+};
+
+use crate::{
+    Client, Error,
+    connection::{Call, Connection, next_chunk, whole},
+    data_key,
+};
+
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(10))
+    .with_max_delay(Duration::from_secs(1))
+    .with_jitter()
+    .without_max_times();
+/// An internal error is seldom one that waiting mends.
+const MAX_INTERNAL_ERRORS: u32 = 3;
+
+/// A request that fails on the way is sent again, so make every request safe to repeat.
+///
+/// A session that is dropped without [`logout`](Self::logout) keeps its instance until it expires.
+pub struct Session {
+    pub(crate) client: Client,
+    connection: Option<Connection>,
+    token: Option<Secret>,
+    /// Used instead of the profile's.
+    key: Option<Secret>,
+    simulated: bool,
+    retries: u64,
+}
+
+impl Client {
+    pub async fn login(&self) -> Result<Session, Error> {
+        Session::open(self.clone(), None).await
+    }
+
+    /// Logs in with a key that is not the profile's, such as a recovery key.
+    pub async fn login_with(&self, key: Secret) -> Result<Session, Error> {
+        Session::open(self.clone(), Some(key)).await
+    }
+}
+
+impl Session {
+    async fn open(client: Client, key: Option<Secret>) -> Result<Self, Error> {
+        let mut session =
+            Self { client, connection: None, token: None, key, simulated: false, retries: 0 };
+        let mut attempts = Attempts::new();
+        while let Err(error) = session.log_in().await {
+            session.recover(error, &mut attempts).await?;
+        }
+        Ok(session)
+    }
+
+    pub async fn get<T: DeserializeOwned>(&mut self, path: &str) -> Result<T, Error> {
+        parse(&self.call(Method::GET, path, Vec::new()).await?)
+    }
+
+    pub async fn post<T: DeserializeOwned>(
+        &mut self,
+        path: &str,
+        body: &(impl Serialize + ?Sized),
+    ) -> Result<T, Error> {
+        parse(&self.call(Method::POST, path, json(body)?).await?)
+    }
+
+    /// Any request. `path` includes the query. A `receipt` in the reply to a change is kept.
+    pub async fn call(
+        &mut self,
+        method: Method,
+        path: &str,
+        body: Vec<u8>,
+    ) -> Result<Vec<u8>, Error> {
+        #[derive(Deserialize)]
+        struct Committed {
+            receipt: Receipt,
+        }
+        let call = Call { method: &method, path, body: &body.into() };
+        let mut attempts = Attempts::new();
+        let reply = loop {
+            match async { whole(self.send(call).await?).await }.await {
+                Ok(reply) => break reply,
+                Err(error) => self.recover(error, &mut attempts).await?,
+            }
+        };
+        if method != Method::GET
+            && let Ok(Committed { receipt }) = serde_json::from_slice(&reply)
+        {
+            self.client.receipts.keep(receipt);
+        }
+        Ok(reply.into())
+    }
+
+    /// Copies the reply to a GET into `out` as it arrives, and returns its length. Once any of it has
+    /// been written, a failure is final.
+    pub async fn download(
+        &mut self,
+        path: &str,
+        out: &mut (impl Write + Send),
+    ) -> Result<u64, Error> {
+        let call = Call { method: &Method::GET, path, body: &Bytes::new() };
+        let mut attempts = Attempts::new();
+        let mut body = loop {
+            match self.send(call).await {
+                Ok(body) => break body,
+                Err(error) => self.recover(error, &mut attempts).await?,
+            }
+        };
+        let mut len = 0;
+        while let Some(chunk) = next_chunk(&mut body).await? {
+            out.write_all(&chunk).map_err(Error::Output)?;
+            len += chunk.len() as u64;
+        }
+        Ok(len)
+    }
+
+    /// Ends the session. One that has ended already is no error.
+    pub async fn logout(mut self) -> Result<(), Error> {
+        let call = Call { method: &Method::POST, path: "/v1/logout", body: &Bytes::new() };
+        let mut attempts = Attempts::new();
+        while self.token.is_some() {
+            match self.exchange(call).await {
+                Ok(_) => break,
+                Err(error) => self.recover(error, &mut attempts).await?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the instance says that no hardware protects it.
+    pub fn is_simulated(&self) -> bool {
+        self.simulated
+    }
+
+    /// How many attempts have failed and been made again.
+    pub fn retries(&self) -> u64 {
+        self.retries
+    }
+
+    /// Closes the connection, as a client that is idle for long would. The session goes on.
+    pub fn disconnect(&mut self) {
+        self.connection = None;
+    }
+
+    pub(crate) fn has_own_key(&self) -> bool {
+        self.key.is_some()
+    }
+
+    async fn send(&mut self, call: Call<'_>) -> Result<Incoming, Error> {
+        if self.token.is_none() {
+            self.log_in().await?;
+        }
+        self.exchange(call).await
+    }
+
+    /// A connection that failed, or whose exchange was abandoned, is not used again.
+    async fn exchange(&mut self, call: Call<'_>) -> Result<Incoming, Error> {
+        let mut connection = match self.connection.take().filter(|open| !open.is_closed()) {
+            Some(connection) => connection,
+            None => self.client.connect().await?,
+        };
+        let reply = connection.send(call, self.token.as_ref()).await;
+        if matches!(reply, Ok(_) | Err(Error::Api(_))) {
+            self.connection = Some(connection);
+        }
+        reply
+    }
+
+    async fn log_in(&mut self) -> Result<(), Error> {
+        if let Some(key) = self.key.clone() {
+            return self.log_in_with(key).await;
+        }
+        let client = self.client.clone();
+        let key = data_key::current(client.profile())?;
+        let refused = match self.log_in_with(key.clone()).await {
+            Err(error) if error.code() == Some(ErrorCode::WrongKey) => error,
+            other => return other,
+        };
+        // A rotation took effect, and its client has not finished it, or has only just done so.
+        let next = data_key::next(client.profile())?
+            .map_or_else(|| data_key::current(client.profile()), Ok)?;
+        if next == key {
+            return Err(refused);
+        }
+        self.log_in_with(next.clone()).await?;
+        data_key::promote(client.profile(), &next)
+    }
+
+    async fn log_in_with(&mut self, key: Secret) -> Result<(), Error> {
+        let body = json(&Login { key, receipt: self.client.receipts.latest()? })?.into();
+        let reply =
+            self.exchange(Call { method: &Method::POST, path: "/v1/login", body: &body }).await?;
+        let LoggedIn { token, receipt, restored, simulated, .. } = parse(&whole(reply).await?)?;
+        if restored {
+            let user = &self.client.profile().settings().user;
+            tracing::warn!(
+                "the service's owner has restored or reset {user}'s data: some writes are lost"
+            );
+        }
+        self.client.receipts.keep(receipt);
+        (self.token, self.simulated) = (Some(token), simulated);
+        Ok(())
+    }
+
+    /// Gets ready for another attempt, or gives `error` back.
+    async fn recover(&mut self, error: Error, attempts: &mut Attempts) -> Result<(), Error> {
+        match error.code() {
+            Some(ErrorCode::NoSession) => self.token = None,
+            Some(ErrorCode::Superseded) => (self.token, self.connection) = (None, None),
+            Some(ErrorCode::Internal) => attempts.internal_errors += 1,
+            Some(ErrorCode::Misdirected | ErrorCode::Unavailable) | None => self.connection = None,
+            Some(_) => {}
+        }
+        // Patience runs from the first failure, and a session that merely expired costs none.
+        let waited = attempts.first_failure.get_or_insert_with(Instant::now).elapsed();
+        let expired = error.code() == Some(ErrorCode::NoSession) && attempts.failures == 0;
+        let patient =
+            waited < self.client.patience() && attempts.internal_errors < MAX_INTERNAL_ERRORS;
+        if !(error.is_transient() && (patient || expired)) {
+            return Err(error);
+        }
+        tracing::debug!("trying again: {error}");
+        if attempts.failures > 0 {
+            tokio::time::sleep(attempts.pauses.next().unwrap_or_default()).await;
+        }
+        attempts.failures += 1;
+        self.retries += 1;
+        Ok(())
+    }
+}
+
+struct Attempts {
+    first_failure: Option<Instant>,
+    failures: u32,
+    internal_errors: u32,
+    pauses: backon::ExponentialBackoff,
+}
+
+impl Attempts {
+    fn new() -> Self {
+        Self { first_failure: None, failures: 0, internal_errors: 0, pauses: BACKOFF.build() }
+    }
+}
+
+fn json(value: &(impl Serialize + ?Sized)) -> Result<Vec<u8>, Error> {
+    serde_json::to_vec(value)
+        .map_err(|error| Error::Invalid(format!("the request has no JSON form: {error}")))
+}
+
+fn parse<T: DeserializeOwned>(reply: &[u8]) -> Result<T, Error> {
+    serde_json::from_slice(reply)
+        .map_err(|error| Error::Invalid(format!("an unexpected reply: {error}")))
+}

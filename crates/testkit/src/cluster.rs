@@ -1,0 +1,123 @@
+//! A simulated deployment, set up as a real one is, with each server in a process of its own.
+
+use std::fs;
+
+use standby_client::{Client, Profile};
+
+use crate::{Outcome, Server, Standby, copy_tree, files_under};
+
+pub struct Cluster {
+    // Dropped in this order, so that wrappers can still release their leases.
+    pub router: Server,
+    pub wrappers: Vec<Server>,
+    pub authority: Server,
+    pub standby: Standby,
+}
+
+impl Cluster {
+    pub const DOMAIN: &str = "standby.test";
+
+    /// Starts one wrapper for each list of options. The keys are in `keys/`, and the blobs in
+    /// `store/` unless the options name another store.
+    pub fn start(standby: Standby, wrappers: &[&[&str]]) -> Self {
+        standby.run(&["init", "keys", "--simulated", "--domain", Self::DOMAIN]).ok();
+        let authority = Server::start(&standby, &["authority", "--dir=keys/authority"]);
+        let program = wrappers.first().into_iter().flat_map(|options| *options);
+        let program = program.filter(|option| option.starts_with("--app-command=")).copied();
+        let measure: Vec<_> =
+            ["enclave", "measure", "--trust=keys/trust"].into_iter().chain(program).collect();
+        let entry = standby.run(&measure).ok();
+        edit_policy(
+            &standby,
+            &authority,
+            "enclaves = []",
+            &format!("enclaves = [{}]", entry.trim()),
+        );
+        owner(&standby, &authority, "store start").ok();
+
+        let wrappers: Vec<_> =
+            wrappers.iter().map(|options| start_wrapper(&standby, &authority, options)).collect();
+        let addresses: Vec<_> = wrappers.iter().map(|wrapper| wrapper.address).collect();
+        Self { router: start_router(&standby, &addresses), wrappers, authority, standby }
+    }
+
+    /// One more wrapper, which no router knows of.
+    pub fn start_wrapper(&self, options: &[&str]) -> Server {
+        start_wrapper(&self.standby, &self.authority, options)
+    }
+
+    /// One more router, over these wrappers.
+    pub fn start_router(&self, wrappers: &[std::net::SocketAddr]) -> Server {
+        start_router(&self.standby, wrappers)
+    }
+
+    /// Runs a command of the owner or an operator, split at its spaces.
+    pub fn owner(&self, line: &str) -> Outcome {
+        owner(&self.standby, &self.authority, line)
+    }
+
+    /// Replaces text in the policy, raises its serial and uploads it.
+    pub fn edit_policy(&self, old: &str, new: &str) {
+        edit_policy(&self.standby, &self.authority, old, new);
+    }
+
+    /// Enrols users as a real service would. Their profiles are `users/USER/ROLE`.
+    pub fn add_users(&self, users: &[&str]) {
+        let (standby, address) = (&self.standby, self.router.address.to_string());
+        let request =
+            ["user", "request", "--out=new", "--domain", Self::DOMAIN, "--address", &address];
+        standby.run(&[&request, users].concat()).ok();
+        self.owner("user enrol new --out=issued").ok();
+        for file in files_under(&standby.path("issued")) {
+            let name = file.strip_prefix(standby.path("issued")).unwrap();
+            fs::rename(&file, standby.path("new").join(name)).unwrap();
+        }
+        for user in users {
+            copy_tree(&standby.path("new").join(user), &standby.path("users").join(user));
+        }
+        fs::remove_dir_all(standby.path("new")).unwrap();
+    }
+
+    pub fn profile(&self, user: &str, role: &str) -> Profile {
+        Profile::load(&self.standby.path(format!("users/{user}/{role}"))).unwrap()
+    }
+
+    pub fn client(&self, user: &str, role: &str) -> Client {
+        Client::new(self.profile(user, role)).unwrap()
+    }
+}
+
+fn owner(standby: &Standby, authority: &Server, line: &str) -> Outcome {
+    standby.line(&format!("{line} --dir=keys --authority={}", authority.address))
+}
+
+fn edit_policy(standby: &Standby, authority: &Server, old: &str, new: &str) {
+    let path = standby.path("keys/policy.toml");
+    let policy = fs::read_to_string(&path).unwrap();
+    assert!(policy.contains(old), "the policy lacks {old}");
+    let serial = policy.split_once("serial = ").unwrap().1.split(' ').next().unwrap();
+    let raised = format!("serial = {}", serial.parse::<u64>().unwrap() + 1);
+    fs::write(path, policy.replace(&format!("serial = {serial}"), &raised).replace(old, new))
+        .unwrap();
+    owner(standby, authority, "policy upload").ok();
+}
+
+fn start_wrapper(standby: &Standby, authority: &Server, options: &[&str]) -> Server {
+    let authority = format!("--authority={}", authority.address);
+    let mut arguments =
+        vec!["wrapper", &authority, "--trust=keys/trust", "--simulate=keys/simulator/quoter"];
+    if !options.iter().any(|option| option.starts_with("--store")) {
+        arguments.push("--store=store");
+    }
+    Server::start(standby, &[&arguments, options].concat())
+}
+
+fn start_router(standby: &Standby, wrappers: &[std::net::SocketAddr]) -> Server {
+    let wrappers: Vec<_> = wrappers.iter().map(ToString::to_string).collect();
+    let mut router = Server::start(
+        standby,
+        &["router", "--domain", Cluster::DOMAIN, "--wrapper", &wrappers.join(",")],
+    );
+    router.wait_until_ready();
+    router
+}

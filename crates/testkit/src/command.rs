@@ -1,0 +1,82 @@
+//! Running `standby` to its end.
+
+use std::{
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    sync::Arc,
+};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// A `standby` binary, and a temporary directory in which it runs.
+#[derive(Clone)]
+pub struct Standby {
+    binary: PathBuf,
+    dir: Arc<TempDir>,
+}
+
+#[derive(Debug)]
+pub struct Outcome {
+    pub succeeded: bool,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Standby {
+    pub fn new(binary: impl Into<PathBuf>) -> Self {
+        Self { binary: binary.into(), dir: Arc::new(TempDir::with_prefix("standby-").unwrap()) }
+    }
+
+    pub fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
+        self.dir.path().join(relative)
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(&self.binary);
+        command.args(arguments).current_dir(self.dir.path()).stdin(Stdio::null());
+        command.env_remove("STANDBY_PROFILE").env_remove("STANDBY_AUTHORITY");
+        command
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Outcome {
+        Outcome::of(&mut self.command(arguments))
+    }
+
+    /// Runs `line`, split at its spaces.
+    pub fn line(&self, line: &str) -> Outcome {
+        self.run(&line.split(' ').collect::<Vec<_>>())
+    }
+}
+
+impl Outcome {
+    pub fn of(command: &mut Command) -> Self {
+        let output =
+            command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self {
+            succeeded: output.status.success(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
+    }
+
+    /// Its standard output, provided that it succeeded.
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert!(self.succeeded, "{self:#?}");
+        self.stdout
+    }
+
+    #[track_caller]
+    pub fn json(self) -> Value {
+        serde_json::from_str(&self.ok()).unwrap()
+    }
+
+    /// Checks that it failed, with no result and one line that has `words` in it.
+    #[track_caller]
+    pub fn fails_with(self, words: &str) {
+        let is_one_line = self.stdout.is_empty() && self.stderr.lines().count() == 1;
+        assert!(!self.succeeded && is_one_line && self.stderr.contains(words), "{self:#?}");
+    }
+}

@@ -1,0 +1,19 @@
+//! Builds, starts, kills and reaps real binaries for tests and benchmarks. Failures panic.
+
+mod build;
+mod cluster;
+mod command;
+mod dev;
+mod files;
+mod raw;
+mod server;
+mod wait;
+
+pub use build::build;
+pub use cluster::Cluster;
+pub use command::{Outcome, Standby};
+pub use dev::Dev;
+pub use files::{copy_tree, files_under, test_data};
+pub use raw::{Raw, Response};
+pub use server::{Server, Signal, http_get, is_running, own_address, signal};
+pub use wait::{wait_for, wait_until};
