@@ -5,6 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use compact_str::CompactString;
 use standby_proto::UserName;
 
 use super::ids::{Route, WrapperId};
@@ -14,7 +15,9 @@ const DUPLICATE_GRACE: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub(super) struct Sessions {
-    best: HashMap<UserName, Route>,
+    /// A lookup is two cache misses, since most names lie in the table itself. The hash can be a
+    /// quick one: it is seeded, and a stranger adds a name only by holding an instance.
+    best: HashMap<CompactString, Route, foldhash::fast::RandomState>,
     /// Kept apart because they are rare, so that the table above stays small.
     duplicates: BTreeMap<UserName, Duplicates>,
 }
@@ -26,7 +29,7 @@ struct Duplicates {
 
 impl Sessions {
     pub(super) fn best(&self, user: &UserName) -> Option<Route> {
-        self.best.get(user).copied()
+        self.best.get(user.as_str()).copied()
     }
 
     pub(super) fn at(&self, user: &UserName, wrapper: WrapperId) -> Option<Route> {
@@ -47,8 +50,8 @@ impl Sessions {
             self.all(user).filter(|other| other.wrapper != wrapper).chain(route).collect();
         routes.sort_by_key(|route| (route.active, preference(route.wrapper)));
         match routes.pop() {
-            Some(best) => self.best.insert(user.clone(), best),
-            None => self.best.remove(user),
+            Some(best) => self.best.insert(user.as_str().into(), best),
+            None => self.best.remove(user.as_str()),
         };
         if routes.is_empty() {
             self.duplicates.remove(user);
@@ -63,8 +66,8 @@ impl Sessions {
         let losing = self.duplicates.iter().filter(|(_, duplicates)| {
             duplicates.losers.iter().any(|route| route.wrapper == wrapper)
         });
-        let users = best.map(|(user, _)| user).chain(losing.map(|(user, _)| user));
-        let mut users: Vec<_> = users.cloned().collect();
+        let best = best.map(|(user, _)| user.parse().expect("it was a name when it went in"));
+        let mut users: Vec<_> = best.chain(losing.map(|(user, _)| user.clone())).collect();
         // The same events must give the same actions, whatever the hash table's order.
         users.sort_unstable();
         users

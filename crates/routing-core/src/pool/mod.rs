@@ -5,6 +5,7 @@ mod forecast;
 mod lifecycle;
 mod outbox;
 mod roster;
+mod supply;
 
 use std::time::{Duration, Instant};
 
@@ -14,52 +15,27 @@ use standby_proto::{
     pool::{Capacity, Figures, HEARTBEAT, InstanceId, PoolEvent, PoolRequest, Snapshot},
 };
 
-use self::{
-    backoff::Backoff,
-    forecast::Forecast,
-    lifecycle::Lifecycle,
-    outbox::Follower,
-    roster::{Due, START_DEADLINE},
-};
+use self::{lifecycle::Lifecycle, outbox::Follower, roster::Due, supply::Supply};
 pub use self::{
     outbox::{Action, RouterId},
     roster::State,
+    supply::Size,
 };
 use crate::Strategy;
 
-const LONGEST_START: Duration = Duration::from_secs(120);
 const PONG_DEADLINE: Duration = Duration::from_secs(10);
-/// A surplus must last this long before it is stopped: the claims for it may be on their way.
-const SURPLUS_GRACE: Duration = Duration::from_secs(1);
 /// An instance that dies this soon, with no client to blame, did not really start.
 const INFANCY: Duration = Duration::from_secs(1);
-
-/// The bounds within which a pool sizes itself.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Size {
-    /// The fewest ready instances that [`Strategy::Standby`] keeps, as far as `max` allows.
-    pub standby: u32,
-    /// The most processes, in any state.
-    pub max: u32,
-}
 
 /// One wrapper's instances.
 pub struct Pool {
     name: String,
     run: u64,
-    strategy: Strategy,
-    size: Size,
     life: Lifecycle,
-    forecast: Forecast,
-    backoff: Backoff,
-    /// The deadline that a start last missed, until one succeeds.
-    missed: Duration,
+    supply: Supply,
     figures: Figures,
     /// What routers were last told.
     told: Capacity,
-    draining: bool,
-    drain_deadline: Option<Instant>,
-    shrink_at: Option<Instant>,
     heartbeat_at: Instant,
 }
 
@@ -69,17 +45,10 @@ impl Pool {
         let mut pool = Self {
             name,
             run,
-            strategy,
-            size,
             life: Lifecycle::default(),
-            forecast: Forecast::default(),
-            backoff: Backoff::default(),
-            missed: Duration::ZERO,
+            supply: Supply::new(strategy, size),
             figures: Figures::default(),
             told: Capacity::default(),
-            draining: false,
-            drain_deadline: None,
-            shrink_at: None,
             heartbeat_at: now + HEARTBEAT,
         };
         pool.settle(now);
@@ -111,12 +80,12 @@ impl Pool {
                 if let Some(id) = self.life.roster.oldest(State::Ready) {
                     self.grant(now, id, user.clone());
                 }
-                self.resupply(now);
+                self.supply.adjust(now, &mut self.life);
                 let answer = PoolEvent::Answered(user, self.capacity());
                 self.life.outbox.push(Action::Tell(router, answer));
             }
             PoolRequest::Plead(plea) => self.life.outbox.broadcast(PoolEvent::Plea(plea)),
-            PoolRequest::Evict { .. } if self.draining => {}
+            PoolRequest::Evict { .. } if self.supply.draining => {}
             PoolRequest::Evict { victims, heir } => self.life.evict(now, &victims, heir),
             PoolRequest::Retire { user, instance } => {
                 // A resident would only be started again.
@@ -135,10 +104,8 @@ impl Pool {
         let Some(instance) = self.life.roster.get(id) else { return };
         match (report, instance.state()) {
             (Report::Ready { port }, State::Starting) => {
-                self.forecast.started(now - instance.since);
+                self.supply.started(now - instance.since);
                 self.figures.starts.record(now - instance.since);
-                self.backoff.succeeded();
-                self.missed = Duration::ZERO;
                 self.life.roster.at(id).port = port;
                 self.life.roster.enter(now, id, State::Ready);
             }
@@ -185,13 +152,13 @@ impl Pool {
 
     /// Lowering `max` ends no session: the pool shrinks as they finish.
     pub fn resize(&mut self, now: Instant, size: Size) {
-        self.size = size;
+        self.supply.size = size;
         self.settle(now);
     }
 
     /// Says whose instances [`Strategy::Trivial`] keeps. The other strategies have no residents.
     pub fn set_residents(&mut self, now: Instant, users: Vec<UserName>) {
-        if self.strategy == Strategy::Trivial {
+        if self.supply.strategy == Strategy::Trivial {
             self.life.set_residents(now, users.into_iter().collect());
             self.settle(now);
         }
@@ -199,14 +166,15 @@ impl Pool {
 
     /// Takes no new users, and stops the sessions that remain at `deadline` or at an earlier one.
     pub fn drain(&mut self, now: Instant, deadline: Instant) {
-        self.draining = true;
-        self.drain_deadline = Some(self.drain_deadline.map_or(deadline, |at| at.min(deadline)));
+        self.supply.draining = true;
+        self.supply.drain_deadline =
+            Some(self.supply.drain_deadline.map_or(deadline, |at| at.min(deadline)));
         self.settle(now);
     }
 
     /// Undoes [`Pool::drain`].
     pub fn resume(&mut self, now: Instant) {
-        (self.draining, self.drain_deadline) = (false, None);
+        (self.supply.draining, self.supply.drain_deadline) = (false, None);
         self.settle(now);
     }
 
@@ -230,19 +198,13 @@ impl Pool {
             self.life.outbox.hang_up_on_silent(now);
             self.life.outbox.broadcast(PoolEvent::Heartbeat(Box::new(self.figures.clone())));
         }
-        self.forecast.forget(now);
-        self.backoff.tick(now);
+        self.supply.forecast.forget(now);
+        self.supply.backoff.tick(now);
         self.settle(now);
     }
 
     pub fn next_deadline(&self) -> Instant {
-        let parts = [
-            self.life.roster.next_deadline(),
-            self.forecast.next_deadline(),
-            self.backoff.next_deadline(),
-            self.drain_deadline,
-            self.shrink_at,
-        ];
+        let parts = [self.life.roster.next_deadline(), self.supply.next_deadline()];
         parts.into_iter().flatten().fold(self.heartbeat_at, Instant::min)
     }
 
@@ -258,35 +220,18 @@ impl Pool {
     /// Whether the pool has shown that it can serve a login, or has had no reason to try.
     pub fn is_serving(&self) -> bool {
         let Capacity { starting, ready, reserved, active, .. } = self.told;
-        let settled = starting == 0 && self.backoff.failure().is_none();
-        let some_started = self.strategy != Strategy::Trivial && ready + reserved + active > 0;
-        !self.draining && (settled || some_started)
+        let settled = starting == 0 && self.supply.backoff.failure().is_none();
+        let some_started =
+            self.supply.strategy != Strategy::Trivial && ready + reserved + active > 0;
+        !self.supply.draining && (settled || some_started)
     }
 
     pub fn capacity(&self) -> Capacity {
-        let count = |state| self.life.roster.count(state);
-        let free = self.size.max.saturating_sub(self.life.roster.total());
-        let room = match self.backoff.failure() {
-            _ if self.draining || self.strategy == Strategy::Trivial => 0,
-            Some(_) => free.min(self.backoff.allowance(count(State::Starting))),
-            None => free,
-        };
-        Capacity {
-            starting: count(State::Starting),
-            ready: count(State::Ready),
-            reserved: count(State::Reserved),
-            active: count(State::Active),
-            leaving: count(State::Leaving),
-            spares: self.spares(),
-            room,
-            max: self.size.max,
-            draining: self.draining,
-            failure: self.backoff.failure().map(str::to_owned),
-        }
+        self.supply.capacity(&self.life)
     }
 
     pub fn size(&self) -> Size {
-        self.size
+        self.supply.size
     }
 
     pub fn figures(&self) -> &Figures {
@@ -294,32 +239,28 @@ impl Pool {
     }
 
     fn grant(&mut self, now: Instant, id: InstanceId, user: UserName) {
-        if !self.draining && self.life.reserve(now, id, user) {
-            self.forecast.arrived(now);
+        if !self.supply.draining && self.life.reserve(now, id, user) {
+            self.supply.forecast.arrived(now);
         }
     }
 
-    /// The deadline is short, so that waiting users soon go elsewhere. It stretches with the starts
-    /// measured here, and doubles after a miss, so that a slow platform still gets going.
     fn give_up_start(&mut self, now: Instant, id: InstanceId) {
-        let patience = (self.forecast.start_time() * 5)
-            .max(self.missed * 2)
-            .clamp(START_DEADLINE, LONGEST_START);
-        let deadline = self.life.roster.at(id).since + patience;
+        let allowed = self.supply.start_deadline();
+        let deadline = self.life.roster.at(id).since + allowed;
         if now < deadline {
             return self.life.roster.set_alarm(id, Some((deadline, Due::GiveUp)));
         }
-        self.missed = patience;
+        self.supply.missed = allowed;
         self.start_failed(
             now,
-            &format!("the instance was not ready after {} s", patience.as_secs()),
+            &format!("the instance was not ready after {} s", allowed.as_secs()),
         );
         self.life.kill(now, id);
     }
 
     fn start_failed(&mut self, now: Instant, reason: &str) {
         self.figures.failed_starts += 1;
-        self.backoff.failed(now, reason);
+        self.supply.backoff.failed(now, reason);
     }
 
     fn lose(&mut self, now: Instant, id: InstanceId, how: &str) {
@@ -338,71 +279,11 @@ impl Pool {
 
     /// Every change ends here.
     fn settle(&mut self, now: Instant) {
-        self.resupply(now);
+        self.supply.adjust(now, &mut self.life);
         let capacity = self.capacity();
         if capacity != self.told {
             self.told = capacity.clone();
             self.life.outbox.broadcast(PoolEvent::Capacity(capacity));
-        }
-    }
-
-    fn resupply(&mut self, now: Instant) {
-        if self.draining {
-            return self.wind_down(now);
-        }
-        self.life.house_residents(now);
-        let (target, roster) = (self.target(), &self.life.roster);
-        let (starting, ready) = (roster.count(State::Starting), roster.count(State::Ready));
-        let free = self.size.max.saturating_sub(roster.total());
-        let lacking = target.saturating_sub(starting + ready);
-        for _ in 0..lacking.min(free).min(self.backoff.allowance(starting)) {
-            let id = self.life.roster.add(now);
-            self.life.outbox.push(Action::Start(id));
-        }
-        if ready <= target {
-            self.shrink_at = None;
-        } else if *self.shrink_at.get_or_insert(now + SURPLUS_GRACE) <= now {
-            self.shrink_at = None;
-            let surplus = self.life.roster.in_state(State::Ready).skip(target as usize);
-            surplus.collect::<Vec<_>>().into_iter().for_each(|id| self.life.stop(now, id));
-        }
-    }
-
-    fn wind_down(&mut self, now: Instant) {
-        self.shrink_at = None;
-        while let Some(id) = self.life.roster.oldest(State::Starting) {
-            self.life.kill(now, id);
-        }
-        let ending: &[State] = match self.drain_deadline.take_if(|deadline| *deadline <= now) {
-            Some(_) => &[State::Ready, State::Reserved, State::Active],
-            None => &[State::Ready],
-        };
-        for state in ending {
-            while let Some(id) = self.life.roster.oldest(*state) {
-                self.life.stop(now, id);
-            }
-        }
-    }
-
-    /// How many instances should be ready or starting.
-    fn target(&self) -> u32 {
-        let wanted = match self.strategy {
-            Strategy::Trivial => self.life.unhoused(),
-            _ => self.spares().saturating_add(self.life.outbox.demand()),
-        };
-        // Routers send no demand to a failing pool, so it has to find out for itself that it is well.
-        let probe = u32::from(self.backoff.failure().is_some());
-        let roster = &self.life.roster;
-        let in_use = roster.count(State::Reserved) + roster.count(State::Active);
-        wanted.max(probe).min(self.size.max.saturating_sub(in_use))
-    }
-
-    fn spares(&self) -> u32 {
-        match self.strategy {
-            Strategy::Standby if !self.draining => {
-                self.forecast.spares().max(self.size.standby).min(self.size.max)
-            }
-            _ => 0,
         }
     }
 }
