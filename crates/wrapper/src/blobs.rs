@@ -32,6 +32,10 @@ impl Blobs {
     }
 
     pub(crate) async fn serve(&self, keeper: &Keeper, id: InstanceId, visitor: Visitor<TcpStream>) {
+        let Some(_permit) = keeper.permit_blob_connection(id) else {
+            visitor.refuse("the instance has too many blob connections").await;
+            return;
+        };
         let Ok((mut replies, mut requests)) = visitor.welcome::<BlobProtocol>().await else {
             return;
         };

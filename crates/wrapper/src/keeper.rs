@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    sync::{Mutex, MutexGuard},
+    sync::{Arc, Mutex, MutexGuard},
     time::Instant,
 };
 
@@ -11,18 +11,21 @@ use standby_channel::Visitor;
 use standby_proto::{
     Digest, Secret, UserName,
     instance::Order,
-    pool::{InstanceId, PoolEvent},
+    pool::{Figures, InstanceId, PoolEvent},
 };
 use standby_routing_core::pool::{Action, Pool, RouterId, State};
 use tokio::{
     net::TcpStream,
-    sync::{Notify, mpsc, watch},
+    sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc, watch},
     time::timeout_at,
 };
 
 /// A router that falls this many events behind is hung up on, and starts again from a snapshot.
 const MAX_BACKLOG: usize = 1 << 17;
+/// An instance needs one. Those that it has given up on stay until the store answers or times out.
+const MAX_BLOB_CONNECTIONS: usize = 16;
 
+/// One of a wrapper's processes.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct InstanceStatus {
     pub state: State,
@@ -64,6 +67,7 @@ struct Books {
 
 struct Entry {
     pid: Option<u32>,
+    blob_connections: Arc<Semaphore>,
     mail: mpsc::UnboundedSender<Mail>,
 }
 
@@ -137,6 +141,10 @@ impl Keeper {
         self.lock().tokens.get(&token.digest()).copied()
     }
 
+    pub(crate) fn permit_blob_connection(&self, id: InstanceId) -> Option<OwnedSemaphorePermit> {
+        self.lock().instances.get(&id)?.blob_connections.clone().try_acquire_owned().ok()
+    }
+
     pub(crate) fn post(&self, id: InstanceId, mail: Mail) {
         self.lock().post(id, mail);
     }
@@ -175,10 +183,15 @@ impl Keeper {
     /// Posts the actions under the lock, so that every task gets them in the pool's order.
     fn transact<T>(&self, change: impl FnOnce(&mut Books, Instant) -> T) -> T {
         let mut books = self.lock();
-        let failures = books.pool.figures().failed_starts;
+        let Figures { failed_starts, crashes, hangs, .. } = *books.pool.figures();
         let result = change(&mut books, Instant::now());
-        if books.pool.figures().failed_starts > failures {
+        let after = books.pool.figures();
+        if after.failed_starts > failed_starts {
             tracing::warn!(reason = books.pool.capacity().failure, "an instance could not start");
+        } else if after.crashes > crashes {
+            tracing::warn!("an instance ended without warning");
+        } else if after.hangs > hangs {
+            tracing::warn!("killing an instance that hangs");
         }
         while let Some(action) = books.pool.poll_action() {
             match action {
@@ -211,7 +224,8 @@ impl Books {
     fn enter(&mut self, id: InstanceId) -> Launch {
         let (sender, mail) = mpsc::unbounded_channel();
         let token = Secret::random();
-        self.instances.insert(id, Entry { pid: None, mail: sender });
+        let blob_connections = Arc::new(Semaphore::new(MAX_BLOB_CONNECTIONS));
+        self.instances.insert(id, Entry { pid: None, blob_connections, mail: sender });
         self.tokens.insert(token.digest(), id);
         Launch { id, token, mail }
     }

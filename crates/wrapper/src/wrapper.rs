@@ -10,7 +10,7 @@ use standby_channel::Visitor;
 use standby_proto::{UserName, blobs::BlobProtocol, random_bytes};
 use standby_routing_core::pool::Pool;
 use tokio::{
-    net::{TcpListener, TcpStream},
+    net::{TcpListener, TcpSocket, TcpStream},
     task::JoinSet,
 };
 
@@ -23,6 +23,9 @@ use crate::{
     routers,
     supervise::Supervisor,
 };
+
+/// Room for all the instances that start at once.
+const BACKLOG: u32 = 1024;
 
 /// A running wrapper. Dropping the last clone kills its instances: [`Wrapper::drain`] is gentler.
 #[derive(Clone)]
@@ -37,7 +40,9 @@ impl Wrapper {
     pub async fn start(config: Config, routers: TcpListener) -> Result<Self, Error> {
         let size = config.check(routers.local_addr()?)?;
         let Config { name, app, token, strategy, launcher, leases, store, settings, .. } = config;
-        let instances = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let socket = TcpSocket::new_v4()?;
+        socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
+        let instances = socket.listen(BACKLOG)?;
         let address = instances.local_addr()?;
         let run = u64::from_le_bytes(random_bytes());
         let (keeper, launches) =

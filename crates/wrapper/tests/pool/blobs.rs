@@ -114,3 +114,13 @@ async fn a_released_instance_or_an_unknown_token_gets_no_blobs() {
     let forged = Blobs::connect(&Boot { token: Secret::random(), ..boot }).await;
     assert!(matches!(forged, Err(Error::Refused(_))));
 }
+
+#[tokio::test]
+async fn an_instance_gets_only_so_many_blob_connections() {
+    let rig = Rig::new(Strategy::OnDemand, 0, 1).await;
+    let (boot, mut open) = (rig.log_in("alice").await.boot().await, Vec::new());
+    for _ in 0..16 {
+        open.push(Blobs::connect(&boot).await.unwrap());
+    }
+    assert!(matches!(Blobs::connect(&boot).await, Err(Error::Refused(_))));
+}
