@@ -36,11 +36,14 @@ async fn out_of_descriptors_the_router_pauses_without_spinning_and_serves_everyo
     hoard.truncate(hoard.len() - 10);
     let answer = async {
         loop {
-            if let Ok((mut server, _)) = stage.instance.accept().await {
-                expect(&mut server, &hello("alice")).await;
-                server.write_all(b"served").await.unwrap();
-            }
-            tokio::task::yield_now().await;
+            // A real instance has descriptors of its own. This one gets them from the hoard.
+            let Ok((mut server, _)) = stage.instance.accept().await else {
+                hoard.pop();
+                tokio::task::yield_now().await;
+                continue;
+            };
+            expect(&mut server, &hello("alice")).await;
+            server.write_all(b"served").await.unwrap();
         }
     };
     let read = async {

@@ -17,6 +17,7 @@ const BACKLOG: i32 = 8192;
 /// Finds clients that have vanished, and keeps a quiet session's place in a NAT's table.
 const KEEPALIVE: Duration = Duration::from_secs(120);
 const PAUSE: Duration = Duration::from_millis(50);
+const COMPLAINT_INTERVAL: Duration = Duration::from_secs(10);
 const RESERVE: usize = 16;
 
 pub(super) struct Acceptor {
@@ -26,6 +27,7 @@ pub(super) struct Acceptor {
     reserve: Vec<Socket>,
     pending: bool,
     paused_until: Option<Instant>,
+    complained: Option<Instant>,
 }
 
 impl Acceptor {
@@ -40,10 +42,18 @@ impl Acceptor {
         // Accepted sockets inherit these, which saves two calls for each.
         socket.set_tcp_nodelay(true)?;
         socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
+        // The hello's acknowledgement then rides on the instance's answer.
+        #[cfg(target_os = "linux")]
+        socket.set_tcp_quickack(false)?;
         let mut listener = TcpListener::from_std(listener);
         registry.register(&mut listener, token, Interest::READABLE)?;
-        let mut acceptor =
-            Self { listener, reserve: Vec::new(), pending: true, paused_until: None };
+        let mut acceptor = Self {
+            listener,
+            reserve: Vec::new(),
+            pending: true,
+            paused_until: None,
+            complained: None,
+        };
         acceptor.fill_reserve()?;
         Ok(acceptor)
     }
@@ -69,6 +79,10 @@ impl Acceptor {
             Err(error) => {
                 self.reserve.clear();
                 self.paused_until = Some(now + PAUSE);
+                if self.complained.is_none_or(|at| at + COMPLAINT_INTERVAL <= now) {
+                    self.complained = Some(now);
+                    tracing::warn!(%error, "pausing before the next connection is accepted");
+                }
                 Err(error)
             }
         }

@@ -149,7 +149,10 @@ impl Connection {
         };
         match greeting.hear(&scratch[..count], rules) {
             Ok(None) if self.client.is_readable() => Step::Again,
-            Ok(None) => Step::Wait,
+            Ok(None) => {
+                self.client.acknowledge();
+                Step::Wait
+            }
             Ok(Some(user)) => {
                 let client = greeting.client;
                 self.stage = Stage::Waiting(mem::take(&mut greeting.hello));

@@ -4,6 +4,7 @@
 //! task, timer or buffer, and a message costs one wait, one read and one write.
 
 mod acceptor;
+mod clients;
 mod connection;
 mod flow;
 mod greeting;

@@ -102,6 +102,12 @@ impl Side {
         Ok(done)
     }
 
+    /// Acknowledges what has come, since the peer may hold back the rest until then.
+    pub(super) fn acknowledge(&self) {
+        #[cfg(target_os = "linux")]
+        let _ = socket2::SockRef::from(&self.stream).set_tcp_quickack(true);
+    }
+
     /// If this fails the peer has gone, which reading will show.
     pub(super) fn finish_writing(&self) {
         let _ = self.stream.shutdown(Shutdown::Write);
