@@ -77,7 +77,7 @@ fn a_capture_at_one_byte_a_record_and_a_segment_names_its_user() {
 
 #[test]
 fn records_that_could_go_on_for_ever_are_refused_at_their_header() {
-    assert_eq!(read(&[22, 3, 1, 0, 0]), Err(Rejection::Malformed));
+    assert_eq!(read(&[22, 3, 1, 0, 1, 1, 22, 3, 1, 0, 0]), Err(Rejection::Malformed));
     assert_eq!(read(&[22, 3, 1, 0x40, 1]), Err(Rejection::Malformed));
     assert_eq!(read(&[22, 3, 1, 0, 4, 1, 1, 0, 1]), Err(Rejection::TooLarge));
     assert_eq!(read(&[22, 3, 1, 0, 1, 1, 23]), Err(Rejection::Malformed));
