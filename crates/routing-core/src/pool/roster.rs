@@ -12,7 +12,7 @@ use standby_proto::{UserName, pool::InstanceId};
 pub(super) const START_DEADLINE: Duration = Duration::from_secs(10);
 const EXIT_DEADLINE: Duration = Duration::from_secs(15);
 /// Rare, so that a large idle pool costs almost nothing. A reservation brings the next one forward.
-const PING_READY: Duration = Duration::from_secs(30);
+const PING_READY: Duration = Duration::from_secs(120);
 const PING_RESERVED: Duration = Duration::from_secs(1);
 const PING_ACTIVE: Duration = Duration::from_secs(10);
 

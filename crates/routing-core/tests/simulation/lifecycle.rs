@@ -122,7 +122,7 @@ fn an_instance_that_hangs_in_any_state_is_killed() {
     world.wrappers[0].start = Start::Succeeds;
     world.wrappers[0].instances.values_mut().for_each(|instance| instance.hung = true);
     assert_eq!(world.total(|it| it.starting * 100 + it.ready * 10 + it.active), 111);
-    world.run(secs(45));
+    world.run(secs(135));
     assert!(world.wrappers[0].instances.values().all(|instance| !instance.hung));
     let figures = world.wrappers[0].pool.figures();
     assert_eq!((figures.failed_starts, figures.hangs, world.total(|it| it.ready)), (1, 2, 2));
