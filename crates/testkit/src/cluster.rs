@@ -22,23 +22,19 @@ impl Cluster {
     pub fn start(standby: Standby, wrappers: &[&[&str]]) -> Self {
         standby.run(&["init", "keys", "--simulated", "--domain", Self::DOMAIN]).ok();
         let authority = Server::start(&standby, &["authority", "--dir=keys/authority"]);
-        let program = wrappers.first().into_iter().flat_map(|options| *options);
-        let program = program.filter(|option| option.starts_with("--app-command=")).copied();
-        let measure: Vec<_> =
-            ["enclave", "measure", "--trust=keys/trust"].into_iter().chain(program).collect();
-        let entry = standby.run(&measure).ok();
-        edit_policy(
-            &standby,
-            &authority,
-            "enclaves = []",
-            &format!("enclaves = [{}]", entry.trim()),
-        );
+        let entry = measure(&standby, wrappers.first().unwrap_or(&&[][..]));
+        edit_policy(&standby, &authority, "enclaves = []", &format!("enclaves = [{entry}]"));
         owner(&standby, &authority, "store start").ok();
 
         let wrappers: Vec<_> =
             wrappers.iter().map(|options| start_wrapper(&standby, &authority, options)).collect();
         let addresses: Vec<_> = wrappers.iter().map(|wrapper| wrapper.address).collect();
         Self { router: start_router(&standby, &addresses), wrappers, authority, standby }
+    }
+
+    /// The policy's entry for a wrapper with these options, and the roots as they are now.
+    pub fn measure(&self, options: &[&str]) -> String {
+        measure(&self.standby, options)
     }
 
     /// One more wrapper, which no router knows of.
@@ -85,6 +81,13 @@ impl Cluster {
     pub fn client(&self, user: &str, role: &str) -> Client {
         Client::new(self.profile(user, role)).unwrap()
     }
+}
+
+fn measure(standby: &Standby, options: &[&str]) -> String {
+    let program = options.iter().copied().filter(|option| option.starts_with("--app-command="));
+    let command: Vec<_> =
+        ["enclave", "measure", "--trust=keys/trust"].into_iter().chain(program).collect();
+    standby.run(&command).ok().trim().to_owned()
 }
 
 fn owner(standby: &Standby, authority: &Server, line: &str) -> Outcome {

@@ -4,6 +4,8 @@ mod bad_input;
 mod commands;
 mod main_job;
 mod other_clients;
+mod owner;
+mod quotes;
 mod sessions;
 
 use serde_json::{Value, json};
