@@ -55,6 +55,12 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args) -> Result<()> {
+    anyhow::ensure!(
+        !args.pool.launch.wants_sgx(),
+        "dev keeps every key on this machine and trusts simulated quotes, so SGX would protect \
+         nothing: use --launcher gramine-direct, or `standby wrapper` for gramine-sgx"
+    );
+    args.pool.launch.check(true)?;
     let mut shutdown = Shutdown::listen()?;
     let directory = Directory::at(&args.dir);
     directory.check_unclaimed()?;

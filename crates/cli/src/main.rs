@@ -8,6 +8,7 @@ mod owner;
 mod serve;
 mod user;
 
+mod gramine;
 mod listen;
 mod logging;
 mod shutdown;

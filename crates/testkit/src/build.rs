@@ -17,6 +17,7 @@ pub fn build(package: &str, profile: &str) -> PathBuf {
     let output = Command::new(env!("CARGO"))
         .current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."))
         .args(["build", "--quiet", "--locked", "--message-format=json-render-diagnostics"])
+        .args((profile == "enclave").then_some("--config=gramine/cargo.toml"))
         .args(["--package", package, "--profile", profile, "--target-dir"])
         .arg(target.join("alone"))
         .stderr(Stdio::inherit())

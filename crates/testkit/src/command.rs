@@ -35,6 +35,7 @@ impl Standby {
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(&self.binary);
         command.args(arguments).current_dir(self.dir.path()).stdin(Stdio::null());
+        crate::launcher::apply(&mut command, arguments, self.dir.path());
         command.env_remove("STANDBY_PROFILE").env_remove("STANDBY_AUTHORITY");
         command
     }

@@ -106,8 +106,8 @@ impl Drop for Server {
 
 fn spawn(standby: &Standby, arguments: &[String], log: &PathBuf) -> Child {
     let log = File::options().create(true).append(true).open(log).unwrap();
-    let mut command = standby.command(&[]);
-    command.args(arguments).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap()
+    let mut command = standby.command(&arguments.iter().map(String::as_str).collect::<Vec<_>>());
+    command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap()
 }
 
 /// A free port on a random loopback address, where no other test will take it during a restart.

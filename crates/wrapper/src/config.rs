@@ -1,6 +1,12 @@
 //! What a wrapper is given.
 
-use std::{io, net::SocketAddr, process::Command, sync::Arc, time::Duration};
+use std::{
+    io,
+    net::SocketAddr,
+    process::{Command, Stdio},
+    sync::Arc,
+    time::Duration,
+};
 
 use object_store::ObjectStore;
 use standby_proto::{AppName, Secret, instance::Settings, pool::MAX_INSTANCES};
@@ -28,6 +34,11 @@ pub struct Config {
 pub trait Launcher: Send + Sync {
     /// The wrapper sets its standard streams and its process group.
     fn command(&self) -> Command;
+
+    /// Where the command's standard error goes.
+    fn stderr(&self) -> Stdio {
+        Stdio::inherit()
+    }
 
     /// Models a slower start: the wrapper holds back the instance's `Boot` line this long.
     fn start_delay(&self) -> Duration {

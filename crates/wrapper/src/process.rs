@@ -1,24 +1,24 @@
 //! An instance's process.
 
-use std::{
-    io,
-    process::{Command, Stdio},
-};
+use std::{io, process::Stdio};
 
 use tokio::{
     process::{Child, ChildStdin},
     task::spawn_blocking,
 };
 
+use crate::config::Launcher;
+
 /// Killed when dropped, with whatever it has started.
 pub(crate) struct Process(Child);
 
 impl Process {
     /// On failure, says what could not be run and why.
-    pub(crate) async fn spawn(mut command: Command) -> Result<(Self, ChildStdin), String> {
+    pub(crate) async fn spawn(launcher: &dyn Launcher) -> Result<(Self, ChildStdin), String> {
+        let mut command = launcher.command();
         let program = command.get_program().display().to_string();
         // Under Gramine an instance's log comes on its standard output, and ours is for results.
-        command.stdin(Stdio::piped()).stdout(io::stderr()).stderr(Stdio::inherit());
+        command.stdin(Stdio::piped()).stdout(io::stderr()).stderr(launcher.stderr());
         // Ctrl-C must reach only the wrapper, which then stops its instances in good order.
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);

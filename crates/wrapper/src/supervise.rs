@@ -53,7 +53,7 @@ impl Supervisor {
     }
 
     async fn supervise(self: Arc<Self>, mut launch: Launch) {
-        let how = match Process::spawn(self.launcher.command()).await {
+        let how = match Process::spawn(&*self.launcher).await {
             Ok((process, stdin)) => self.attend(&mut launch, process, stdin).await,
             Err(reason) => reason,
         };

@@ -1,13 +1,22 @@
 //! `standby enclave`.
 
-use std::path::PathBuf;
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
+use standby_proto::Digest;
 
-use crate::serve::LaunchArgs;
+use crate::{
+    gramine::{Bundle, Version},
+    serve::LaunchArgs,
+};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
+    /// Make and sign an SGX enclave with Gramine, and print its entry in the policy's `enclaves`
+    Build(Build),
     /// Print the entry in the policy's `enclaves` for a wrapper in simulation mode
     Measure {
         /// The `trust` directory that the wrapper is given
@@ -18,11 +27,50 @@ pub(crate) enum Command {
     },
 }
 
+#[derive(clap::Args)]
+pub(crate) struct Build {
+    /// The application's binary, such as `standby-meter`
+    #[arg(long, value_name = "PATH")]
+    app_command: PathBuf,
+    /// The `trust` directory that `standby init` made. Its roots are measured
+    #[arg(long, value_name = "DIR")]
+    trust: PathBuf,
+    /// The signing key, from `gramine-sgx-gen-private-key`
+    #[arg(long, value_name = "FILE")]
+    key: PathBuf,
+    /// A new directory, for a wrapper's --enclave
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    #[command(flatten)]
+    version: Version,
+}
+
 pub(super) fn run(command: Command) -> Result<()> {
-    match command {
-        Command::Measure { trust, launch } => {
-            say!("{{ mrenclave = \"{}\" }}", launch.prepare(&trust)?.simulated_measurement()?);
-        }
-    }
+    let mrenclave = match command {
+        Command::Build(args) => build(&args)?,
+        Command::Measure { trust, launch } => launch.simulated_measurement(&trust)?,
+    };
+    say!("{{ mrenclave = \"{mrenclave}\" }}");
     Ok(())
+}
+
+fn build(args: &Build) -> Result<Digest> {
+    let out = std::path::absolute(&args.out)?;
+    // Wrappers may be starting instances from it.
+    ensure!(
+        fs::read_dir(&out).map_or(!out.exists(), |mut entries| entries.next().is_none()),
+        "{} is in the way: choose a new directory for --out",
+        args.out.display()
+    );
+    // Built beside its place, so that a failure leaves nothing there.
+    let parent = out.parent().unwrap_or(Path::new("/"));
+    let workshop = fs::create_dir_all(parent)
+        .and_then(|()| tempfile::tempdir_in(parent))
+        .with_context(|| format!("cannot write to {}", parent.display()))?;
+    let draft = workshop.path().join("enclave");
+    fs::create_dir(&draft)?;
+    let bundle = Bundle::create(&draft, &args.app_command, &args.trust, &args.version)?;
+    let mrenclave = bundle.sign(&args.key)?;
+    fs::rename(&draft, &out).with_context(|| format!("cannot create {}", out.display()))?;
+    Ok(mrenclave)
 }

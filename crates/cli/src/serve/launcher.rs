@@ -4,11 +4,11 @@ use std::{
     fs::File,
     io::Read,
     path::{Path, PathBuf},
-    process::Command,
+    process::{Command, Stdio},
     time::Duration,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail, ensure};
 use ring::digest::{self, SHA256};
 use standby_pki::Purpose;
 use standby_proto::{
@@ -16,74 +16,181 @@ use standby_proto::{
     instance::{Simulation, TRUST_DIR_VARIABLE},
 };
 use standby_wrapper::Launcher;
+use tempfile::TempDir;
+
+use crate::gramine::{self, Bundle, Log, Version};
+
+const SGX_DEVICE: &str = "/dev/sgx_enclave";
 
 #[derive(clap::Args)]
 pub(crate) struct LaunchArgs {
+    /// What runs an instance
+    #[arg(long, value_name = "L", default_value = "native")]
+    launcher: Kind,
     /// The application's binary [default: the smart meter that is built into this one]
     #[arg(long, value_name = "PATH")]
     app_command: Option<PathBuf>,
+    /// For Gramine, a directory that `standby enclave build` made
+    #[arg(long, value_name = "DIR", conflicts_with = "app_command")]
+    enclave: Option<PathBuf>,
     /// Add this much to every start, to model an enclave's
     #[arg(long, value_name = "D", default_value = "0s", value_parser = humantime::parse_duration)]
     start_delay: Duration,
 }
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Kind {
+    /// A plain process, in simulation mode
+    Native,
+    /// Gramine without SGX, in simulation mode
+    GramineDirect,
+    /// An SGX enclave
+    GramineSgx,
+}
+
 pub(crate) struct Launch {
     program: PathBuf,
-    arguments: &'static [&'static str],
     trust_dir: PathBuf,
+    runner: Runner,
     start_delay: Duration,
 }
 
+enum Runner {
+    Native { arguments: &'static [&'static str] },
+    Gramine { loader: PathBuf, bundle: Bundle, log: Log, _scratch: Option<TempDir> },
+}
+
 impl LaunchArgs {
-    pub(crate) fn prepare(&self, trust_dir: &Path) -> Result<Launch> {
-        let (program, arguments): (_, &[_]) = match &self.app_command {
-            Some(program) => (std::path::absolute(program)?, &[]),
-            None => (std::env::current_exe().context("cannot find this program")?, &["instance"]),
+    pub(crate) fn wants_sgx(&self) -> bool {
+        self.launcher == Kind::GramineSgx
+    }
+
+    /// Refuses what cannot work here. It starts nothing and writes nothing.
+    pub(crate) fn check(&self, simulated: bool) -> Result<()> {
+        if self.wants_sgx() {
+            ensure!(!simulated, "--launcher gramine-sgx attests with hardware: drop --simulate");
+            if let Err(error) = File::options().read(true).write(true).open(SGX_DEVICE) {
+                bail!(
+                    "--launcher gramine-sgx needs SGX, but {SGX_DEVICE} cannot be opened: {error}; \
+                     use a machine with SGX enabled, and a user who may open it"
+                );
+            }
+        } else {
+            ensure!(
+                simulated,
+                "only --launcher gramine-sgx has SGX: choose it, or give --simulate"
+            );
+        }
+        match (self.launcher, &self.enclave, &self.app_command) {
+            (Kind::Native, Some(_), _) => bail!("--enclave needs a Gramine --launcher"),
+            (Kind::GramineSgx, None, _) => {
+                bail!("--launcher gramine-sgx needs --enclave, from `standby enclave build`")
+            }
+            (Kind::GramineDirect, None, None) => bail!(
+                "--launcher gramine-direct needs --enclave, or --app-command with a binary such as \
+                 standby-meter"
+            ),
+            _ => self.loader().map(drop),
+        }
+    }
+
+    pub(crate) fn simulated_measurement(&self, trust_dir: &Path) -> Result<Digest> {
+        ensure!(!self.wants_sgx(), "`standby enclave build` prints an SGX enclave's entry");
+        match self.enclave.as_deref().map(Bundle::open).transpose()? {
+            Some(bundle) => measure(&bundle.program(), &bundle.trust_dir()),
+            None => measure(&self.program()?, trust_dir),
+        }
+    }
+
+    pub(super) fn prepare(&self, trust_dir: &Path) -> Result<Launch> {
+        let (program, start_delay) = (self.program()?, self.start_delay);
+        let Some(loader) = self.loader()? else {
+            let arguments: &[_] = if self.app_command.is_some() { &[] } else { &["instance"] };
+            let runner = Runner::Native { arguments };
+            return Ok(Launch { program, trust_dir: trust_dir.to_owned(), runner, start_delay });
         };
+        let (bundle, _scratch) = match &self.enclave {
+            Some(dir) => (Bundle::open(dir)?, None),
+            None => {
+                let dir = TempDir::with_prefix("standby-gramine-")?;
+                (Bundle::create(dir.path(), &program, trust_dir, &Version::default())?, Some(dir))
+            }
+        };
+        tracing::info!("instances run under {}", loader.display());
         Ok(Launch {
-            program,
-            arguments,
-            trust_dir: trust_dir.to_owned(),
-            start_delay: self.start_delay,
+            program: bundle.program(),
+            trust_dir: bundle.trust_dir(),
+            runner: Runner::Gramine { loader, bundle, log: Log::start()?, _scratch },
+            start_delay,
         })
+    }
+
+    fn program(&self) -> Result<PathBuf> {
+        match &self.app_command {
+            Some(program) => Ok(std::path::absolute(program)?),
+            None => std::env::current_exe().context("cannot find this program"),
+        }
+    }
+
+    fn loader(&self) -> Result<Option<PathBuf>> {
+        match self.launcher {
+            Kind::Native => Ok(None),
+            Kind::GramineDirect => gramine::find("gramine-direct").map(Some),
+            Kind::GramineSgx => gramine::find("gramine-sgx").map(Some),
+        }
     }
 }
 
 impl Launch {
-    pub(super) fn simulation(&self, quoter_file: Option<&Path>) -> Result<Option<Simulation>> {
-        let quoter_file = quoter_file.context("a native process has no SGX: give --simulate")?;
+    pub(super) fn simulation(&self, quoter_file: &Path) -> Result<Simulation> {
         let quoter = standby_pki::files::read_text(quoter_file)?.trim().to_owned();
-        Ok(Some(Simulation { mrenclave: self.simulated_measurement()?, quoter }))
-    }
-
-    /// Measures the program and its roots, as the processor would.
-    pub(crate) fn simulated_measurement(&self) -> Result<Digest> {
-        let roots = [Purpose::Authority, Purpose::Clients]
-            .map(|purpose| self.trust_dir.join(purpose.roots_file()));
-        let mut hashes = Vec::new();
-        for path in [&self.program].into_iter().chain(&roots) {
-            let hash =
-                hash_file(path).with_context(|| format!("cannot read {}", path.display()))?;
-            hashes.extend_from_slice(hash.as_ref());
-        }
-        Ok(Digest::of(&hashes))
+        Ok(Simulation { mrenclave: measure(&self.program, &self.trust_dir)?, quoter })
     }
 }
 
 impl Launcher for Launch {
     fn command(&self) -> Command {
-        let mut command = Command::new(&self.program);
-        // Nothing of the wrapper's environment, which may hold the store's credentials.
-        command.args(self.arguments).env_clear().env(TRUST_DIR_VARIABLE, &self.trust_dir);
-        command.envs(std::env::vars_os().filter(|(name, _)| name == "LD_LIBRARY_PATH"));
-        // An instance has little parallel work, and each of glibc's arenas keeps what it has freed.
-        command.env("MALLOC_ARENA_MAX", "1");
-        command
+        // Nothing else of the wrapper's environment, which may hold the store's credentials.
+        let only = |kept| std::env::vars_os().filter(move |(name, _)| name == kept);
+        match &self.runner {
+            Runner::Native { arguments } => {
+                let mut command = Command::new(&self.program);
+                command.args(*arguments).env_clear().envs(only("LD_LIBRARY_PATH"));
+                // An instance has little parallel work, and each of glibc's arenas keeps what it has freed.
+                command.env(TRUST_DIR_VARIABLE, &self.trust_dir).env("MALLOC_ARENA_MAX", "1");
+                command
+            }
+            Runner::Gramine { loader, bundle, .. } => {
+                let mut command = bundle.command(loader);
+                // The loader is a shell script. The instance's own variables are in the manifest.
+                command.env_clear().envs(only("PATH"));
+                command
+            }
+        }
+    }
+
+    fn stderr(&self) -> Stdio {
+        match &self.runner {
+            Runner::Native { .. } => Stdio::inherit(),
+            Runner::Gramine { log, .. } => log.input(),
+        }
     }
 
     fn start_delay(&self) -> Duration {
         self.start_delay
     }
+}
+
+/// Measures a program and its roots, as the processor would.
+fn measure(program: &Path, trust_dir: &Path) -> Result<Digest> {
+    let roots =
+        [Purpose::Authority, Purpose::Clients].map(|purpose| trust_dir.join(purpose.roots_file()));
+    let mut hashes = Vec::new();
+    for path in [program, &roots[0], &roots[1]] {
+        let hash = hash_file(path).with_context(|| format!("cannot read {}", path.display()))?;
+        hashes.extend_from_slice(hash.as_ref());
+    }
+    Ok(Digest::of(&hashes))
 }
 
 fn hash_file(path: &Path) -> std::io::Result<digest::Digest> {

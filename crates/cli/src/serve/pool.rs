@@ -33,7 +33,7 @@ pub(crate) struct PoolArgs {
     #[arg(long, value_name = "D", default_value = "5m", value_parser = session_time)]
     idle_timeout: Duration,
     #[command(flatten)]
-    launch: LaunchArgs,
+    pub(crate) launch: LaunchArgs,
 }
 
 fn session_time(text: &str) -> Result<Duration> {
@@ -75,7 +75,7 @@ impl Pool {
     ) -> Result<Self> {
         let leases = Arc::new(Releaser(LeaseReleaser::start(authorities.clone(), trust_dir)?));
         let launch = Arc::new(args.launch.prepare(trust_dir)?);
-        let simulation = launch.simulation(quoter_file)?;
+        let simulation = quoter_file.map(|file| launch.simulation(file)).transpose()?;
         if let Some(Simulation { mrenclave, .. }) = &simulation {
             tracing::info!(%mrenclave, "simulation mode: no hardware protects the instances");
         }

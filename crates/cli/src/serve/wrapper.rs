@@ -45,6 +45,7 @@ pub(crate) struct Args {
 }
 
 pub(super) async fn run(args: Args) -> Result<()> {
+    args.pool.launch.check(args.simulate.is_some())?;
     let mut shutdown = Shutdown::listen()?;
     let token = read_token(args.token_file.as_deref())?;
     let admin = AdminPort::bind(args.admin, token.clone())?;

@@ -1,0 +1,61 @@
+//! The shared libraries that a program loads. Each is hashed at every start, so no other goes in.
+
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use anyhow::{Context, Result, bail};
+
+/// Prefers the copies in `patched`, whose system calls enter Gramine without an exception.
+pub(super) fn of(program: &Path, patched: &Path) -> Result<Vec<PathBuf>> {
+    let mut ldd = Command::new("ldd");
+    let output = ldd.arg(program).env("LC_ALL", "C").output().context("cannot run ldd")?;
+    // It fails for a static program, and then lists nothing.
+    let libraries = parse(&String::from_utf8_lossy(&output.stdout))?;
+    Ok(libraries.into_iter().map(|library| prefer(patched, library)).collect())
+}
+
+fn parse(listing: &str) -> Result<Vec<PathBuf>> {
+    let mut libraries = Vec::new();
+    for line in listing.lines().map(str::trim) {
+        if let Some(name) = line.strip_suffix(" => not found") {
+            bail!("the application needs {name}, which is not installed");
+        }
+        let place = line.split_once(" => ").map_or(line, |(_, place)| place);
+        if let Some((path, _address)) = place.rsplit_once(" (0x")
+            && path.starts_with('/')
+        {
+            libraries.push(path.into());
+        }
+    }
+    Ok(libraries)
+}
+
+fn prefer(patched: &Path, library: PathBuf) -> PathBuf {
+    let copy = library.file_name().map(|name| patched.join(name));
+    copy.filter(|copy| copy.is_file()).unwrap_or(library)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_listing_gives_the_loader_and_the_libraries_or_names_the_missing_one() {
+        let listing =
+            "\tlinux-vdso.so.1 (0x7f)\n\tlibc.so.6 => /a b/libc.so.6 (0x7f)\n\t/lib64/ld.so (0x7f)";
+        assert_eq!(parse(listing).unwrap(), ["/a b/libc.so.6", "/lib64/ld.so"].map(PathBuf::from));
+        assert!(parse("\tstatically linked").unwrap().is_empty());
+        assert!(parse("\tlibz.so => not found").unwrap_err().to_string().contains("libz.so"));
+    }
+
+    #[test]
+    fn a_library_that_gramine_has_patched_replaces_the_systems() {
+        let patched = tempfile::tempdir().unwrap();
+        let libc = patched.path().join("libc.so.6");
+        std::fs::write(&libc, "").unwrap();
+        assert_eq!(prefer(patched.path(), "/lib/libc.so.6".into()), libc);
+        assert_eq!(prefer(patched.path(), "/lib/libz.so".into()), Path::new("/lib/libz.so"));
+    }
+}
