@@ -8,11 +8,7 @@ use standby_proto::{
     Secret,
     api::{ApiError, ErrorCode},
 };
-use tokio::{
-    sync::{Semaphore, oneshot},
-    task::spawn_blocking,
-    time::timeout,
-};
+use tokio::{sync::oneshot, task::spawn_blocking, time::timeout};
 
 use crate::{
     app::Route,
@@ -25,9 +21,6 @@ use crate::{
     sessions::{Visit, no_session},
 };
 
-/// Each can hold a whole batch in memory, and needs a thread of the enclave.
-pub(crate) const MAX_HANDLERS: usize = 3;
-
 const MAX_LOGIN_BYTES: u64 = 4 << 10;
 const LOGIN: &str = "/v1/login";
 const LOGOUT: &str = "/v1/logout";
@@ -38,13 +31,11 @@ static SESSION_ROUTES: [(Method, &str); 3] =
 pub(crate) struct Service {
     pub(crate) instance: Arc<Instance>,
     routes: Vec<Route>,
-    handlers: Arc<Semaphore>,
 }
 
 impl Service {
     pub(crate) fn new(instance: Instance, routes: Vec<Route>) -> Result<Self, String> {
-        let handlers = Arc::new(Semaphore::new(MAX_HANDLERS));
-        let service = Self { instance: Arc::new(instance), routes, handlers };
+        let service = Self { instance: Arc::new(instance), routes };
         for Route { method, path, roles, .. } in &service.routes {
             if service.methods(path).filter(|other| *other == method).count() > 1 {
                 return Err(format!(
@@ -131,7 +122,7 @@ impl Service {
         &self,
         work: impl FnOnce(&mut reply::Respond) -> Result<Option<Reply>, Error> + Send + 'static,
     ) -> Result<Response<Outgoing>, Error> {
-        let turn = timeout(TURN_TIMEOUT, self.handlers.clone().acquire_owned())
+        let turn = timeout(TURN_TIMEOUT, self.instance.handlers.clone().acquire_owned())
             .await
             .map_err(|_| busy())?;
         let (respond, response) = oneshot::channel();

@@ -11,12 +11,21 @@ use std::{
 use standby_pki::{Client, ClientVerifier};
 use standby_proto::{AppName, Der, Role, api::ErrorCode, instance::Boot};
 use standby_vault::Vault;
-use tokio::{runtime::Handle, sync::Notify, time::timeout};
+use tokio::{
+    runtime::Handle,
+    sync::{Notify, Semaphore},
+    time::timeout,
+};
 
 use crate::{error::Error, lease::Lease, sessions::Sessions};
 
 /// How long a request waits for the others of its user before it is told to come back.
 pub(crate) const TURN_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// Each can hold a whole batch in memory, and needs a thread of the enclave.
+pub(crate) const MAX_HANDLERS: usize = 3;
+/// Each reads the database after every commit.
+pub(crate) const MAX_STREAMS: usize = 32;
 
 pub(crate) struct Instance {
     pub(crate) app: Definition,
@@ -28,6 +37,8 @@ pub(crate) struct Instance {
     pub(crate) changed: Arc<Notify>,
     /// Commits whose times the wrapper has yet to hear.
     pub(crate) commits: Mutex<Vec<Duration>>,
+    pub(crate) handlers: Arc<Semaphore>,
+    pub(crate) streams: Arc<Semaphore>,
     vault: tokio::sync::Mutex<Option<Vault>>,
     ending: AtomicBool,
 }
@@ -59,6 +70,8 @@ impl Instance {
             clients,
             changed,
             commits: Mutex::default(),
+            handlers: Arc::new(Semaphore::new(MAX_HANDLERS)),
+            streams: Arc::new(Semaphore::new(MAX_STREAMS)),
             vault: tokio::sync::Mutex::default(),
             ending: AtomicBool::new(false),
         }
@@ -83,6 +96,7 @@ impl Instance {
     /// Ends every session, and the instance once the requests in progress are answered.
     pub(crate) fn end(&self) {
         self.ending.store(true, Ordering::Relaxed);
+        self.sessions.news.send_replace(());
         self.changed.notify_one();
     }
 

@@ -42,6 +42,7 @@ mod dispatch;
 
 mod body;
 mod builtin;
+mod events;
 mod json;
 mod login;
 mod reply;
@@ -55,6 +56,7 @@ mod instance;
 
 pub use app::{App, Route};
 pub use error::Error;
+pub use events::Event;
 pub use reply::Reply;
 pub use request::Request;
 pub use standby_proto::{

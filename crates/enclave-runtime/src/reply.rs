@@ -34,6 +34,7 @@ type Producer = Box<dyn FnOnce(&mut dyn Write) -> Result<(), Error> + Send>;
 enum Content {
     Whole(Bytes),
     Streamed(Producer),
+    Fed(Chunks),
 }
 
 pub(crate) type Outgoing = Either<Full<Bytes>, Chunks>;
@@ -70,6 +71,16 @@ impl Reply {
         Self { content_type: Some(content_type), content: Content::Streamed(Box::new(produce)) }
     }
 
+    /// 200, with what a task sends, which needs no thread.
+    pub(crate) fn fed<F: Future<Output = ()> + Send + 'static>(
+        content_type: &'static str,
+        feed: impl FnOnce(mpsc::Sender<Option<Bytes>>) -> F,
+    ) -> Self {
+        let (chunks, receiver) = mpsc::channel(1);
+        tokio::spawn(feed(chunks));
+        Self { content_type: Some(content_type), content: Content::Fed(Chunks(receiver)) }
+    }
+
     /// Sends a streamed reply to its end, blocking. Any other is handed back.
     pub(crate) fn deliver(self, respond: &mut Respond) -> Result<Option<Self>, Error> {
         let Content::Streamed(produce) = self.content else { return Ok(Some(self)) };
@@ -84,11 +95,12 @@ impl Reply {
     }
 
     pub(crate) fn into_response(self) -> Response<Outgoing> {
-        let bytes = match self.content {
-            Content::Whole(bytes) => bytes,
+        let body = match self.content {
+            Content::Whole(bytes) => Either::Left(Full::new(bytes)),
+            Content::Fed(chunks) => Either::Right(chunks),
             Content::Streamed(_) => unreachable!("`deliver` hands back no streamed reply"),
         };
-        response(self.content_type, Either::Left(Full::new(bytes)))
+        response(self.content_type, body)
     }
 }
 

@@ -4,14 +4,16 @@ use std::{io::Read, sync::Arc, time::Instant};
 
 use http::request::Parts;
 use serde::de::DeserializeOwned;
-use standby_proto::{Role, UserName, storage::Receipt};
+use standby_proto::{Role, UserName, api::ErrorCode, storage::Receipt};
 use standby_vault::{SlotId, Vault, rusqlite::Connection};
 
 use crate::{
     body::Body,
     error::Error,
-    instance::{Instance, Peer},
+    events::{Event, Stream},
+    instance::{Instance, MAX_STREAMS, Peer},
     json,
+    reply::Reply,
     sessions::{Visit, no_session},
 };
 
@@ -102,8 +104,30 @@ impl Request {
             if let Ok(mut commits) = self.access.instance.commits.lock() {
                 commits.push(changed.elapsed());
             }
+            self.access.instance.sessions.news.send_replace(());
             Ok(committed)
         })
+    }
+
+    /// A reply of server-sent events, which lasts as long as the session.
+    ///
+    /// `after` returns the next few events after an id, in order. It is first given the client's
+    /// `Last-Event-ID`, or zero, and is asked until it has none, then again after every commit.
+    pub fn events(
+        &self,
+        after: impl Fn(&Connection, u64) -> Result<Vec<Event>, Error> + Send + Sync + 'static,
+    ) -> Result<Reply, Error> {
+        let last =
+            self.header("last-event-id").filter(|id| !id.is_empty()).map_or(Ok(0), str::parse);
+        let last =
+            last.map_err(|_| ErrorCode::BadRequest.because("Last-Event-ID: not an event's id"))?;
+        let _place = self.access.instance.streams.clone().try_acquire_owned().map_err(|_| {
+            ErrorCode::Unavailable
+                .because(format!("a user has at most {MAX_STREAMS} event streams"))
+        })?;
+        let stream =
+            Stream { access: self.access.clone(), source: Arc::new(after), after: last, _place };
+        Ok(Reply::fed("text/event-stream", |chunks| stream.run(chunks)))
     }
 }
 

@@ -11,7 +11,10 @@ use standby_proto::{
     api::{ApiError, ErrorCode},
 };
 use standby_vault::SlotId;
-use tokio::{sync::Notify, time::Instant};
+use tokio::{
+    sync::{Notify, watch},
+    time::Instant,
+};
 
 /// One more ends the role's least recently used, so a meter cannot push its customer out.
 const MAX_PER_ROLE: usize = 256;
@@ -21,6 +24,8 @@ const LONGEST_SESSION: Duration = Duration::from_secs(366 * 24 * 3600);
 pub(crate) struct Sessions {
     table: Arc<Mutex<Table>>,
     changed: Arc<Notify>,
+    /// Wakes the event streams: something was committed, or a session has ended.
+    pub(crate) news: watch::Sender<()>,
     pub(crate) ttl: Duration,
     pub(crate) idle_timeout: Duration,
 }
@@ -50,7 +55,7 @@ pub(crate) struct Visit {
 impl Sessions {
     pub(crate) fn new(ttl: Duration, idle_timeout: Duration, changed: Arc<Notify>) -> Self {
         let (ttl, idle_timeout) = (ttl.min(LONGEST_SESSION), idle_timeout.min(LONGEST_SESSION));
-        Self { table: Arc::default(), changed, ttl, idle_timeout }
+        Self { table: Arc::default(), changed, news: watch::Sender::new(()), ttl, idle_timeout }
     }
 
     /// A visit that has no session yet.
@@ -88,12 +93,15 @@ impl Sessions {
     /// Ends the sessions that a key opened.
     pub(crate) fn end_slot(&self, slot: SlotId) {
         self.table().sessions.retain(|_, session| session.slot != slot);
+        self.news.send_replace(());
     }
 
     /// Drops the sessions that are over, and says when the next one will be.
     pub(crate) fn expire(&self) -> Option<Instant> {
         let (now, sessions) = (Instant::now(), &mut self.table().sessions);
+        let before = sessions.len();
         sessions.retain(|_, session| self.end_of(session) > now);
+        self.news.send_if_modified(|()| sessions.len() < before);
         sessions.values().map(|session| self.end_of(session)).min()
     }
 
@@ -133,6 +141,7 @@ impl Visit {
     pub(crate) fn log_out(self) -> bool {
         let sessions = &mut self.sessions.table().sessions;
         sessions.retain(|token, _| Some(*token) != self.token);
+        self.sessions.news.send_replace(());
         !sessions.is_empty()
     }
 }

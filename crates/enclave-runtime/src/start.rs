@@ -18,8 +18,8 @@ use tokio::{
 use crate::{
     app::App,
     builtin,
-    dispatch::{MAX_HANDLERS, Service},
-    instance::{Definition, Instance},
+    dispatch::Service,
+    instance::{Definition, Instance, MAX_HANDLERS},
     lease::Lease,
     life,
 };
