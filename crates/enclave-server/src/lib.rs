@@ -2,9 +2,17 @@
 
 mod alarms;
 mod average;
+mod crossings;
+mod devices;
+mod evaluation;
 mod fields;
+mod listing;
 mod readings;
 mod rollups;
+mod series;
+#[cfg(test)]
+mod tests;
+mod totals;
 mod written;
 
 use standby_enclave_runtime::{App, Route};
@@ -23,7 +31,14 @@ impl App for Meter {
         vec![
             Route::post("/v1/metrics", Self::ROLES, readings::write).max_body(readings::MAX_BYTES),
             Route::get("/v1/metrics/average", CUSTOMER, average::query),
+            Route::get("/v1/metrics", CUSTOMER, listing::query),
+            Route::post("/v1/metrics/series", CUSTOMER, series::query).max_body(series::MAX_BYTES),
+            Route::get("/v1/devices", CUSTOMER, devices::list),
             Route::post("/v1/alarms", CUSTOMER, alarms::write),
+            Route::get("/v1/alarms", CUSTOMER, alarms::list),
+            Route::delete("/v1/alarms", CUSTOMER, alarms::remove),
+            Route::get("/v1/crossings", CUSTOMER, crossings::list),
+            Route::get("/v1/events", CUSTOMER, crossings::follow),
         ]
     }
 }

@@ -1,14 +1,13 @@
 //! `POST /v1/metrics`: a batch of readings, stored whole or not at all.
 
-use std::collections::HashMap;
+use std::{cmp::Reverse, collections::HashMap};
 
 use serde::Deserialize;
-use standby_enclave_runtime::{
-    Error, ErrorCode, Reply, Request,
-    rusqlite::{Connection, OptionalExtension},
-};
+use standby_enclave_runtime::{Error, Reply, Request, rusqlite::Connection};
 
 use crate::{
+    devices::{self, MAX_DEVICES},
+    evaluation::Evaluation,
     fields::{Device, Quantity, Seconds, Timestamp},
     rollups,
     written::Written,
@@ -16,7 +15,6 @@ use crate::{
 
 pub(crate) const MAX_BYTES: u64 = 16 << 20;
 const MAX_READINGS: usize = 100_000;
-const MAX_DEVICES: usize = 1_000;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -78,40 +76,38 @@ impl Batch {
 
     pub(crate) fn store(mut self, db: &Connection) -> Result<(), Error> {
         if self.too_many_devices {
-            return Err(too_many_devices());
+            return Err(devices::too_many());
         }
         let mut devices: Vec<_> = self.devices.into_iter().collect();
         devices.sort_by_key(|(_, place)| *place);
-        let mut insert = db.prepare_cached("REPLACE INTO metrics VALUES (?, ?, ?, ?, ?, ?, ?)")?;
+        let evaluation = Evaluation::new(db, devices.len())?;
         for ((name, _), rows) in devices.iter().zip(&mut self.rows) {
-            let device = device_id(db, name)?;
-            // In order, so that a scattered batch visits each page once.
-            rows.sort_unstable_by_key(|row| (row.timestamp, row.order));
-            for &Row { timestamp, duration, values: [power, impedance, tension], .. } in &*rows {
-                let (id, duration) =
-                    (rollups::key(device, 0, timestamp), (duration > 0).then_some(duration));
-                insert.execute((id, timestamp, power, impedance, tension, duration, device))?;
-            }
-            rollups::refresh(db, device, rows.iter().map(|row| row.timestamp))?;
+            let device = devices::enter(db, name)?;
+            let changed = insert(db, device, rows)?;
+            rollups::refresh(db, device, &changed)?;
+            evaluation.judge(db, device, &changed)?;
         }
         Ok(())
     }
 }
 
-fn device_id(db: &Connection, Device(name): &Device) -> Result<i64, Error> {
-    let mut select = db.prepare_cached("SELECT id FROM devices WHERE name = ?")?;
-    if let Some(id) = select.query_row([name], |row| row.get(0)).optional()? {
-        return Ok(id);
+/// Returns the times of the readings that are new or different, so that a retry has no effect.
+fn insert(db: &Connection, device: i64, rows: &mut Vec<Row>) -> Result<Vec<i64>, Error> {
+    let mut upsert = db.prepare_cached(
+        "INSERT OR FAIL INTO metrics VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
+         ON CONFLICT DO UPDATE SET (power, impedance, tension, duration) = (?3, ?4, ?5, ?6)
+         WHERE (power, impedance, tension, duration) IS NOT (?3, ?4, ?5, ?6)",
+    )?;
+    // In order, so that a scattered batch visits each page once.
+    rows.sort_unstable_by_key(|row| (row.timestamp, Reverse(row.order)));
+    rows.dedup_by_key(|row| row.timestamp);
+    let mut changed = Vec::new();
+    for &Row { timestamp, duration, values: [power, impedance, tension], .. } in &*rows {
+        let (id, duration) =
+            (rollups::key(device, 0, timestamp), (duration > 0).then_some(duration));
+        if upsert.execute((id, timestamp, power, impedance, tension, duration, device))? > 0 {
+            changed.push(timestamp);
+        }
     }
-    // From zero, which takes no space in a row.
-    let id: i64 = db.query_row("SELECT count(*) FROM devices", [], |row| row.get(0))?;
-    if id >= MAX_DEVICES as i64 {
-        return Err(too_many_devices());
-    }
-    db.execute("INSERT INTO devices VALUES (?, ?)", (id, name))?;
-    Ok(id)
-}
-
-fn too_many_devices() -> Error {
-    ErrorCode::TooLarge.because(format!("device: a user has at most {MAX_DEVICES} devices")).into()
+    Ok(changed)
 }

@@ -3,49 +3,50 @@
 //! A span is recomputed from the level below whenever one of its readings changes. Adding and
 //! subtracting differences would be quicker, but rounding errors would build up for ever.
 
-use std::ops::{AddAssign, Range};
+use std::ops::Range;
 
-use standby_enclave_runtime::rusqlite::{Connection, Result};
+use standby_enclave_runtime::rusqlite::{Connection, OptionalExtension, Result};
 
-/// The seconds in one row of each level. Level 0 is the readings themselves.
-const SPANS: [i64; 4] = [1, 3600, 3600 * 32, 3600 * 1024];
+use crate::{
+    fields::END_OF_TIME,
+    totals::{LONGEST_GAP, Spread, Totals},
+};
 
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub(crate) struct Totals {
-    pub(crate) count: i64,
-    /// Of power, impedance and tension: how many readings have one, and their sum.
-    pub(crate) metrics: [(i64, f64); 3],
-}
+/// The seconds in one row of each level. Level 0 is the readings themselves. Every time zone's
+/// hours begin on a quarter of UTC's.
+const SPANS: [i64; 5] = [1, QUARTER, HOUR, HOUR * 32, HOUR * 1024];
+const QUARTER: i64 = 900;
+const HOUR: i64 = 3600;
+/// A quarter with fewer readings gets no row: it would cost more space than it saves time.
+const DENSE: i64 = 16;
 
 /// The id of the row of `metrics`, at level 0, or of `rollups` that starts at `time`.
 pub(crate) fn key(device: i64, level: usize, time: i64) -> i64 {
     device << 40 | (level as i64) << 37 | time
 }
 
-/// Brings up to date the spans that hold `times`, which are in order.
-pub(crate) fn refresh(
-    db: &Connection,
-    device: i64,
-    times: impl Iterator<Item = i64> + Clone,
-) -> Result<()> {
-    let mut replace = db.prepare_cached("REPLACE INTO rollups VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?;
-    for (level, span) in SPANS.into_iter().enumerate().skip(1) {
-        let mut done = None;
-        for start in times.clone().map(|time| time - time % span) {
-            if done.replace(start) != Some(start) {
-                let Totals { count, metrics: [p, i, t] } =
-                    sum(db, device, level - 1, start..start + span)?;
-                replace.execute((
-                    key(device, level, start),
-                    count,
-                    p.0,
-                    p.1,
-                    i.0,
-                    i.1,
-                    t.0,
-                    t.1,
-                ))?;
+/// Brings up to date the spans that depend on the readings at `times`, which are in order.
+pub(crate) fn refresh(db: &Connection, device: i64, times: &[i64]) -> Result<()> {
+    let mut starts = stale_hours(db, device, times)?;
+    for &hour in &starts {
+        let (mut quarters, mut whole) = ([Totals::default(); 4], Totals::default());
+        scan(db, device, hour..hour + HOUR, |time, reading| {
+            quarters[((time - hour) / QUARTER) as usize] += reading;
+        })?;
+        for (quarter, start) in quarters.into_iter().zip((hour..).step_by(QUARTER as usize)) {
+            whole += quarter;
+            if quarter.count >= DENSE {
+                store(db, key(device, 1, start), quarter)?;
             }
+        }
+        store(db, key(device, 2, hour), whole)?;
+    }
+    for (level, span) in SPANS.into_iter().enumerate().skip(3) {
+        starts.iter_mut().for_each(|start| *start -= *start % span);
+        starts.dedup();
+        for &start in &starts {
+            let totals = stored(db, device, level - 1, start..start + span)?;
+            store(db, key(device, level, start), totals)?;
         }
     }
     Ok(())
@@ -70,34 +71,114 @@ pub(crate) fn totals(db: &Connection, device: i64, mut range: Range<i64>) -> Res
     Ok(totals)
 }
 
-fn sum(db: &Connection, device: i64, level: usize, range: Range<i64>) -> Result<Totals> {
-    if range.is_empty() {
-        return Ok(Totals::default());
+/// The hours of `times`, and of the readings before them whose length they decide.
+fn stale_hours(db: &Connection, device: i64, times: &[i64]) -> Result<Vec<i64>> {
+    let mut previous = db.prepare_cached(
+        "SELECT timestamp, duration IS NULL FROM metrics WHERE id >= ? AND id < ?
+         ORDER BY id DESC LIMIT 1",
+    )?;
+    let mut hours = Vec::new();
+    for &time in times {
+        let hour = time - time % HOUR;
+        let done = hours.last().map_or(0, |last| last + HOUR);
+        if done > hour {
+            continue;
+        }
+        let from = done.max(time - LONGEST_GAP);
+        if from < hour {
+            let bounds = [from, hour].map(|time| key(device, 0, time));
+            let found = previous.query_row(bounds, |row| Ok((row.get::<_, i64>(0)?, row.get(1)?)));
+            if let Some((time, true)) = found.optional()? {
+                hours.push(time - time % HOUR);
+            }
+        }
+        hours.push(hour);
     }
-    let mut select = db.prepare_cached(match level {
-        0 => {
-            "SELECT count(*), count(power), total(power), count(impedance), total(impedance),
-                    count(tension), total(tension)
-             FROM metrics WHERE id >= ? AND id < ?"
-        }
-        _ => {
-            "SELECT sum(count), sum(power_count), total(power_sum), sum(impedance_count),
-                    total(impedance_sum), sum(tension_count), total(tension_sum)
-             FROM rollups WHERE id >= ? AND id < ?"
-        }
-    })?;
-    select.query_row([range.start, range.end].map(|time| key(device, level, time)), |row| {
-        let count = |column| row.get(column).map(Option::unwrap_or_default);
-        let metric = |column| -> Result<_> { Ok((count(column)?, row.get(column + 1)?)) };
-        Ok(Totals { count: count(0)?, metrics: [metric(1)?, metric(3)?, metric(5)?] })
-    })
+    Ok(hours)
 }
 
-impl AddAssign for Totals {
-    fn add_assign(&mut self, other: Self) {
-        self.count += other.count;
-        for (own, (count, sum)) in self.metrics.iter_mut().zip(other.metrics) {
-            *own = (own.0 + count, own.1 + sum);
+fn sum(db: &Connection, device: i64, level: usize, range: Range<i64>) -> Result<Totals> {
+    let mut totals = Totals::default();
+    match level {
+        _ if range.is_empty() => {}
+        0 => scan(db, device, range, |_, reading| totals += reading)?,
+        1 => {
+            for start in range.step_by(QUARTER as usize) {
+                totals += match stored(db, device, 1, start..start + QUARTER)? {
+                    Totals { count: 0, .. } => sum(db, device, 0, start..start + QUARTER)?,
+                    quarter => quarter,
+                };
+            }
+        }
+        _ => totals = stored(db, device, level, range)?,
+    }
+    Ok(totals)
+}
+
+/// Goes through the readings in `range`. One without a duration lasts until the next.
+fn scan(
+    db: &Connection,
+    device: i64,
+    range: Range<i64>,
+    mut each: impl FnMut(i64, Totals),
+) -> Result<()> {
+    let mut select = db.prepare_cached(
+        "SELECT timestamp, duration, power, impedance, tension FROM metrics
+         WHERE id >= ? AND id < ? ORDER BY id",
+    )?;
+    let mut rows = select.query([range.start, END_OF_TIME].map(|time| key(device, 0, time)))?;
+    let mut held: Option<(i64, Option<i64>, [Option<f64>; 3])> = None;
+    loop {
+        let next = match rows.next()? {
+            Some(row) => Some((row.get(0)?, row.get(1)?, [row.get(2)?, row.get(3)?, row.get(4)?])),
+            None => None,
+        };
+        if let Some((time, duration, values)) = held {
+            let gap = next.map(|(next, ..)| next - time).filter(|gap| *gap <= LONGEST_GAP);
+            each(time, Totals::of_reading(values, duration.or(gap)));
+        }
+        held = next.filter(|(time, ..)| *time < range.end);
+        if held.is_none() {
+            return Ok(());
         }
     }
+}
+
+fn stored(db: &Connection, device: i64, level: usize, range: Range<i64>) -> Result<Totals> {
+    let mut select = db.prepare_cached("SELECT * FROM rollups WHERE id >= ? AND id < ?")?;
+    let mut rows = select.query([range.start, range.end].map(|time| key(device, level, time)))?;
+    let mut totals = Totals::default();
+    while let Some(row) = rows.next()? {
+        let extreme = |at| row.get(at).map(|value: Option<f64>| value.unwrap_or(f64::NAN));
+        let spread = |at| -> Result<_> {
+            let (min, max) = (extreme(at + 2)?, extreme(at + 3)?);
+            Ok(Spread { count: row.get(at)?, sum: row.get(at + 1)?, min, max })
+        };
+        totals += Totals {
+            count: row.get(1)?,
+            timed: row.get(2)?,
+            imported: row.get(3)?,
+            exported: row.get(4)?,
+            metrics: [spread(5)?, spread(9)?, spread(13)?],
+        };
+    }
+    Ok(totals)
+}
+
+fn store(db: &Connection, id: i64, totals: Totals) -> Result<()> {
+    let mut replace = db.prepare_cached(
+        "REPLACE INTO rollups VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    )?;
+    for (at, whole) in [(1, id), (2, totals.count), (3, totals.timed)] {
+        replace.raw_bind_parameter(at, whole)?;
+    }
+    replace.raw_bind_parameter(4, totals.imported)?;
+    replace.raw_bind_parameter(5, totals.exported)?;
+    for (at, Spread { count, sum, min, max }) in [6, 10, 14].into_iter().zip(totals.metrics) {
+        replace.raw_bind_parameter(at, count)?;
+        for (at, real) in (at + 1..).zip([sum, min, max]) {
+            replace.raw_bind_parameter(at, real)?;
+        }
+    }
+    replace.raw_execute().map(drop)
 }
