@@ -8,6 +8,8 @@ use crate::TcbStatus;
 pub enum Refusal {
     #[error("the {0} cannot be read")]
     Malformed(&'static str),
+    #[error("the collateral is not the JSON expected: {0}")]
+    BadCollateral(String),
     #[error("this is a TDX quote, and only SGX enclaves are accepted")]
     NotSgx,
     #[error(

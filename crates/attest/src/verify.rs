@@ -125,7 +125,7 @@ impl From<QuoteCollateralV3> for Collateral {
 impl Collateral {
     pub fn from_json(json: &str) -> Result<Self, Refusal> {
         let collateral = serde_json::from_str::<QuoteCollateralV3>(json);
-        collateral.map(Self::from).map_err(|_| Refusal::Malformed("collateral"))
+        collateral.map(Self::from).map_err(|error| Refusal::BadCollateral(error.to_string()))
     }
 
     /// Whether this is for the platform's family and certifying CA. Says nothing of its validity.

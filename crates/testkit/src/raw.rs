@@ -35,16 +35,20 @@ pub struct Response {
 impl Raw {
     /// Names the profile's user to the router. The handshake runs with the first request.
     pub fn connect(profile: &Profile) -> Self {
+        let socket = TcpStream::connect(&profile.settings().address).unwrap();
+        socket.set_nodelay(true).and(socket.set_read_timeout(Some(PATIENCE))).unwrap();
+        let stream = BufReader::new(StreamOwned::new(Self::tls(profile), socket));
+        Self { host: profile.host(), token: None, profile: profile.clone(), stream }
+    }
+
+    /// The client's side of a handshake that has not begun.
+    pub fn tls(profile: &Profile) -> ClientConnection {
         let file = |name| profile.file(name);
         let key = Key::read(&file(Profile::KEY)).unwrap();
         let (chain, roots) =
             (read_chain(&file(Profile::CERTIFICATE)), Roots::read(&file(Profile::ROOTS)));
         let config = tls::to_instance(&key, chain.unwrap(), &roots.unwrap()).unwrap();
-        let socket = TcpStream::connect(&profile.settings().address).unwrap();
-        socket.set_nodelay(true).and(socket.set_read_timeout(Some(PATIENCE))).unwrap();
-        let tls = ClientConnection::new(config, profile.host().try_into().unwrap()).unwrap();
-        let stream = BufReader::new(StreamOwned::new(tls, socket));
-        Self { host: profile.host(), token: None, profile: profile.clone(), stream }
+        ClientConnection::new(config, profile.host().try_into().unwrap()).unwrap()
     }
 
     #[track_caller]

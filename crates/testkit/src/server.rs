@@ -66,6 +66,11 @@ impl Server {
     /// Sends `signal`, and waits for it to exit.
     pub fn stop(&mut self, with: Signal) -> ExitStatus {
         signal(self.pid(), with);
+        self.wait()
+    }
+
+    /// Waits for it to exit.
+    pub fn wait(&mut self) -> ExitStatus {
         wait_for("the server to exit", || self.child.try_wait().unwrap())
     }
 

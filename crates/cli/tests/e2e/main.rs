@@ -5,6 +5,7 @@ mod commands;
 mod main_job;
 mod other_clients;
 mod owner;
+mod pressure;
 mod quotes;
 mod sessions;
 
