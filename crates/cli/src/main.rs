@@ -10,6 +10,7 @@ mod user;
 
 mod gramine;
 mod listen;
+mod load;
 mod logging;
 mod shutdown;
 mod status;
@@ -45,6 +46,8 @@ enum Command {
     Dev(dev::Args),
     /// Show the pools
     Status(status::Args),
+    /// Drive a deployment with simulated customers or meters, and check its answers
+    Load(load::Args),
     #[command(flatten)]
     User(user::Command),
     #[command(flatten)]
@@ -75,6 +78,7 @@ fn run(command: Command) -> Result<()> {
         Command::Instance => standby_enclave_runtime::run(standby_enclave_server::Meter),
         Command::Dev(args) => serve::on_every_core(dev::run(args)),
         Command::Status(args) => status::run(&args),
+        Command::Load(args) => serve::on_every_core(load::run(args)),
         Command::User(command) => user::run(command),
         Command::Owner(command) => owner::run(command),
         Command::Serve(command) => serve::run(command),

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod commands;
+mod load;
 mod main_job;
 mod other_clients;
 mod owner;
