@@ -14,8 +14,7 @@ use serde_json::Value;
 pub fn build(package: &str, profile: &str) -> PathBuf {
     let this = std::env::current_exe().unwrap();
     let target = this.ancestors().nth(3).expect("this runs from TARGET/PROFILE/deps");
-    let output = Command::new(env!("CARGO"))
-        .current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."))
+    let output = cargo()
         .args(["build", "--quiet", "--locked", "--message-format=json-render-diagnostics"])
         .args((profile == "enclave").then_some("--config=gramine/cargo.toml"))
         .args(["--package", package, "--profile", profile, "--target-dir"])
@@ -28,4 +27,18 @@ pub fn build(package: &str, profile: &str) -> PathBuf {
     let binaries =
         messages.filter_map(|message| Some(message.ok()?["executable"].as_str()?.into()));
     binaries.last().expect("the package has a binary")
+}
+
+/// Cargo, as if run from a shell in the workspace.
+pub fn cargo() -> Command {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."));
+    // These describe the calling program, and when they change, ring and all above it are rebuilt.
+    for (name, _) in std::env::vars_os() {
+        let text = name.to_string_lossy();
+        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
+            cargo.env_remove(name);
+        }
+    }
+    cargo
 }

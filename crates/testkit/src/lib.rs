@@ -10,7 +10,7 @@ mod raw;
 mod server;
 mod wait;
 
-pub use build::build;
+pub use build::{build, cargo};
 pub use cluster::Cluster;
 pub use command::{Outcome, Standby};
 pub use dev::Dev;
