@@ -1,0 +1,44 @@
+//! The programs that are measured, and those of others that may be installed.
+
+use std::{
+    env,
+    path::{Path, PathBuf},
+};
+
+/// `standby`, optimised if this program is.
+///
+/// Cargo holds no lock while a benchmark runs, so it is built in the same directory. Naming the
+/// workspace and this benchmark selects the features that `cargo bench` did, so that no library is
+/// compiled again.
+pub(crate) fn standby() -> PathBuf {
+    let (profile, dir) =
+        if cfg!(debug_assertions) { ("dev", "debug") } else { ("release", "release") };
+    let status = standby_testkit::cargo()
+        .args(["build", "--locked", "--workspace", "--bin=standby", "--bench=compare"])
+        .args(["--profile", profile, "--target-dir"])
+        .arg(target_dir())
+        .status();
+    assert!(status.expect("cargo runs").success(), "cannot build standby");
+    target_dir().join(dir).join("standby")
+}
+
+/// `standby-meter`, built alone as it is for an enclave.
+pub(crate) fn slim() -> PathBuf {
+    let profile = if cfg!(debug_assertions) { "dev" } else { "enclave" };
+    standby_testkit::build("standby-enclave-server", profile)
+}
+
+pub(crate) fn installed(program: &str) -> Option<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let dirs = env::split_paths(&path).chain(["/usr/sbin".into()]);
+    dirs.map(|dir| dir.join(program)).find(|file| file.is_file())
+}
+
+pub(crate) fn workspace() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+pub(crate) fn target_dir() -> PathBuf {
+    let this = env::current_exe().unwrap();
+    this.ancestors().nth(3).expect("this runs from TARGET/PROFILE/deps").into()
+}

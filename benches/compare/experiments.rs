@@ -1,0 +1,30 @@
+//! The experiments. Each panics on a failed operation or a wrong answer.
+
+mod admissions;
+mod meters;
+mod pool;
+mod proxies;
+mod scale;
+mod session_table;
+mod start;
+mod storage;
+mod strategies;
+mod vault;
+
+use crate::{bench::Bench, report::Report};
+
+type Experiment = fn(&Bench, &mut Report);
+
+/// Those that make many files or sockets come last, since the kernel is busy with them afterwards.
+pub(crate) const ALL: &[(&str, Experiment)] = &[
+    ("start", start::run),
+    ("strategies", strategies::run),
+    ("meters", meters::run),
+    ("pool", pool::run),
+    ("admissions", admissions::run),
+    ("core", session_table::run),
+    ("storage", storage::run),
+    ("vault", vault::run),
+    ("proxies", proxies::run),
+    ("scale", scale::run),
+];

@@ -1,0 +1,60 @@
+//! The three strategies under meters that log in, push their readings and log out.
+
+use standby_load::{Operation, Work, Workload};
+
+use super::strategies::{STRATEGIES, contenders, latency_row};
+use crate::{
+    bench::{Bench, Length},
+    plot::Plot,
+    report::Report,
+    site::{Start, side_by_side, times},
+};
+
+pub(super) fn run(bench: &Bench, report: &mut Report) {
+    let (users, round) = (bench.pick(2, 10, 105), bench.seconds(0.3, 2.0, 30.0));
+    report.section(
+        "Meters",
+        &format!(
+            "{users} meters each push once in {round:?}, with readings 15 s apart. The CPU is that \
+             of the servers and the instances, for a whole session."
+        ),
+    );
+    let (mut rows, mut costs) = (Vec::new(), Vec::new());
+    let mut plot =
+        Plot::bars("A meter's LOGIN and LONG_WRITE, modelled 380 ms start", "sum of p50s, ms");
+    for start in Start::available() {
+        if start == Start::Gramine && bench.length != Length::Full {
+            continue;
+        }
+        let sites = contenders(bench, start, users, users);
+        for hours in [1, 3, 12] {
+            let (ramp, duration, turn, work) = (round, round, round, Work::Meter { hours });
+            let visits =
+                Workload { users, active: 1.0, ramp, duration, turn, work }.visits().unwrap();
+            let outcomes = side_by_side(&sites, |site| {
+                let before = site.cpu();
+                (site.run(&visits), site.cpu() - before)
+            });
+            for (strategy, (outcome, cpu)) in STRATEGIES.into_iter().zip(outcomes) {
+                let key = row![start.name(), hours as usize, strategy];
+                for &operation in Operation::ALL {
+                    rows.extend(latency_row(&key, &outcome.of(operation).collect::<Vec<_>>()));
+                }
+                let [login, write, logout] =
+                    [Operation::Login, Operation::LongWrite, Operation::Logout]
+                        .map(|operation| times(&outcome, operation).millis(50));
+                costs.push([key, row![login, write, logout, cpu * 1e3 / users as f64]].concat());
+                if start == Start::Modelled {
+                    plot.bar(strategy, &format!("{hours} h of readings"), login + write);
+                }
+            }
+        }
+        side_by_side(sites, |site| site.verify());
+    }
+    let header = "Start|Hours|Strategy|LOGIN p50 ms|LONG_WRITE p50 ms|LOGOUT p50 ms|CPU ms";
+    report.table("meters", header, &costs);
+    let header = "Start|Hours|Strategy|Operation|Count|p50 ms|p95 ms|p99 ms|Retries";
+    report.csv("meters-latency", header, &rows);
+    report.say("`meters-latency.csv` has the other percentiles.");
+    report.plot("meters", &plot);
+}

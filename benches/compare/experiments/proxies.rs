@@ -1,0 +1,114 @@
+//! The router beside HAProxy and nginx, one worker each, in front of the same stand-in instances.
+
+mod backend;
+mod contenders;
+mod traffic;
+
+use self::{backend::Backend, contenders::*};
+use crate::{
+    bench::{Bench, median},
+    plot::Plot,
+    process,
+    report::{Report, Target},
+};
+
+pub(super) fn run(bench: &Bench, report: &mut Report) {
+    report.section(
+        "The router beside HAProxy and nginx",
+        "One worker each. Clients send real ClientHellos and then plain bytes, which **stand-ins** \
+         for the instances and their wrapper answer. The CPU is the proxy's own, so it leaves out \
+         the manager that the Lua action asks. Each figure is the median of interleaved rounds.",
+    );
+    // On a thread of its own, so that no wake-up between the runtime's threads is in the way.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let backend = bench.runtime.block_on(Backend::start());
+    let idle = bench.pick(100, 5_000, 5_000);
+    let idle = if bench.may_open(idle * 2 + 1_000) { idle } else { 0 };
+    let (proxies, missing) = Proxy::start_all(bench, &backend, idle);
+    let hellos: Vec<_> = backend::residents().map(|user| traffic::hello(&user)).collect();
+    let cost = |proxy: &Proxy, work: &dyn Fn()| {
+        let before = process::live_threads_cpu(proxy.pid());
+        work();
+        process::live_threads_cpu(proxy.pid()) - before
+    };
+
+    // First, while no proxy has freed memory that it could use again.
+    let memory = proxies.iter().map(|proxy| {
+        runtime.block_on(traffic::connections(proxy.address, &hellos[..8]));
+        let before = process::anonymous(proxy.pid());
+        let _open = runtime.block_on(traffic::hold(proxy.address, &hellos, idle));
+        (process::anonymous(proxy.pid()) - before) / idle as f64
+    });
+    let memory: Vec<_> = memory.collect();
+
+    let (count, trips, mebibytes) =
+        bench.pick((32, 80, 4), (800, 4_000, 256), (4_000, 20_000, 1_024));
+    let running: Vec<_> = hellos.iter().cycle().take(count).cloned().collect();
+    let (mut rounds, mut claims) = (vec![Vec::new(); proxies.len()], Vec::new());
+    for round in 0..bench.pick(1, 7, 15) {
+        for (proxy, rounds) in proxies.iter().zip(&mut rounds) {
+            let (to, hello) = (proxy.address, &hellos[0]);
+            rounds.push([
+                cost(proxy, &|| runtime.block_on(traffic::connections(to, &running))) * 1e6
+                    / count as f64,
+                cost(proxy, &|| runtime.block_on(traffic::round_trips(to, hello, trips))) * 1e6
+                    / trips as f64,
+                cost(proxy, &|| runtime.block_on(traffic::bulk(to, hello, mebibytes)))
+                    * 1e3
+                    * 1024.0
+                    / mebibytes as f64,
+            ]);
+        }
+        let new: Vec<_> =
+            (0..count).map(|user| traffic::hello(&format!("new-{round}-{user}"))).collect();
+        let first = || runtime.block_on(traffic::connections(proxies[0].address, &new));
+        claims.push(cost(&proxies[0], &first) * 1e6 / count as f64);
+    }
+
+    let figures: Vec<[f64; 4]> = (rounds.iter().zip(memory))
+        .map(|(rounds, memory)| {
+            let [a, b, c] = [0, 1, 2].map(|index| median(rounds.iter().map(|round| round[index])));
+            [a, b, c, if memory.is_finite() { memory } else { f64::NAN }]
+        })
+        .collect();
+    let mut plot = Plot::bars("CPU of each proxy, one worker", "times the router's");
+    let mut rows = Vec::new();
+    for (proxy, its) in proxies.iter().zip(&figures) {
+        rows.push(row![proxy.name, proxy.version, its[0], its[1], its[2], its[3]]);
+        for (index, group) in ["a connection", "a round trip", "a GiB"].into_iter().enumerate() {
+            plot.bar(proxy.name, group, its[index] / figures[0][index]);
+        }
+    }
+    let header = "Proxy|Version|CPU µs a connection|CPU µs a 64-byte round trip|CPU ms a GiB|Bytes an idle connection";
+    report.table("proxies", header, &rows);
+    report.say("A session's first connection also claims an instance from the wrapper.");
+    let header = "Router's CPU µs, first connection with its claim|Later connections";
+    report.table("first-connection", header, &[row![median(claims), figures[0][0]]]);
+    report.plot("proxies", &plot);
+    missing.iter().for_each(|(name, why)| report.skipped(name, why));
+    if idle == 0 {
+        report.skipped("idle connections", "`ulimit -Hn` is too low");
+    }
+
+    let against = |name, index: usize| {
+        let peer = proxies.iter().position(|proxy| proxy.name == name);
+        peer.map_or(f64::NAN, |peer| figures[0][index] / figures[peer][index])
+    };
+    for (what, measured, target) in [
+        (
+            "CPU a connection, times less than HAProxy with Lua",
+            1.0 / against(LUA, 0),
+            Target::AtLeast(2.5),
+        ),
+        (
+            "CPU a connection, times less than HAProxy with a map",
+            1.0 / against(MAP, 0),
+            Target::AtLeast(1.15),
+        ),
+        ("CPU a round trip, times nginx's", against(NGINX, 1), Target::AtMost(1.0)),
+        ("CPU a GiB, times HAProxy's with splice forced", against(SPLICE, 2), Target::AtMost(1.15)),
+        ("bytes an idle connection, at 5,000", figures[0][3], Target::AtMost(1_024.0)),
+    ] {
+        report.target(&format!("Router: {what}"), measured, target);
+    }
+}
