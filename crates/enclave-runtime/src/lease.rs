@@ -181,6 +181,7 @@ impl Heads for LeasedHead {
             Ok(Reply::Swapped { may_delete }) => Ok(Swap::Done { may_delete }),
             // After a resend, the first copy may have landed and been built upon since.
             Ok(Reply::Moved) if !resent => Ok(Swap::Lost),
+            Err(refusal) if refusal.reason == Reason::NotNow && !resent => Ok(Swap::Declined),
             other => Err(unavailable(other)),
         }
     }

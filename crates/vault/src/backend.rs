@@ -35,6 +35,8 @@ pub enum Swap {
     },
     /// The head was neither the expected one nor the new one.
     Lost,
+    /// The swap was certainly not applied and never will be, but a later one may succeed.
+    Declined,
 }
 
 /// The store or the authority failed, or did not answer in time.

@@ -113,7 +113,10 @@ impl Database {
             blob.epoch == head.epoch && blob.version <= head.version && !kept.contains(blob)
         };
         let stored = pages.reader.blobs.list().unwrap_or_default();
-        delete(&mut pages, stored.into_iter().filter(is_stray));
+        // After the listing: a restore brings back blobs that this head does not reach.
+        if stored.iter().any(is_stray) && self.ledger.confirm().is_ok() {
+            delete(&mut pages, stored.into_iter().filter(is_stray));
+        }
     }
 
     /// Commits a tombstone, then deletes the blobs. Calling it again repeats only the deletion.
@@ -182,7 +185,13 @@ impl Database {
         // may have landed on an earlier sending, and been built upon.
         let draft = self.pages.lock().draft.take().expect("prepared");
         let old_root = self.ledger.root();
-        self.ledger.advance(Contents::Database(root))?;
+        if let Err(error) = self.ledger.advance(Contents::Database(root)) {
+            if matches!(error, Error::Unavailable(_)) {
+                self.pages.lock().draft = Some(draft);
+                self.discard();
+            }
+            return Err(error);
+        }
         self.manifest = manifest;
         let mut pages = self.pages.lock();
         let kept = reached(&draft.tree, Some(root));
@@ -212,7 +221,7 @@ impl Database {
         self.sql = None;
         let mut pages = self.pages.lock();
         if let Some(draft) = pages.reset() {
-            // No swap was sent, so no head and no backup can ever reach these.
+            // No swap can land, so no head and no backup can ever reach these.
             delete(&mut pages, draft.blobs_sent());
         }
     }

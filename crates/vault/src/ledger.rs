@@ -61,7 +61,7 @@ impl Ledger {
         self.check()
     }
 
-    /// The commit point.
+    /// The commit point. [`Error::Unavailable`] means that the head has certainly not moved.
     pub(crate) fn advance(&mut self, contents: Contents) -> Result<(), Error> {
         self.check()?;
         let new = Head { version: self.head.version + 1, contents, ..self.head };
@@ -73,6 +73,10 @@ impl Ledger {
                 return Ok(());
             }
             Ok(Swap::Lost) => self.ended = Some(Ended::Superseded),
+            Ok(Swap::Declined) => {
+                self.ended = None;
+                return Err(Error::Unavailable("the authority takes no commit just now".into()));
+            }
             Err(_) => {}
         }
         self.check()
@@ -92,6 +96,8 @@ impl Ledger {
                 let version = root.blob.version;
                 Error::Rollback(format!("{fault}, and the store has nothing of version {version}"))
             }
+            // A bucket or a volume that has gone says "missing" of every blob.
+            (Err(unavailable), _) => unavailable.into(),
             _ => Error::Corrupt(fault),
         }
     }

@@ -125,6 +125,25 @@ impl Locksmith {
         Ok(id)
     }
 
+    /// Puts a slot for `key` in the place of `old`, and returns its id.
+    pub(crate) fn rotate(
+        &self,
+        slots: &mut Vec<NamedLock>,
+        (old, key): (SlotId, &Secret),
+        database_key: &Secret,
+    ) -> Result<SlotId, Error> {
+        let Some(place) = slots.iter().position(|slot| slot.lock.id == old) else {
+            return refuse("the key to be rotated has been revoked");
+        };
+        if self.open(&slots[place].lock, key).is_some() {
+            return Ok(old);
+        }
+        let NamedLock { name, lock } = slots.remove(place);
+        let new = self.add(slots, &name, (&lock.role, key), database_key)?;
+        slots[place..].rotate_right(1);
+        Ok(new)
+    }
+
     /// Wraps the slot that `key` has opened under the newest secret. False if it already is.
     pub(crate) fn renew(
         &self,
@@ -181,18 +200,6 @@ pub(crate) fn remove(slots: &mut Vec<NamedLock>, ids: &[SlotId]) -> Result<(), E
     if slots.is_empty() {
         return refuse("the last key cannot be revoked: nothing would open the database");
     }
-    Ok(())
-}
-
-pub(crate) fn replace(slots: &mut Vec<NamedLock>, old: SlotId, new: SlotId) -> Result<(), Error> {
-    let find = |id| slots.iter().position(|slot| slot.lock.id == id);
-    let Some(new) = find(new) else { return refuse("the new key is not there: add it first") };
-    let Some(old) = find(old).filter(|old| *old != new) else { return Ok(()) };
-    if slots[old].lock.role != slots[new].lock.role {
-        return refuse("a key can replace only one of its own role");
-    }
-    slots[old].lock = slots[new].lock.clone();
-    slots.remove(new);
     Ok(())
 }
 

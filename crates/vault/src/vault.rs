@@ -144,9 +144,12 @@ impl Vault {
         Ok(self.change_slots(|_, all| slots::remove(all, slots))?.1)
     }
 
-    /// Revokes `old` and gives its name to `new`, in one commit. Repeating it changes nothing.
-    pub fn replace_slot(&mut self, old: SlotId, new: SlotId) -> Result<Receipt, Error> {
-        Ok(self.change_slots(|_, all| slots::replace(all, old, new))?.1)
+    /// Revokes `old` and gives its name and role to a new slot for `key`, in one commit. If `key`
+    /// is the one that `old` has, nothing changes.
+    pub fn rotate(&mut self, old: SlotId, key: &Secret) -> Result<(SlotId, Receipt), Error> {
+        self.change_slots(|vault, slots| {
+            vault.locksmith.rotate(slots, (old, key), &vault.database_key)
+        })
     }
 
     /// Writes the database as a plain SQLite file. A failure of `out` is [`Error::Unavailable`].
@@ -266,7 +269,7 @@ impl Vault {
         Ok(Entry { receipt: self.database.receipt(), ..entry })
     }
 
-    /// Commits `change` if it has added or removed a slot.
+    /// Commits `change` if it has added, removed or replaced a slot.
     fn change_slots<T>(
         &mut self,
         change: impl FnOnce(&Self, &mut Vec<NamedLock>) -> Result<T, Error>,
@@ -274,7 +277,8 @@ impl Vault {
         self.database.ledger.confirm()?;
         let mut manifest = self.database.manifest.clone();
         let value = change(self, &mut manifest.slots)?;
-        if manifest.slots.len() == self.database.manifest.slots.len() {
+        let id = |slot: &NamedLock| slot.lock.id;
+        if manifest.slots.iter().map(id).eq(self.database.manifest.slots.iter().map(id)) {
             return Ok((value, self.database.receipt()));
         }
         self.database.write(manifest, |_| Ok(value))

@@ -1,8 +1,8 @@
 //! `standby key`.
 
-use std::io::{self, BufRead, IsTerminal, Read};
+use std::io::{self, BufRead, IsTerminal, Read, Write};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use standby_client::{Client, Role, Secret};
 
 use super::profile::{ProfileArg, in_session, with_session};
@@ -83,10 +83,20 @@ pub(super) async fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
+/// Prints the key before the instance hears of it, so that no failure can lose the only copy.
 async fn add(client: &Client, name: &str, role: Role) -> Result<()> {
-    let key = Secret::random();
-    in_session(client, async |session| Ok(session.add_key(name, role, key.clone()).await?)).await?;
-    say!("{}", *key.expose_hex());
+    in_session(client, async |session| {
+        let taken = session.keys().await?.iter().any(|key| key.name == name);
+        ensure!(!taken, "another key is named {name:?}: revoke it, or choose another name");
+        let key = Secret::random();
+        writeln!(io::stdout(), "{}", *key.expose_hex())
+            .and_then(|()| io::stdout().flush())
+            .context("cannot print the key, so it was not added")?;
+        session.add_key(name, role, key).await.with_context(|| {
+            format!("the printed key works only if `standby key list` shows {name:?}")
+        })
+    })
+    .await?;
     note!("That is the key {name:?}. It cannot be shown again.");
     Ok(())
 }

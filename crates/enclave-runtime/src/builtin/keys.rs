@@ -58,8 +58,7 @@ pub(super) fn revoke(request: &mut Request) -> Result<Reply, Error> {
 pub(super) fn rotate(request: &mut Request) -> Result<Reply, Error> {
     let Rotation { key } = request.json()?;
     let receipt = request.access.with_vault(|vault, old| {
-        let (new, _) = vault.add_slot("next", request.role(), &key)?;
-        let receipt = vault.replace_slot(old, new)?;
+        let (new, receipt) = vault.rotate(old, &key)?;
         request.access.visit.move_to(new);
         if new != old {
             request.access.instance.sessions.end_slot(old);

@@ -214,3 +214,29 @@ fn a_blob_that_a_newer_commit_deleted_means_superseded_and_not_corrupt() {
         assert_fails!(opened, Error::Superseded);
     }
 }
+
+#[test]
+fn a_declined_swap_leaves_nothing_behind_and_the_vault_goes_on() {
+    let world = World::new();
+    let mut vault = world.open();
+    let before = world.state().stored_bytes();
+    world.state().declining = true;
+    assert_fails!(run(&mut vault, &fill(600)), Error::Unavailable(_));
+    assert_eq!((rows(&mut vault).unwrap(), world.state().stored_bytes()), (0, before));
+    world.state().declining = false;
+    add_row(&mut vault);
+    assert_eq!(rows(&mut world.open()).unwrap(), 1);
+}
+
+#[test]
+fn a_vault_that_closes_after_a_restore_leaves_the_restored_blobs_alone() {
+    let world = World::new();
+    let mut vault = world.open();
+    let (mut head, backup) = (world.head(), world.state().blobs.clone());
+    (0..40).for_each(|_| _ = add_row(&mut vault));
+    (head.epoch, head.version) = (head.epoch + 1, world.head().version);
+    world.state().head = head;
+    world.state().blobs.extend(backup);
+    vault.close();
+    assert_eq!(rows(&mut world.open()).unwrap(), 0);
+}

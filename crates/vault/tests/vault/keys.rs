@@ -61,16 +61,17 @@ fn bad_changes_of_slots_are_refused_and_commit_nothing() {
         assert_fails!(vault.add_slot(name, &role(as_role), &key(with_key)), Error::Refused(_));
     }
     assert_fails!(vault.remove_slots(&ids), Error::Refused(_));
-    assert_fails!(vault.replace_slot(ids[0], ids[1]), Error::Refused(_));
     let foreign = World::new().login(None).unwrap().1.slot;
-    assert_fails!(vault.replace_slot(ids[0], foreign), Error::Refused(_));
-    vault.replace_slot(ids[0], ids[0]).unwrap();
+    assert_fails!(vault.rotate(foreign, &key(2)), Error::Refused(_));
+    assert_eq!(vault.rotate(ids[0], &key(1)).unwrap().0, ids[0]);
     assert_eq!(world.head().version, 1);
 
     for byte in 3..=64 {
         vault.add_slot(&format!("{byte:é>64}"), &role("meter"), &key(byte)).unwrap();
     }
     assert_fails!(vault.add_slot("one more", &role("meter"), &key(65)), Error::Refused(_));
+    assert_fails!(vault.rotate(ids[1], &key(64)), Error::Refused(_));
+    vault.rotate(ids[1], &key(65)).unwrap();
     log_in(&world, "meter", 64).unwrap();
 }
 
@@ -78,9 +79,8 @@ fn bad_changes_of_slots_are_refused_and_commit_nothing() {
 fn a_rotation_that_crashes_at_any_step_can_be_finished_and_locks_nobody_out() {
     let rotate = |world: &World| {
         let (mut vault, Entry { slot: old, .. }) = world.login(None)?;
-        let (new, _) = vault.add_slot("next", &role("customer"), &key(2))?;
-        let receipt = vault.replace_slot(old, new)?;
-        assert_eq!(vault.replace_slot(old, new)?, receipt);
+        let rotated = vault.rotate(old, &key(2))?;
+        assert_eq!(vault.rotate(rotated.0, &key(2))?, rotated);
         Ok::<_, Error>(())
     };
     let start = World::new();
@@ -93,6 +93,7 @@ fn a_rotation_that_crashes_at_any_step_can_be_finished_and_locks_nobody_out() {
         world.state().failure = Some(Failure { at, lands, fatal: true });
         assert_fails!(rotate(&world), Error::Unavailable(_) | Error::InDoubt);
         world.state().failure = None;
+        assert!(log_in(&world, "customer", 1).is_ok() != log_in(&world, "customer", 2).is_ok());
         if log_in(&world, "customer", 1).is_ok() {
             rotate(&world).unwrap();
         }

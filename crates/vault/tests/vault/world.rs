@@ -21,6 +21,7 @@ pub(crate) struct State {
     pub(crate) blobs: BTreeMap<BlobId, Arc<Vec<u8>>>,
     pub(crate) head: Head,
     pub(crate) paused: bool,
+    pub(crate) declining: bool,
     pub(crate) capacity: usize,
     pub(crate) calls: Vec<Call>,
     pub(crate) bytes_put: usize,
@@ -63,6 +64,7 @@ impl World {
             blobs: BTreeMap::new(),
             head: Head { epoch: 1, version: 0, contents: Contents::Empty },
             paused: false,
+            declining: false,
             capacity: usize::MAX,
             calls: Vec::new(),
             bytes_put: 0,
@@ -187,6 +189,9 @@ impl Heads for World {
     }
 
     fn swap(&mut self, expected: Head, new: Head) -> Result<Swap, Unavailable> {
+        if self.state().declining {
+            return Ok(Swap::Declined);
+        }
         self.state().in_flight = Some((expected, new));
         self.call(Call::Swap, State::deliver_swap)
     }
