@@ -78,7 +78,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     let pool = Pool::new(
         args.pool,
         directory::app(),
-        store::open(&directory.store())?,
+        store::Location::Directory(directory.store()).create()?,
         vec![authority.to_string()],
         &deployment.trust_dir(),
         Some(&deployment.quoter_file()),

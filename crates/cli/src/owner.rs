@@ -3,18 +3,20 @@
 mod access;
 mod enclave;
 mod enrolment;
+mod erasure;
 mod keys;
 mod lease;
 mod policy;
 mod quote;
 mod store;
+mod store_arg;
 mod users;
 
 use anyhow::Result;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
-    /// Enrol and revoke users
+    /// Enrol, revoke and erase users
     User(users::Args),
     /// Make the keys and the first policy of a real deployment
     Init(keys::InitArgs),
@@ -27,7 +29,7 @@ pub(crate) enum Command {
     Policy(policy::Args),
     /// List, suspend, resume and terminate instances' leases
     Lease(lease::Args),
-    /// Start a new store
+    /// Start, back up, restore and recover the store
     Store(store::Args),
     /// Check an SGX quote
     #[command(subcommand)]

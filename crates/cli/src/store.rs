@@ -1,14 +1,83 @@
 //! Where blobs are kept.
 
-use std::{path::Path, sync::Arc};
+mod s3;
+mod volume;
 
-use anyhow::{Context, Result};
-use object_store::{ObjectStore, local::LocalFileSystem};
+use std::{fmt, path::PathBuf, str::FromStr, sync::Arc};
 
-/// Opens the directory at `location`, creating it if need be.
-pub(crate) fn open(location: &Path) -> Result<Arc<dyn ObjectStore>> {
-    std::fs::create_dir_all(location)
-        .and_then(|()| tempfile::tempfile_in(location))
-        .with_context(|| format!("cannot write to the store {}", location.display()))?;
-    Ok(Arc::new(LocalFileSystem::new_with_prefix(location)?.with_fsync(true)))
+use anyhow::{Context, Error, Result, bail, ensure};
+use object_store::{ObjectStore, path::Path};
+
+use self::volume::Volume;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Location {
+    Directory(PathBuf),
+    S3 { bucket: String, prefix: Path },
+}
+
+impl Location {
+    /// Opens it for writing, and makes a directory that is missing.
+    pub(crate) fn create(&self) -> Result<Arc<dyn ObjectStore>> {
+        if let Self::Directory(dir) = self {
+            Volume::mark(dir).with_context(|| format!("cannot write to the store {self}"))?;
+        }
+        self.open()
+    }
+
+    /// Opens it, and changes nothing.
+    pub(crate) fn open(&self) -> Result<Arc<dyn ObjectStore>> {
+        let opened = match self {
+            Self::Directory(dir) => Volume::open(dir),
+            Self::S3 { bucket, prefix } => s3::open(bucket, prefix),
+        };
+        opened.with_context(|| format!("cannot open {self}"))
+    }
+}
+
+impl FromStr for Location {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.split_once("://") {
+            None if text.is_empty() => bail!("name a directory, or s3://BUCKET/PREFIX"),
+            None => Ok(Self::Directory(text.into())),
+            Some(("s3", rest)) => {
+                let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
+                let is_plain = |c: char| c.is_ascii_alphanumeric() || "-._".contains(c);
+                ensure!(
+                    !bucket.is_empty() && bucket.chars().all(is_plain),
+                    "that is no bucket's name"
+                );
+                Ok(Self::S3 { bucket: bucket.into(), prefix: Path::parse(prefix)? })
+            }
+            Some(_) => bail!("only a directory or s3://BUCKET/PREFIX will do"),
+        }
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Directory(dir) => dir.display().fmt(f),
+            Self::S3 { bucket, prefix } if prefix.as_ref().is_empty() => write!(f, "s3://{bucket}"),
+            Self::S3 { bucket, prefix } => write!(f, "s3://{bucket}/{prefix}"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Location;
+
+    #[test]
+    fn a_mistyped_address_is_refused_and_not_taken_for_a_directory() {
+        for text in ["", "s3://", "s3:///a", "s3://b?x", "s3://b/../c", "S3://b", "gs://b"] {
+            assert!(text.parse::<Location>().is_err(), "{text}");
+        }
+        for (text, shown) in [("s3://b/", "s3://b"), ("s3://b/p/q/", "s3://b/p/q"), ("a/b", "a/b")]
+        {
+            assert_eq!(text.parse::<Location>().unwrap().to_string(), shown);
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! `dev` acts as the owner: it accepts the code that it is about to run, and starts the store.
 
-use std::{fs, net::SocketAddr};
+use std::net::SocketAddr;
 
 use anyhow::{Context, Result};
 use standby_authority::{Policy, Remote};
@@ -35,12 +35,12 @@ pub(super) fn upload(
     files::write_private(&path, policy.to_string())?;
 
     if summary.epoch.is_none() {
-        if fs::read_dir(directory.store())?.next().is_none() {
+        if !directory.store().join(app().as_str()).exists() {
             remote.begin_epoch(&[], None)?;
         } else {
             tracing::error!(
                 "the authority has lost its heads, and the store is not empty, so logins are refused: \
-                 while this runs, use `standby store recover --dir {}`",
+                 while this runs, use `standby store recover --yes --dir {}`",
                 shell_word(&deployment.dir().to_string_lossy())
             );
         }

@@ -1,13 +1,23 @@
 //! `standby store`.
 
-use anyhow::{Result, ensure};
+use std::time::{Duration, UNIX_EPOCH};
 
-use super::access::Access;
+use anyhow::{Result, ensure};
+use standby_backup::{BackedUp, Doubt, Recovered, Restored};
+use standby_proto::storage::BlobId;
+
+use super::{
+    access::Access,
+    store_arg::{StoreArg, create, open},
+};
+use crate::store::Location;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(subcommand)]
     action: Action,
+    #[command(flatten)]
+    store: StoreArg,
     #[command(flatten)]
     access: Access,
 }
@@ -16,15 +26,97 @@ pub(crate) struct Args {
 enum Action {
     /// Tell a new authority that its store is new too, so that logins may create databases
     Start,
+    /// As an operator: copy the heads and the store while the service runs
+    Backup {
+        /// A directory, or s3://BUCKET/PREFIX. A backup that is there is brought up to date
+        #[arg(value_name = "BACKUP")]
+        to: Location,
+        /// How long deletion stays paused if this command dies or cannot reach the authority
+        #[arg(long, value_name = "SECONDS", default_value_t = 120, value_parser = clap::value_parser!(u64).range(2..=86_400))]
+        pause: u64,
+    },
+    /// As the owner: put users' data back as it is in a backup
+    Restore {
+        #[arg(value_name = "BACKUP")]
+        from: Location,
+        /// Do it. Without this, it only says what it would do
+        #[arg(long)]
+        yes: bool,
+    },
+    /// As the owner: rebuild the heads that the authority has lost, from the store alone
+    Recover {
+        /// Take the commit in this blob for its user, in place of the latest. May be repeated
+        #[arg(long, value_name = "BLOB")]
+        choose: Vec<BlobId>,
+        /// Do it. Without this, it only says what it would do
+        #[arg(long)]
+        yes: bool,
+    },
 }
 
-pub(super) fn run(Args { action, access }: &Args) -> Result<()> {
+pub(super) fn run(Args { action, store, access }: &Args) -> Result<()> {
     match action {
-        Action::Start => {
-            let mut remote = access.as_owner()?;
-            ensure!(remote.summary()?.epoch.is_none(), "the store has been started already");
-            say!("The store is started, in epoch {}.", remote.begin_epoch(&[], None)?);
-        }
+        Action::Start => start(access, store.if_known(access)),
+        Action::Backup { to, pause } => back_up(access, &store.location(access)?, to, *pause),
+        Action::Restore { from, yes } => restore(access, &store.location(access)?, from, *yes),
+        Action::Recover { choose, yes } => recover(access, &store.location(access)?, choose, *yes),
     }
+}
+
+fn start(access: &Access, store: Option<Location>) -> Result<()> {
+    let mut remote = access.as_owner()?;
+    ensure!(remote.summary()?.epoch.is_none(), "the store has been started already");
+    if let Some(store) = store {
+        ensure!(
+            !create(&store)?.has_blobs()?,
+            "{store} is not empty: use `standby store recover`, or `standby store restore`"
+        );
+    }
+    say!("The store is started, in epoch {}.", remote.begin_epoch(&[], None)?);
     Ok(())
+}
+
+fn back_up(access: &Access, store: &Location, to: &Location, pause: u64) -> Result<()> {
+    ensure!(store != to, "a store cannot be its own backup");
+    let (mut remote, pause) = (access.as_operator()?, Duration::from_secs(pause));
+    let BackedUp { accounts, blobs, copied, .. } =
+        standby_backup::back_up(&mut remote, &open(store)?, &create(to)?, pause)?;
+    say!("The backup in {to} is complete. Accounts: {accounts}. Blobs: {blobs}, {copied} new.");
+    Ok(())
+}
+
+fn restore(access: &Access, store: &Location, from: &Location, yes: bool) -> Result<()> {
+    ensure!(store != from, "a store cannot be its own backup");
+    let backup = open(from)?;
+    ensure!(
+        yes,
+        "this would put every database in {from} back into {store}, and delete for good what their \
+         users have written since, changes of keys included: add --yes to do it"
+    );
+    let Restored { epoch, taken, restored, kept, erased, empty, doubts, .. } =
+        standby_backup::restore(&mut access.as_owner()?, &create(store)?, &backup)?;
+    report(&doubts);
+    let taken = humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(taken));
+    say!("The backup of {taken} is restored, in epoch {epoch}.");
+    say!(
+        "Restored: {restored}. Not in the backup, and kept: {kept}. Erased: {erased}. Empty: {empty}."
+    );
+    Ok(())
+}
+
+fn recover(access: &Access, store: &Location, chosen: &[BlobId], yes: bool) -> Result<()> {
+    ensure!(
+        yes,
+        "this would take the latest commits in {store} for true, though its host could have put \
+         older ones there, and end every session: add --yes to do it"
+    );
+    let Recovered { epoch, databases, doubts, .. } =
+        standby_backup::recover(&mut access.as_owner()?, &open(store)?, chosen)?;
+    report(&doubts);
+    say!("The heads are recovered, in epoch {epoch}. Databases: {databases}.");
+    Ok(())
+}
+
+fn report(doubts: &[Doubt]) {
+    doubts.iter().for_each(|doubt| note!("warning: {doubt}"));
 }

@@ -8,7 +8,7 @@ use standby_proto::{
     operator::{Revocation, Scope},
 };
 
-use super::{access::Access, enrolment};
+use super::{access::Access, enrolment, erasure};
 use crate::dev::{self, Directory};
 
 #[derive(clap::Args)]
@@ -32,6 +32,10 @@ enum Action {
     Enrol(enrolment::EnrolArgs),
     /// As an operator: revoke the certificates issued so far, and all renewals of them
     Revoke(RevokeArgs),
+    /// As the owner: erase a user's data for good, without their key
+    Erase(erasure::EraseArgs),
+    /// As the owner: let an erased user start again, with an empty database
+    Reopen(erasure::AccountArgs),
 }
 
 #[derive(clap::Args)]
@@ -65,6 +69,8 @@ pub(super) fn run(Args { action, access }: Args) -> Result<()> {
         Action::Request(args) => enrolment::request(&args),
         Action::Enrol(args) => enrolment::enrol(&access, &args),
         Action::Revoke(args) => revoke(&access, args),
+        Action::Erase(args) => erasure::erase(&access, &args),
+        Action::Reopen(args) => erasure::reopen(&access, &args),
     }
 }
 

@@ -16,9 +16,9 @@ pub(crate) struct Args {
     /// The `trust` directory that `standby init` made
     #[arg(long, value_name = "DIR")]
     trust: PathBuf,
-    /// The directory that holds every user's blobs, shared by all wrappers
+    /// Where every user's blobs are, for all wrappers: a directory, or s3://BUCKET/PREFIX
     #[arg(long, value_name = "LOCATION")]
-    store: PathBuf,
+    store: store::Location,
     /// Run in simulation mode, with the `simulator/quoter` file that `standby init` made
     #[arg(long, value_name = "FILE")]
     simulate: Option<PathBuf>,
@@ -51,7 +51,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
     let admin = AdminPort::bind(args.admin, token.clone())?;
     let listener = listen::bind_async(args.listen, "--listen")?;
     let address = listener.local_addr()?;
-    let store = store::open(&args.store)?;
+    let store = args.store.create()?;
     let pool = Pool::new(
         args.pool,
         args.app,

@@ -1,0 +1,33 @@
+//! Erasing an account without its key.
+
+use standby_authority::Remote;
+use standby_proto::operator::{Account, Outcome, OwnerCommand};
+
+use crate::{Error, Store, roots::age};
+
+/// The account is erased either way.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Erased {
+    Wholly {
+        blobs: usize,
+    },
+    /// A running backup may need the blobs. Erasing again, after it, deletes them.
+    ButForBlobs,
+}
+
+/// Commits a tombstone unless there is one, and then deletes the account's blobs.
+pub fn erase(remote: &mut Remote, store: &Store, account: &Account) -> Result<Erased, Error> {
+    let tombstone = match remote.own(OwnerCommand::Erase(account.clone()))? {
+        Outcome::Heads(heads) if heads.len() == 1 => heads[0].1,
+        _ => return Err(Error::Refused("the authority's answer has no tombstone".into())),
+    };
+    // A backup that starts after this question copies the tombstone, and needs no blob.
+    if remote.summary()?.deletion_paused {
+        return Ok(Erased::ButForBlobs);
+    }
+    let mut blobs = Vec::from_iter(store.list_account(account)?.into_keys());
+    // Anything later belongs to the account as it was reopened since.
+    blobs.retain(|blob| age(*blob) <= (tombstone.epoch, tombstone.version));
+    store.delete(account, &blobs)?;
+    Ok(Erased::Wholly { blobs: blobs.len() })
+}

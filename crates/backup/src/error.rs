@@ -1,0 +1,17 @@
+//! Why a backup, a restore, a recovery or an erasure failed.
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error(transparent)]
+    Authority(#[from] standby_authority::Error),
+    #[error("{location}: {cause}")]
+    Store { location: String, cause: String },
+    #[error(
+        "the pause of deletion ran out or was lost, so blobs may have gone meanwhile: run this again"
+    )]
+    PauseLapsed,
+    /// What was found does not allow it. No head has changed.
+    #[error("{0}")]
+    Refused(String),
+}

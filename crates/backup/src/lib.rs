@@ -1,0 +1,23 @@
+//! What an owner does to all users' stored data, with none of their keys.
+//!
+//! [`back_up`] copies a running system, [`restore`] goes back to such a copy, [`recover`] rebuilds
+//! lost heads from the store alone, and [`erase`] removes one account. Every call blocks, and any
+//! that fails can be made again. `docs/storage.md` has the procedures.
+
+mod backup;
+mod erase;
+mod error;
+mod manifest;
+mod pause;
+mod recover;
+mod restore;
+mod roots;
+mod store;
+
+pub use backup::{BackedUp, back_up};
+pub use erase::{Erased, erase};
+pub use error::Error;
+pub use recover::{Recovered, recover};
+pub use restore::{Restored, restore};
+pub use roots::Doubt;
+pub use store::Store;

@@ -1,0 +1,69 @@
+//! The file that makes a backup complete: the heads, and the blobs that go with them.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use standby_proto::{
+    Digest,
+    operator::Account,
+    storage::{BlobId, Head},
+};
+
+use crate::{Error, Store};
+
+const FILE: &str = "manifest.json";
+const FORMAT: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Manifest {
+    format: u32,
+    /// When the heads were copied, in Unix seconds.
+    pub(crate) taken: u64,
+    pub(crate) accounts: Vec<Entry>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Entry {
+    pub(crate) account: Account,
+    pub(crate) head: Head,
+    #[serde(with = "by_name")]
+    pub(crate) blobs: BTreeMap<BlobId, Digest>,
+}
+
+impl Manifest {
+    pub(crate) fn new(taken: u64, accounts: Vec<Entry>) -> Self {
+        Self { format: FORMAT, taken, accounts }
+    }
+
+    /// `None` if no backup has been completed there.
+    pub(crate) fn read(backup: &Store) -> Result<Option<Self>, Error> {
+        let Some(bytes) = backup.get_file(FILE)? else { return Ok(None) };
+        let refuse = |fault: String| Error::Refused(format!("{backup}/{FILE} {fault}"));
+        match serde_json::from_slice::<Self>(&bytes) {
+            Ok(manifest) if manifest.format == FORMAT => Ok(Some(manifest)),
+            Ok(manifest) => Err(refuse(format!("has format {}: upgrade", manifest.format))),
+            Err(error) => Err(refuse(format!("is damaged: {error}"))),
+        }
+    }
+
+    pub(crate) fn write(&self, backup: &Store) -> Result<(), Error> {
+        backup.put_file(FILE, serde_json::to_vec(self).expect("a manifest is plain data"))
+    }
+}
+
+mod by_name {
+    use serde::{Deserializer, Serializer, de::Error};
+
+    use super::{BTreeMap, BlobId, Deserialize, Digest};
+
+    type Blobs = BTreeMap<BlobId, Digest>;
+
+    pub(super) fn serialize<S: Serializer>(blobs: &Blobs, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_map(blobs.iter().map(|(blob, digest)| (blob.to_string(), digest)))
+    }
+
+    pub(super) fn deserialize<'a, D: Deserializer<'a>>(from: D) -> Result<Blobs, D::Error> {
+        let named = BTreeMap::<String, Digest>::deserialize(from)?.into_iter();
+        named.map(|(name, digest)| Ok((name.parse().map_err(D::Error::custom)?, digest))).collect()
+    }
+}

@@ -1,0 +1,93 @@
+//! Rebuilding lost heads from the store alone.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use standby_authority::Remote;
+use standby_proto::{
+    operator::Account,
+    storage::{BlobId, Contents, Head, RootRef},
+};
+
+use crate::{
+    Doubt, Error, Store,
+    pause::{DEFAULT_TERM, Pause},
+    roots::{self, age, head_above},
+    store::in_parallel,
+};
+
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Recovered {
+    pub epoch: u64,
+    pub databases: usize,
+    pub doubts: Vec<Doubt>,
+}
+
+/// Begins an epoch in which each account's head is the latest root in `store`, or the one in a
+/// `chosen` blob. It writes and deletes no blob.
+pub fn recover(remote: &mut Remote, store: &Store, chosen: &[BlobId]) -> Result<Recovered, Error> {
+    let mut pause = Pause::start(remote, DEFAULT_TERM)?;
+    let (stored, found) = pause.during(|| {
+        let mut stored = store.list()?;
+        stored.values_mut().for_each(roots::plausible);
+        let found = in_parallel(&Vec::from_iter(&stored), |&(account, sizes)| {
+            let roots = match chosen.iter().find(|blob| sizes.contains_key(blob)) {
+                Some(blob) => Vec::from_iter(roots::read(store, account, *blob)?),
+                None => roots::top(store, account, sizes)?,
+            };
+            Ok((account.clone(), roots))
+        })?;
+        Ok((stored, BTreeMap::from_iter(found)))
+    })?;
+    let all_roots = || found.values().flatten();
+    if let Some(blob) = chosen.iter().find(|blob| all_roots().all(|root| root.blob != **blob)) {
+        return Err(Error::Refused(format!(
+            "{blob} is not a root in {store}, or is a second choice for one user"
+        )));
+    }
+    if all_roots().next().is_none() {
+        return Err(Error::Refused(format!("{store} holds no commit: is it the right store?")));
+    }
+
+    let (replaces, current) = current_heads(pause.remote)?;
+    let (mut heads, mut doubts) = (Vec::new(), Vec::new());
+    for account in current.keys().chain(found.keys()).collect::<BTreeSet<_>>() {
+        let head = current.get(account).copied();
+        let roots = found.get(account).map_or(&[][..], Vec::as_slice);
+        let contents = match head {
+            Some(head) if stands(head, roots, chosen) => head.contents,
+            _ => match roots::settle(account, roots, &mut doubts) {
+                Some(root) => Contents::Database(root),
+                // With no head, a login beside these blobs is refused rather than given nothing.
+                None => {
+                    doubts.push(Doubt::NoRoot(account.clone()));
+                    continue;
+                }
+            },
+        };
+        heads.push((account.clone(), head_above(contents, head, stored.get(account))));
+    }
+    let databases = heads.iter().filter(|(_, head)| matches!(head.contents, Contents::Database(_)));
+    let databases = databases.count();
+    Ok(Recovered { epoch: pause.remote.begin_epoch(&heads, replaces)?, databases, doubts })
+}
+
+/// The epoch and its heads, unless the authority has lost them.
+pub(crate) fn current_heads(
+    remote: &mut Remote,
+) -> Result<(Option<u64>, BTreeMap<Account, Head>), Error> {
+    let epoch = remote.summary()?.epoch;
+    let heads = if epoch.is_some() { remote.heads()? } else { Vec::new() };
+    Ok((epoch, heads.into_iter().collect()))
+}
+
+/// Whether the authority knows at least as much as the store. Its word then settles a tie, keeps
+/// an account erased, and keeps a store that has lost a commit from passing for whole.
+fn stands(head: Head, roots: &[RootRef], chosen: &[BlobId]) -> bool {
+    let Some(top) = roots.first() else { return true };
+    match head.contents {
+        Contents::Database(_) if chosen.contains(&top.blob) => false,
+        Contents::Database(root) => age(root.blob) >= age(top.blob),
+        Contents::Erased | Contents::Empty => (head.epoch, head.version) >= age(top.blob),
+    }
+}

@@ -1,0 +1,149 @@
+//! Going back to a backup.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use standby_authority::Remote;
+use standby_proto::{
+    Digest,
+    operator::Account,
+    storage::{Contents, Head, RootRef},
+};
+
+use crate::{
+    Doubt, Error, Store,
+    manifest::{Entry, Manifest},
+    pause::{DEFAULT_TERM, Pause},
+    recover::current_heads,
+    roots::{self, head_above},
+    store::{Sizes, in_parallel, path},
+};
+
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Restored {
+    pub epoch: u64,
+    /// When the backup was taken, in Unix seconds.
+    pub taken: u64,
+    pub restored: usize,
+    /// Databases that the backup lacks, and that go on as the store has them.
+    pub kept: usize,
+    pub erased: usize,
+    /// Accounts with a database neither in the backup nor in the store. They start again.
+    pub empty: usize,
+    pub doubts: Vec<Doubt>,
+}
+
+/// Puts every database in `backup` back, and begins an epoch in which they are the latest.
+///
+/// No head changes until every blob has been checked and stored.
+pub fn restore(remote: &mut Remote, store: &Store, backup: &Store) -> Result<Restored, Error> {
+    let manifest = Manifest::read(backup)?.ok_or_else(|| {
+        Error::Refused(format!("{backup} holds no complete backup: it has no manifest.json"))
+    })?;
+    let saved: BTreeMap<_, _> = manifest.accounts.iter().map(|e| (&e.account, e)).collect();
+    let mut pause = Pause::start(remote, DEFAULT_TERM)?;
+    let (_, before) = current_heads(pause.remote)?;
+    let mut wanted: Vec<_> = manifest.accounts.iter().collect();
+    wanted.retain(|entry| is_wanted(entry, before.get(&entry.account)));
+    let (stored, unsaved) = pause.during(|| {
+        in_parallel(&wanted, |entry| put_back(entry, (backup, store), &Sizes::new()))?;
+        let mut stored = store.list()?;
+        stored.values_mut().for_each(roots::plausible);
+        let mut others = Vec::from_iter(&stored);
+        others.retain(|(account, _)| saved.get(account).is_none_or(|entry| entry.blobs.is_empty()));
+        let unsaved = in_parallel(&others, |&(account, sizes)| {
+            Ok((account.clone(), roots::top(store, account, sizes)?))
+        })?;
+        Ok((stored, BTreeMap::from_iter(unsaved)))
+    })?;
+
+    // Read as late as can be, since users may go on writing and erasing until the epoch begins.
+    let (replaces, current) = current_heads(pause.remote)?;
+    wanted.retain(|entry| is_wanted(entry, current.get(&entry.account)));
+    let restored: BTreeSet<_> = wanted.iter().map(|entry| &entry.account).collect();
+    let mut report = Restored { taken: manifest.taken, ..Restored::default() };
+    let mut heads = Vec::new();
+    let accounts = saved.keys().copied().chain(current.keys()).chain(stored.keys());
+    for account in accounts.collect::<BTreeSet<_>>() {
+        let (then, now) =
+            (saved.get(account).map(|entry| entry.head), current.get(account).copied());
+        let contents = match then {
+            Some(head) if restored.contains(account) => head.contents,
+            _ => {
+                let roots = unsaved.get(account).map_or(&[][..], Vec::as_slice);
+                without_backup(store, account, (then, now), roots, &mut report.doubts)?
+            }
+        };
+        *match contents {
+            Contents::Database(_) if restored.contains(account) => &mut report.restored,
+            Contents::Database(_) => &mut report.kept,
+            Contents::Erased => &mut report.erased,
+            Contents::Empty => &mut report.empty,
+        } += 1;
+        let known = then.into_iter().chain(now);
+        heads.push((account.clone(), head_above(contents, known, stored.get(account))));
+    }
+    report.epoch = pause.remote.begin_epoch(&heads, replaces)?;
+    pause.during(|| in_parallel(&wanted, |entry| tidy(entry, (backup, store), report.epoch)))?;
+    Ok(report)
+}
+
+/// Whether the entry is a database, and one that has not been erased since.
+fn is_wanted(entry: &Entry, now: Option<&Head>) -> bool {
+    let was_erased = now.is_some_and(|now| match now.contents {
+        Contents::Erased => true,
+        Contents::Empty => now.version > entry.head.version,
+        Contents::Database(_) => false,
+    });
+    matches!(entry.head.contents, Contents::Database(_)) && !was_erased
+}
+
+/// What an account goes on with when the backup gives it no database.
+fn without_backup(
+    store: &Store,
+    account: &Account,
+    (then, now): (Option<Head>, Option<Head>),
+    roots: &[RootRef],
+    doubts: &mut Vec<Doubt>,
+) -> Result<Contents, Error> {
+    let top = roots.first().map(|root| roots::age(root.blob));
+    Ok(match (now.map(|head| head.contents), then) {
+        (Some(Contents::Database(root)), _) if store.get(account, root.blob)?.is_none() => {
+            doubts.push(Doubt::NoRoot(account.clone()));
+            Contents::Empty
+        }
+        (Some(contents), _) => contents,
+        // Those blobs were left by an erasure during a backup.
+        (None, Some(then)) if top <= Some((then.epoch, then.version)) => then.contents,
+        (None, _) => {
+            roots::settle(account, roots, doubts).map_or(Contents::Empty, Contents::Database)
+        }
+    })
+}
+
+/// Copies the entry's blobs but for those `present`, checking each.
+fn put_back(
+    entry: &Entry,
+    (backup, store): (&Store, &Store),
+    present: &Sizes,
+) -> Result<(), Error> {
+    for (&blob, digest) in entry.blobs.iter().filter(|(blob, _)| !present.contains_key(blob)) {
+        let bytes = backup.get(&entry.account, blob)?.filter(|bytes| Digest::of(bytes) == *digest);
+        let bytes = bytes.ok_or_else(|| {
+            let name = path(&entry.account, blob);
+            Error::Refused(format!("the backup is damaged: {backup}/{name} is missing or altered"))
+        })?;
+        store.put(&entry.account, blob, bytes)?;
+    }
+    Ok(())
+}
+
+/// Makes up for what an instance of the old epoch swept away during the copy. Then deletes the
+/// commits that the restore undid, which no instance would, and which a recovery would bring back.
+fn tidy(entry: &Entry, (backup, store): (&Store, &Store), epoch: u64) -> Result<(), Error> {
+    let present = store.list_account(&entry.account)?;
+    put_back(entry, (backup, store), &present)?;
+    let undone =
+        present.into_keys().filter(|blob| blob.epoch < epoch && !entry.blobs.contains_key(blob));
+    store.delete(&entry.account, &Vec::from_iter(undone))
+}

@@ -1,0 +1,92 @@
+//! Telling an account's latest commit from its blobs, with no key.
+
+use std::fmt;
+
+use standby_proto::{
+    operator::Account,
+    storage::{BlobId, Contents, Head, RootRef},
+};
+use standby_vault::find_root;
+
+use crate::{
+    Error, Store,
+    store::{Sizes, home},
+};
+
+/// Something about one account that the store alone cannot settle.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Doubt {
+    /// Several writers stored a root of the top version, and at most one of them committed.
+    Tie { account: Account, taken: BlobId, others: Vec<BlobId> },
+    /// The store has no root for it.
+    NoRoot(Account),
+}
+
+impl fmt::Display for Doubt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tie { account, taken, others } => {
+                let others: Vec<_> = others.iter().map(ToString::to_string).collect();
+                write!(f, "{}: took {taken}, which ties with {}", home(account), others.join(", "))
+            }
+            Self::NoRoot(account) => write!(f, "{}: the store has no commit", home(account)),
+        }
+    }
+}
+
+/// The roots of the highest version that has any, in order of name.
+pub(crate) fn top(store: &Store, account: &Account, sizes: &Sizes) -> Result<Vec<RootRef>, Error> {
+    let mut roots = Vec::<RootRef>::new();
+    for &blob in sizes.keys().rev() {
+        if roots.first().is_some_and(|top| age(top.blob) > age(blob)) {
+            break;
+        }
+        roots.extend(read(store, account, blob)?);
+    }
+    roots.reverse();
+    Ok(roots)
+}
+
+pub(crate) fn read(
+    store: &Store,
+    account: &Account,
+    blob: BlobId,
+) -> Result<Option<RootRef>, Error> {
+    Ok(store.get(account, blob)?.and_then(|bytes| find_root(blob, &bytes)))
+}
+
+/// Takes the first of `roots`, and notes a doubt if there are more.
+pub(crate) fn settle(
+    account: &Account,
+    roots: &[RootRef],
+    doubts: &mut Vec<Doubt>,
+) -> Option<RootRef> {
+    let (taken, others) = roots.split_first()?;
+    if !others.is_empty() {
+        let others = others.iter().map(|root| root.blob).collect();
+        doubts.push(Doubt::Tie { account: account.clone(), taken: taken.blob, others });
+    }
+    Some(*taken)
+}
+
+/// A head for a new epoch, at a version that neither the `known` heads nor any blob exceeds.
+pub(crate) fn head_above(
+    contents: Contents,
+    known: impl IntoIterator<Item = Head>,
+    sizes: Option<&Sizes>,
+) -> Head {
+    let blobs = sizes.into_iter().flat_map(Sizes::keys).copied().map(age);
+    let ages = known.into_iter().map(|head| (head.epoch, head.version)).chain(blobs);
+    let (epoch, version) = ages.fold((0, 0), |most, age| (most.0.max(age.0), most.1.max(age.1)));
+    Head { epoch, version, contents }
+}
+
+/// Leaves out blobs whose names would use up the epochs or the versions. No vault wrote those.
+pub(crate) fn plausible(sizes: &mut Sizes) {
+    sizes.retain(|blob, _| blob.epoch.max(blob.version) < 1 << 48);
+}
+
+pub(crate) fn age(blob: BlobId) -> (u64, u64) {
+    (blob.epoch, blob.version)
+}
