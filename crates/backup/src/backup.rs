@@ -39,7 +39,7 @@ pub fn back_up(
     backup: &Store,
     term: Duration,
 ) -> Result<BackedUp, Error> {
-    claim(backup)?;
+    claim(store, backup)?;
     let held = backup.list()?;
     let previous = Manifest::read(backup)?.into_iter().flat_map(|manifest| manifest.accounts);
     let previous: BTreeMap<_, _> = previous.map(|entry| (entry.account, entry.blobs)).collect();
@@ -74,17 +74,23 @@ pub fn back_up(
     })
 }
 
-fn claim(backup: &Store) -> Result<(), Error> {
-    if backup.get_file(MARKER)?.is_some() {
-        return Ok(());
+fn claim(store: &Store, backup: &Store) -> Result<(), Error> {
+    let refuse = |reason| Err(Error::Refused(reason));
+    if backup.get_file(MARKER)?.is_none() {
+        if backup.has_blobs()? {
+            return refuse(format!("{backup} is a store, not a backup: name another place"));
+        }
+        let note = "A backup of Standby. It is complete if manifest.json is here.\n";
+        backup.put_file(MARKER, note.into())?;
     }
-    if backup.has_blobs()? {
-        return Err(Error::Refused(format!(
-            "{backup} is a store, not a backup: name another place"
-        )));
+    // Asked last, so that it also catches one place under two names.
+    if store.get_file(MARKER)?.is_some() {
+        return refuse(format!(
+            "{store} is marked as a backup: if it is the wrappers' store, delete its file {MARKER} \
+             and back it up to another place"
+        ));
     }
-    backup
-        .put_file(MARKER, b"A backup of Standby. It is complete if manifest.json is here.\n".into())
+    Ok(())
 }
 
 /// Copies every blob that `head` may reach, and counts those that had to be transferred.
