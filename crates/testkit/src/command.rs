@@ -14,6 +14,7 @@ use tempfile::TempDir;
 pub struct Standby {
     binary: PathBuf,
     dir: Arc<TempDir>,
+    env: Vec<(String, String)>,
 }
 
 #[derive(Debug)]
@@ -25,7 +26,14 @@ pub struct Outcome {
 
 impl Standby {
     pub fn new(binary: impl Into<PathBuf>) -> Self {
-        Self { binary: binary.into(), dir: Arc::new(TempDir::with_prefix("standby-").unwrap()) }
+        let dir = Arc::new(TempDir::with_prefix("standby-").unwrap());
+        Self { binary: binary.into(), dir, env: Vec::new() }
+    }
+
+    /// Sets a variable for every command and server.
+    pub fn with_env(mut self, name: &str, value: &str) -> Self {
+        self.env.push((name.into(), value.into()));
+        self
     }
 
     pub fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
@@ -37,6 +45,12 @@ impl Standby {
         command.args(arguments).current_dir(self.dir.path()).stdin(Stdio::null());
         crate::launcher::apply(&mut command, arguments, self.dir.path());
         command.env_remove("STANDBY_PROFILE").env_remove("STANDBY_AUTHORITY");
+        // No test may reach a real bucket, or use its caller's credentials.
+        let names = std::env::vars_os().map(|(name, _)| name);
+        for name in names.filter(|name| name.to_string_lossy().starts_with("AWS_")) {
+            command.env_remove(name);
+        }
+        command.envs(self.env.iter().cloned());
         command
     }
 

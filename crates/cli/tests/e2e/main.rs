@@ -9,6 +9,7 @@ mod owner;
 mod pressure;
 mod quotes;
 mod sessions;
+mod storage;
 
 use serde_json::{Value, json};
 use standby_testkit::{Dev, Raw, Standby};

@@ -1,0 +1,15 @@
+//! Storage that a hostile host cannot lose, roll back or fork.
+
+mod account;
+mod backups;
+mod crashes;
+mod fake_s3;
+mod fixture;
+mod forks;
+mod hostile_store;
+mod keys;
+mod rig;
+mod seaweed;
+mod steps;
+mod stores;
+mod visitor;

@@ -1,0 +1,161 @@
+//! Backup, restore and recovery, while users write.
+
+use std::{fs, process::Stdio};
+
+use standby_testkit::{Dev, Raw, Signal, files_under, signal, wait_until};
+
+use super::{
+    rig::{Rig, STORE},
+    steps::{Call, Leg},
+    visitor::{METRICS, Visitor, Writer},
+};
+use crate::{AVERAGE, dev, readings};
+
+fn customer(dev: &Dev, user: &str) -> Visitor {
+    Visitor::new(dev.profile(user, "customer"))
+}
+
+/// Restarts `dev` with an authority that has lost its state.
+fn lose_heads(dev: &mut Dev) {
+    dev.server.stop(Signal::TERM);
+    let files = files_under(&dev.path("authority")).into_iter();
+    files.filter(|file| file.to_string_lossy().contains("/state.")).for_each(|file| {
+        fs::remove_file(file).unwrap();
+    });
+    dev.restart();
+}
+
+#[test]
+fn a_backup_under_load_restores_under_load_and_spares_newer_and_erased_accounts() {
+    let dev = dev(&[]);
+    dev.add_users(&["busy", "gone", "new"]);
+    customer(&dev, "gone").write(0..1, 1.0);
+    let [bob, busy] = ["bob", "busy"].map(|user| Writer::start(dev.profile(user, "meter")));
+    busy.progress();
+    dev.standby.line("store backup saved").ok();
+    let before = bob.progress();
+    dev.standby.line("store backup saved").ok();
+    let after = bob.progress();
+    bob.progress();
+    bob.stop();
+    let receipt = customer(&dev, "bob").write(0..1, 1.0)["receipt"].clone();
+    let new = Writer::start(dev.profile("new", "meter"));
+    new.progress();
+    let written = new.stop();
+    dev.standby.line("user erase gone --yes").ok();
+
+    dev.standby.line("store restore saved").fails_with("add --yes");
+    let report = dev.standby.line("store restore saved --yes").ok();
+    assert!(report.contains("Restored: 2. Not in the backup, and kept: 1. Erased: 1."), "{report}");
+    busy.progress();
+    busy.stop();
+    assert_eq!(customer(&dev, "bob").show(&receipt).ok()["restored"], true);
+    let count = customer(&dev, "bob").average().0;
+    assert!((before..after).contains(&count) && count % Writer::BATCH == 0, "{count}");
+    assert_eq!(customer(&dev, "new").average().0, written);
+    customer(&dev, "gone").persist("GET", AVERAGE, "").expect_error(403, "forbidden");
+    assert!(files_under(&dev.path("store/meter/gone")).is_empty());
+
+    dev.standby.line("store recover --yes").ok();
+    assert_eq!(customer(&dev, "bob").average().0, count);
+    customer(&dev, "gone").persist("GET", AVERAGE, "").expect_error(403, "forbidden");
+}
+
+#[test]
+fn a_backup_brings_back_a_lost_store_and_authority_unless_it_is_damaged() {
+    let mut dev = dev(&[]);
+    dev.add_users(&["new"]);
+    customer(&dev, "bob").write(0..500, 2.0);
+    dev.standby.line("store backup ./.standby/store").fails_with("is a store, not a backup");
+    dev.standby.line("store backup saved").ok();
+    assert!(dev.standby.line("store backup saved").ok().contains(", 0 new"));
+    dev.standby.line("store backup ./saved --store=saved").fails_with("is marked as a backup");
+    customer(&dev, "new").write(0..7, 1.0);
+    lose_heads(&mut dev);
+    fs::remove_dir_all(dev.path("store/meter/bob")).unwrap();
+
+    let blob = files_under(&dev.standby.path("saved/meter/bob")).pop().unwrap();
+    let bytes = fs::read(&blob).unwrap();
+    fs::write(&blob, &bytes[1..]).unwrap();
+    dev.standby.line("store restore saved --yes").fails_with("the backup is damaged");
+    fs::write(&blob, bytes).unwrap();
+    dev.standby.line("store restore saved --yes").ok();
+    assert_eq!(customer(&dev, "bob").average(), (500, 2.0));
+    assert_eq!(customer(&dev, "new").average(), (7, 1.0));
+}
+
+#[test]
+fn lost_heads_are_recovered_with_every_acknowledged_write() {
+    let mut dev = dev(&[]);
+    let writer = Writer::start(dev.profile("bob", "meter"));
+    writer.progress();
+    let first = writer.stop();
+    let receipt = customer(&dev, "bob").write(0..1, 1.0)["receipt"].clone();
+    lose_heads(&mut dev);
+    assert!(dev.server.log().contains("standby store recover"));
+    Raw::connect(&dev.profile("bob", "meter")).login(None).expect_error(503, "unavailable");
+    dev.add_users(&["busy"]);
+    let busy = Writer::start(dev.profile("busy", "meter"));
+    dev.standby.line("store start").fails_with("is not empty");
+    dev.standby.line("store recover").fails_with("add --yes");
+    dev.standby.line("store recover --yes --store=.standby/users").fails_with("holds no commit");
+    dev.standby.line("store recover --yes").ok();
+    assert_ne!(customer(&dev, "bob").show(&receipt).ok()["restored"], true);
+    assert_eq!(customer(&dev, "bob").average().0, first);
+    busy.progress();
+    let written = busy.stop();
+    assert_eq!(customer(&dev, "busy").average().0, written);
+}
+
+#[test]
+fn a_tie_is_reported_and_the_owner_can_choose_either_side() {
+    let rig = Rig::start();
+    let mut bob = rig.bob();
+    bob.write(0..1, 1.0);
+    for power in [2.0, 3.0] {
+        bob.average();
+        let waiting = rig.trap.set((Call::Swap, Leg::Request));
+        std::thread::scope(|scope| {
+            scope.spawn(|| bob.attempt("POST", METRICS, &readings(0..1, power).to_string()));
+            let _lost = waiting.caught();
+            rig.kill_instances();
+        });
+    }
+    let report = rig.cluster.owner(&format!("store recover --yes {STORE}"));
+    let tie = report.stderr.split_once("took ").unwrap().1.trim();
+    let (_, other) = tie.split_once(", which ties with ").unwrap();
+    let taken = bob.average().1;
+    rig.cluster.owner(&format!("store recover --yes {STORE} --choose={other}")).ok();
+    assert!([(2.0, 3.0), (3.0, 2.0)].contains(&(taken, bob.average().1)));
+}
+
+#[test]
+fn an_erasure_during_a_backup_waits_for_it_and_a_pause_that_runs_out_fails_the_backup() {
+    let rig = Rig::start();
+    rig.bob().write(0..1, 1.0);
+    let (cluster, erase) = (&rig.cluster, format!("user erase bob --yes {STORE}"));
+    let back_up = |to, pause| {
+        let (waiting, authority) =
+            (rig.trap.set((Call::Get, Leg::Request)), cluster.authority.address.to_string());
+        let mut command = cluster.standby.command(&["store", "backup", to, pause, STORE]);
+        command.args(["--dir=keys", "--authority", &authority]);
+        (command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap(), waiting.caught())
+    };
+    let (stalled, held) = back_up("lapsed", "--pause=2");
+    signal(stalled.id(), Signal::STOP);
+    let probe = format!("user erase nobody --yes {STORE}");
+    wait_until("the pause to run out", || cluster.owner(&probe).succeeded);
+    signal(stalled.id(), Signal::CONT);
+    held.deliver();
+    let complaint = String::from_utf8(stalled.wait_with_output().unwrap().stderr).unwrap();
+    assert!(complaint.contains("ran out"), "{complaint}");
+    cluster.owner(&format!("store restore lapsed --yes {STORE}")).fails_with("no complete backup");
+
+    let (mut running, held) = back_up("saved", "--pause=600");
+    cluster.owner(&erase).fails_with("a backup is running");
+    held.deliver();
+    assert!(running.wait().unwrap().success());
+    assert!(!rig.s3.state().objects.is_empty());
+    cluster.owner(&erase).ok();
+    assert!(rig.s3.state().objects.is_empty());
+}

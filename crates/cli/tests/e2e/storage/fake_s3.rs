@@ -1,0 +1,139 @@
+//! Just enough of S3, in memory, with a trap on every request and reply.
+
+use std::{
+    collections::BTreeMap,
+    io::{BufRead, BufReader, Read, Write},
+    net::{SocketAddr, TcpListener, TcpStream},
+    sync::{Arc, Mutex, MutexGuard},
+    thread,
+};
+
+use super::steps::{Call, Leg, Trap};
+
+#[derive(Clone)]
+pub(super) struct FakeS3 {
+    pub(super) address: SocketAddr,
+    state: Arc<Mutex<State>>,
+    trap: Trap,
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    pub(super) objects: BTreeMap<String, Vec<u8>>,
+    pub(super) is_full: bool,
+    pub(super) lacks_bucket: bool,
+    pub(super) is_silent: bool,
+}
+
+struct Request {
+    method: String,
+    target: String,
+    range: Option<(usize, usize)>,
+    body: Vec<u8>,
+}
+
+impl FakeS3 {
+    pub(super) fn start(trap: Trap) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let s3 = Self { address: listener.local_addr().unwrap(), state: Arc::default(), trap };
+        let server = s3.clone();
+        thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                let server = server.clone();
+                thread::spawn(move || server.serve(stream));
+            }
+        });
+        s3
+    }
+
+    pub(super) fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap()
+    }
+
+    fn serve(&self, stream: TcpStream) -> Option<()> {
+        stream.set_nodelay(true).ok()?;
+        let mut stream = BufReader::new(stream);
+        loop {
+            let request = read_request(&mut stream)?;
+            if self.state().is_silent {
+                continue;
+            }
+            let call = match request.method.as_str() {
+                "PUT" => Some(Call::Put),
+                "DELETE" => Some(Call::Delete),
+                _ => (!request.target.contains('?')).then_some(Call::Get),
+            };
+            let pass = |leg| call.is_none_or(|call| self.trap.pass((call, leg))).then_some(());
+            pass(Leg::Request)?;
+            let is_head = request.method == "HEAD";
+            let (status, headers, body) = self.state().answer(request);
+            pass(Leg::Reply)?;
+            let head = format!(
+                "HTTP/1.1 {status} -\r\nETag: \"e\"\r\n{headers}Content-Length: {}\r\n\r\n",
+                body.len()
+            );
+            let body = if is_head { &[][..] } else { &body };
+            stream.get_mut().write_all(&[head.as_bytes(), body].concat()).ok()?;
+        }
+    }
+}
+
+impl State {
+    fn answer(&mut self, request: Request) -> (u16, String, Vec<u8>) {
+        let bare = |status| (status, String::new(), Vec::new());
+        let key = request.target.trim_start_matches("/bucket/").to_owned();
+        match request.method.as_str() {
+            _ if self.lacks_bucket => bare(404),
+            "PUT" if self.is_full => bare(507),
+            "PUT" => {
+                self.objects.insert(key, request.body);
+                bare(200)
+            }
+            "DELETE" => {
+                self.objects.remove(&key);
+                bare(204)
+            }
+            _ if key.contains('?') => (200, String::new(), self.list(&key).into()),
+            _ => match (self.objects.get(&key), request.range) {
+                (None, _) => bare(404),
+                (Some(bytes), None) => (200, String::new(), bytes.clone()),
+                (Some(bytes), Some((first, _))) if first >= bytes.len() => bare(416),
+                (Some(bytes), Some((first, last))) => {
+                    let last = last.min(bytes.len() - 1);
+                    let range = format!("Content-Range: bytes {first}-{last}/{}\r\n", bytes.len());
+                    (206, range, bytes[first..=last].to_vec())
+                }
+            },
+        }
+    }
+
+    fn list(&self, target: &str) -> String {
+        let prefix = target.split(['?', '&']).find_map(|pair| pair.strip_prefix("prefix="));
+        let prefix = prefix.unwrap_or_default().replace("%2F", "/");
+        let mut xml = String::from("<ListBucketResult>");
+        for (key, bytes) in self.objects.iter().filter(|(key, _)| key.starts_with(&prefix)) {
+            xml += &format!(
+                "<Contents><Key>{key}</Key><Size>{}</Size>\
+                 <LastModified>2024-01-01T00:00:00Z</LastModified></Contents>",
+                bytes.len()
+            );
+        }
+        xml + "</ListBucketResult>"
+    }
+}
+
+fn read_request(stream: &mut BufReader<TcpStream>) -> Option<Request> {
+    let lines = stream.by_ref().lines().map_while(Result::ok);
+    let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+    let header = |name| head.iter().find_map(|line| line.strip_prefix(name));
+    let mut words = head.first()?.split(' ').map(str::to_owned);
+    let range = header("range: bytes=").and_then(|range| range.split_once('-'));
+    let mut body = vec![0; header("content-length: ").map_or(0, |len| len.parse().unwrap())];
+    stream.read_exact(&mut body).ok()?;
+    Some(Request {
+        method: words.next()?,
+        target: words.next()?,
+        range: range.map(|(first, last)| (first.parse().unwrap(), last.parse().unwrap())),
+        body,
+    })
+}

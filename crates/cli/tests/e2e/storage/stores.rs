@@ -1,0 +1,83 @@
+//! A store that is full, slow or absent gives `unavailable`, and loses nothing.
+
+use std::{fs, path::PathBuf, process::Command};
+
+use standby_testkit::{Dev, Outcome, Raw, files_under, wait_until};
+
+use super::{
+    fake_s3::State,
+    rig::Rig,
+    visitor::{METRICS, Visitor},
+};
+use crate::{AVERAGE, bob, dev, readings, standby};
+
+#[test]
+fn a_full_silent_or_missing_bucket_is_unavailable_until_it_is_mended() {
+    let rig = Rig::start();
+    let faults: [fn(&mut State) -> &mut bool; 3] =
+        [|s3| &mut s3.is_full, |s3| &mut s3.lacks_bucket, |s3| &mut s3.is_silent];
+    let mut bob = rig.bob();
+    for (count, fault) in (1..).zip(faults) {
+        bob.write(0..count, 1.0);
+        *fault(&mut rig.s3.state()) = true;
+        let refusal = bob.attempt("POST", METRICS, &readings(0..9, 2.0).to_string()).unwrap();
+        assert!(refusal.headers.contains_key("retry-after"));
+        refusal.expect_error(503, "unavailable");
+        *fault(&mut rig.s3.state()) = false;
+        assert_eq!(bob.average(), (count, 1.0));
+    }
+    rig.kill_instances();
+    wait_until("the wrapper to notice", || rig.instances().is_empty());
+    rig.s3.state().lacks_bucket = true;
+    let mut login = Raw::connect(&rig.cluster.profile("bob", "customer"));
+    login.login(None).expect_error(503, "unavailable");
+}
+
+#[test]
+fn a_vanished_volume_takes_no_write_and_is_not_called_corrupt() {
+    let dev = dev(&[]);
+    let (store, away) = (dev.path("store"), dev.path("away"));
+    let mut session = bob(&dev, "customer");
+    session.post(METRICS, &readings(0..3, 1.0)).ok();
+    fs::rename(&store, &away).unwrap();
+    session.post(METRICS, &readings(3..6, 1.0)).expect_error(503, "unavailable");
+    // As the mount point that an unmounted volume leaves.
+    fs::create_dir(&store).unwrap();
+    session.post(METRICS, &readings(3..6, 1.0)).expect_error(503, "unavailable");
+    session.logout();
+    wait_until("the instance to end", || dev.pids("user", "bob").is_empty());
+    let profile = dev.profile("bob", "customer");
+    Raw::connect(&profile).login(None).expect_error(503, "unavailable");
+    assert_eq!(files_under(&store), [] as [PathBuf; 0]);
+    fs::rename(&away, &store).unwrap();
+    assert_eq!(Visitor::new(profile).average().0, 3);
+}
+
+#[test]
+#[ignore = "needs root on Linux, to mount a tmpfs"]
+fn a_full_disk_refuses_writes_serves_reads_and_loses_nothing() {
+    struct Mounted(PathBuf);
+    impl Drop for Mounted {
+        fn drop(&mut self) {
+            _ = Command::new("umount").arg("--lazy").arg(&self.0).status();
+        }
+    }
+    let standby = standby();
+    let disk = Mounted(standby.path(".standby/store"));
+    fs::create_dir_all(&disk.0).unwrap();
+    Outcome::of(Command::new("mount").args(["-t", "tmpfs", "-o", "size=1m", "tmpfs"]).arg(&disk.0))
+        .ok();
+    let mut dev = Dev::start(standby.clone(), &["--no-demo"]);
+    dev.add_users(&["bob"]);
+    let mut session = bob(&dev, "customer");
+    session.post(METRICS, &readings(0..3, 1.0)).ok();
+    fs::write(disk.0.join("ballast"), vec![1; 1 << 20]).unwrap_err();
+    session.post(METRICS, &readings(0..3000, 2.0)).expect_error(503, "unavailable");
+    assert_eq!(session.get(AVERAGE).ok()["count"], 3);
+    dev.restart();
+    let mut bob = Visitor::new(dev.profile("bob", "customer"));
+    assert_eq!(bob.average(), (3, 1.0));
+    fs::remove_file(disk.0.join("ballast")).unwrap();
+    bob.write(0..3000, 2.0);
+    assert_eq!(bob.average(), (3000, 2.0));
+}
