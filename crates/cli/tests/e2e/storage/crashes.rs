@@ -15,21 +15,22 @@ const READINGS: i64 = 3000;
 
 #[test]
 fn killing_the_instance_at_any_step_loses_nothing() {
-    at_every_step(1, |rig| rig.kill_instances());
+    at_every_step(1, |rig| rig.kill_instances(), |_| {});
 }
 
 #[test]
 fn killing_the_wrapper_at_any_step_loses_nothing() {
-    at_every_step(2, |rig| rig.cluster.wrappers[0].restart());
+    // A new router does not back off from a wrapper that keeps dying.
+    at_every_step(2, |rig| rig.cluster.wrappers[0].restart(), |rig| rig.cluster.router.restart());
 }
 
 #[test]
 fn killing_the_authority_at_any_step_loses_nothing() {
-    at_every_step(3, |rig| rig.cluster.authority.restart());
+    at_every_step(3, |rig| rig.cluster.authority.restart(), |_| {});
 }
 
 /// The seed chooses each batch's size, and whether the message in flight still arrives.
-fn at_every_step(seed: u64, kill: fn(&mut Rig)) {
+fn at_every_step(seed: u64, kill: fn(&mut Rig), afterwards: fn(&mut Rig)) {
     let (mut rig, mut random) = (Rig::start(), fastrand::Rng::with_seed(seed));
     let (mut bob, mut power) = (rig.bob(), 0.0);
     for compacts in [false, true] {
@@ -51,6 +52,7 @@ fn at_every_step(seed: u64, kill: fn(&mut Rig)) {
                         held.deliver();
                     }
                 });
+            afterwards(&mut rig);
             let (count, mean) = bob.average();
             let found = ((mean - power) * total as f64).round() as i64;
             let is_owed = answer.is_some_and(|answer| answer.status == 200)
