@@ -37,6 +37,8 @@ pub(crate) struct Call<'a> {
     pub(crate) method: &'a Method,
     pub(crate) path: &'a str,
     pub(crate) body: &'a Bytes,
+    /// The id of the last event seen.
+    pub(crate) after: Option<u64>,
 }
 
 impl Connection {
@@ -76,6 +78,9 @@ impl Connection {
         if let Some(token) = token {
             request =
                 request.header(header::AUTHORIZATION, format!("Bearer {}", *token.expose_hex()));
+        }
+        if let Some(id) = call.after {
+            request = request.header("last-event-id", id);
         }
         let request = request.body(Full::new(call.body.clone()));
         let request =

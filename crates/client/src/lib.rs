@@ -16,6 +16,7 @@ mod client;
 mod connection;
 mod data_key;
 mod error;
+mod events;
 mod pinning;
 mod profile;
 mod receipts;
@@ -23,9 +24,11 @@ mod session;
 
 pub use client::Client;
 pub use error::Error;
+pub use events::{Event, Events};
 pub use http::Method;
 pub use profile::{Profile, Settings};
 pub use session::Session;
+pub use standby_attest::Genuine;
 pub use standby_proto::{
     Role, Secret, UserName,
     api::{ApiError, ErrorCode, KeyInfo},

@@ -10,6 +10,7 @@ use bytes::Bytes;
 use http::Method;
 use hyper::body::Incoming;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use standby_attest::Genuine;
 use standby_proto::{
     Secret,
     api::{ErrorCode, LoggedIn, Login},
@@ -17,9 +18,9 @@ use standby_proto::{
 };
 
 use crate::{
-    Client, Error,
+    Client, Error, Events,
     connection::{Call, Connection, next_chunk, whole},
-    data_key,
+    data_key, pinning,
 };
 
 const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
@@ -88,7 +89,7 @@ impl Session {
         struct Committed {
             receipt: Receipt,
         }
-        let call = Call { method: &method, path, body: &body.into() };
+        let call = Call { method: &method, path, body: &body.into(), after: None };
         let mut attempts = Attempts::new();
         let reply = loop {
             match async { whole(self.send(call).await?).await }.await {
@@ -111,14 +112,8 @@ impl Session {
         path: &str,
         out: &mut (impl Write + Send),
     ) -> Result<u64, Error> {
-        let call = Call { method: &Method::GET, path, body: &Bytes::new() };
-        let mut attempts = Attempts::new();
-        let mut body = loop {
-            match self.send(call).await {
-                Ok(body) => break body,
-                Err(error) => self.recover(error, &mut attempts).await?,
-            }
-        };
+        let call = Call { method: &Method::GET, path, body: &Bytes::new(), after: None };
+        let mut body = self.begin(call).await?;
         let mut len = 0;
         while let Some(chunk) = next_chunk(&mut body).await? {
             out.write_all(&chunk).map_err(Error::Output)?;
@@ -127,9 +122,24 @@ impl Session {
         Ok(len)
     }
 
+    /// The server-sent events at `path` that come after the one with the id `after`, or zero.
+    pub async fn subscribe(&mut self, path: &str, after: u64) -> Result<Events, Error> {
+        let call = Call { method: &Method::GET, path, body: &Bytes::new(), after: Some(after) };
+        let body = self.begin(call).await?;
+        Ok(Events::new(self.connection.take(), body))
+    }
+
+    /// What the instance's quote proves, checked on this machine whether or not the profile pins
+    /// anything. A simulation's profile accepts its simulated manufacturer.
+    pub async fn attestation(&mut self) -> Result<Genuine, Error> {
+        let manufacturer = pinning::manufacturer(self.client.profile())?;
+        pinning::verify(&manufacturer, &mut self.client.connect().await?).await
+    }
+
     /// Ends the session. One that has ended already is no error.
     pub async fn logout(mut self) -> Result<(), Error> {
-        let call = Call { method: &Method::POST, path: "/v1/logout", body: &Bytes::new() };
+        let call =
+            Call { method: &Method::POST, path: "/v1/logout", body: &Bytes::new(), after: None };
         let mut attempts = Attempts::new();
         while self.token.is_some() {
             match self.exchange(call).await {
@@ -157,6 +167,17 @@ impl Session {
 
     pub(crate) fn has_own_key(&self) -> bool {
         self.key.is_some()
+    }
+
+    /// Tries until a reply has begun.
+    async fn begin(&mut self, call: Call<'_>) -> Result<Incoming, Error> {
+        let mut attempts = Attempts::new();
+        loop {
+            match self.send(call).await {
+                Ok(body) => return Ok(body),
+                Err(error) => self.recover(error, &mut attempts).await?,
+            }
+        }
     }
 
     async fn send(&mut self, call: Call<'_>) -> Result<Incoming, Error> {
@@ -201,8 +222,9 @@ impl Session {
 
     async fn log_in_with(&mut self, key: Secret) -> Result<(), Error> {
         let body = json(&Login { key, receipt: self.client.receipts.latest()? })?.into();
-        let reply =
-            self.exchange(Call { method: &Method::POST, path: "/v1/login", body: &body }).await?;
+        let reply = self
+            .exchange(Call { method: &Method::POST, path: "/v1/login", body: &body, after: None })
+            .await?;
         let LoggedIn { token, receipt, restored, simulated, .. } = parse(&whole(reply).await?)?;
         if restored {
             let user = &self.client.profile().settings().user;
