@@ -1,12 +1,18 @@
 //! The smart meter's calls.
 
 use serde::{Deserialize, Serialize};
-use standby_client::{Error, Session};
+use serde_json::json;
+use standby_client::{Error, Method, Session};
 
-use crate::Reading;
+use crate::{
+    Alarm, Reading,
+    alarm::{Crossing, StoredAlarm},
+    bucket::Bucket,
+};
 
 /// The most readings in one call of [`MeterSession::write_readings`].
 pub const MAX_BATCH: usize = 100_000;
+const PAGE: u32 = 10_000;
 
 /// The meter's calls, on any [`Session`].
 pub trait MeterSession {
@@ -19,28 +25,31 @@ pub trait MeterSession {
     fn write_alarms(&mut self, alarms: &[Alarm]) -> impl Future<Output = Result<(), Error>> + Send;
 
     fn average(&mut self, of: &Selection) -> impl Future<Output = Result<Average, Error>> + Send;
-}
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Alarm {
-    pub metric: Metric,
-    pub threshold: f64,
-    pub direction: Direction,
-}
+    /// The buckets between rising `edges`, in one request. [`series`](crate::series()) has no limit.
+    fn buckets(
+        &mut self,
+        edges: &[i64],
+        device: Option<&str>,
+    ) -> impl Future<Output = Result<Vec<Bucket>, Error>> + Send;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Metric {
-    Power,
-    Impedance,
-    Tension,
-}
+    /// A page of readings, by device and then by time. `cursor` is the last page's `next`.
+    fn readings(
+        &mut self,
+        of: &Selection,
+        cursor: Option<u64>,
+    ) -> impl Future<Output = Result<Page, Error>> + Send;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Direction {
-    Above,
-    Below,
+    fn devices(&mut self) -> impl Future<Output = Result<Vec<Device>, Error>> + Send;
+
+    fn alarms(&mut self) -> impl Future<Output = Result<Vec<StoredAlarm>, Error>> + Send;
+
+    /// Removing one that is gone is no error.
+    fn remove_alarm(&mut self, id: u64) -> impl Future<Output = Result<(), Error>> + Send;
+
+    /// The last crossings, up to 10,000, in the order in which they were found.
+    fn crossings(&mut self, last: u32)
+    -> impl Future<Output = Result<Vec<Crossing>, Error>> + Send;
 }
 
 /// Which readings. By default, all.
@@ -63,9 +72,34 @@ pub struct Average {
     pub tension: Option<f64>,
 }
 
+#[derive(Debug, Clone, Deserialize)]
+#[non_exhaustive]
+pub struct Page {
+    pub readings: Vec<Reading>,
+    /// `None` on the last page.
+    pub next: Option<u64>,
+}
+
+/// A device, with how many readings it has and when the first and the last start.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Device {
+    pub name: String,
+    pub count: u64,
+    pub first: i64,
+    pub last: i64,
+}
+
 #[derive(Deserialize)]
 struct Written {
     written: usize,
+}
+
+/// A reply that holds one list.
+#[derive(Deserialize)]
+struct List<T> {
+    #[serde(alias = "buckets", alias = "devices", alias = "alarms", alias = "crossings")]
+    items: Vec<T>,
 }
 
 impl MeterSession for Session {
@@ -85,6 +119,32 @@ impl MeterSession for Session {
 
     async fn average(&mut self, of: &Selection) -> Result<Average, Error> {
         self.get(&format!("/v1/metrics/average?{}", of.query())).await
+    }
+
+    async fn buckets(&mut self, edges: &[i64], device: Option<&str>) -> Result<Vec<Bucket>, Error> {
+        let query = json!({ "edges": edges, "device": device });
+        Ok(self.post::<List<_>>("/v1/metrics/series", &query).await?.items)
+    }
+
+    async fn readings(&mut self, of: &Selection, cursor: Option<u64>) -> Result<Page, Error> {
+        let cursor = cursor.unwrap_or(0);
+        self.get(&format!("/v1/metrics?limit={PAGE}&cursor={cursor}&{}", of.query())).await
+    }
+
+    async fn devices(&mut self) -> Result<Vec<Device>, Error> {
+        Ok(self.get::<List<_>>("/v1/devices").await?.items)
+    }
+
+    async fn alarms(&mut self) -> Result<Vec<StoredAlarm>, Error> {
+        Ok(self.get::<List<_>>("/v1/alarms").await?.items)
+    }
+
+    async fn remove_alarm(&mut self, id: u64) -> Result<(), Error> {
+        self.call(Method::DELETE, &format!("/v1/alarms?id={id}"), Vec::new()).await.map(drop)
+    }
+
+    async fn crossings(&mut self, last: u32) -> Result<Vec<Crossing>, Error> {
+        Ok(self.get::<List<_>>(&format!("/v1/crossings?limit={last}")).await?.items)
     }
 }
 

@@ -1,9 +1,17 @@
 //! A client of Standby's smart-meter application, with file import and export.
 
+mod alarm;
+mod bucket;
 mod calls;
 pub mod export;
 pub mod import;
 mod reading;
+mod series;
+mod watch;
 
-pub use calls::{Alarm, Average, Direction, MAX_BATCH, MeterSession, Metric, Selection};
+pub use alarm::{Alarm, Crossing, Direction, Metric, StoredAlarm};
+pub use bucket::{Bucket, Summary};
+pub use calls::{Average, Device, MAX_BATCH, MeterSession, Page, Selection};
 pub use reading::Reading;
+pub use series::{Period, series};
+pub use watch::{News, Watch};

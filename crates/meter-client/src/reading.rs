@@ -24,6 +24,24 @@ pub struct Reading {
     pub device: String,
 }
 
+impl Reading {
+    /// Why the service would refuse it, and with it its whole batch.
+    pub fn fault(&self) -> Option<&'static str> {
+        let mut values = [self.power, self.impedance, self.tension].into_iter().flatten();
+        if !TIMESTAMPS.contains(&self.timestamp) {
+            Some("a time must be in Unix seconds, not milliseconds, and not before 1970")
+        } else if self.duration.is_some_and(|seconds| !(1..=MAX_DURATION).contains(&seconds)) {
+            Some("a duration must be from 1 second to 366 days")
+        } else if !values.all(|value| value.abs() <= MAX_MAGNITUDE) {
+            Some("a value must be within ±1e9")
+        } else if self.device.len() > MAX_DEVICE_BYTES || self.device.contains(char::is_control) {
+            Some("a device's name takes up to 64 bytes, with no control characters")
+        } else {
+            None
+        }
+    }
+}
+
 pub(crate) const TIMESTAMPS: std::ops::Range<i64> = 0..100_000_000_000;
 pub(crate) const MAX_DURATION: u32 = 366 * 86_400;
 pub(crate) const MAX_MAGNITUDE: f64 = 1e9;

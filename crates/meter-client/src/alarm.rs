@@ -1,0 +1,82 @@
+//! Alarms and their crossings.
+
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Alarm {
+    pub metric: Metric,
+    pub threshold: f64,
+    pub direction: Direction,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Metric {
+    Power,
+    Impedance,
+    Tension,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Direction {
+    Above,
+    Below,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct StoredAlarm {
+    pub id: u64,
+    #[serde(flatten)]
+    pub alarm: Alarm,
+}
+
+/// A reading that was past an alarm's threshold when the one before it was not.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Crossing {
+    /// Rises in the order in which crossings are found.
+    pub id: u64,
+    /// The reading's.
+    pub timestamp: i64,
+    pub device: String,
+    #[serde(flatten)]
+    pub alarm: Alarm,
+    pub value: f64,
+}
+
+impl Metric {
+    pub fn unit(self) -> &'static str {
+        match self {
+            Self::Power => "kW",
+            Self::Impedance => "ohms",
+            Self::Tension => "V",
+        }
+    }
+}
+
+impl FromStr for Metric {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.to_ascii_lowercase().as_str() {
+            "power" => Ok(Self::Power),
+            "impedance" => Ok(Self::Impedance),
+            "tension" | "voltage" => Ok(Self::Tension),
+            _ => Err("expected power, tension (or voltage) or impedance".into()),
+        }
+    }
+}
+
+/// As in `power above 5 kW`.
+impl fmt::Display for Alarm {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.metric.serialize(&mut *f)?;
+        f.write_str(" ")?;
+        self.direction.serialize(&mut *f)?;
+        write!(f, " {} {}", self.threshold, self.metric.unit())
+    }
+}
