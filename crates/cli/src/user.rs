@@ -1,11 +1,18 @@
 //! The commands of someone who has a profile.
 
 mod account;
+mod alarm;
 mod average;
+mod dashboard;
+mod export;
 mod import;
 mod key;
+mod meter;
 mod profile;
+mod series;
 mod times;
+mod typed_time;
+mod watch;
 
 use anyhow::Result;
 pub(crate) use average::describe as describe_average;
@@ -14,8 +21,18 @@ pub(crate) use average::describe as describe_average;
 pub(crate) enum Command {
     /// Check a file of meter readings, then store them
     Import(import::Args),
-    /// Print the mean of your readings
+    /// Write out your readings as CSV, JSON or JSON Lines
+    Export(export::Args),
+    /// Print the mean of your readings, or their figures by hour, day or month
     Average(average::Args),
+    /// Add, list and remove alarms, and list their crossings
+    Alarm(alarm::Args),
+    /// Show the crossings since you last looked, then each new one
+    Watch(watch::Args),
+    /// Serve a page with your chart and alarms, on this machine only
+    Dashboard(dashboard::Args),
+    /// Push the readings on standard input at intervals, and keep them while the service is away
+    Meter(meter::Args),
     /// Rotate, add, list and revoke the keys that open your data
     Key(key::Args),
     /// Download or erase your data, or renew your certificate
@@ -27,6 +44,11 @@ pub(crate) fn run(command: Command) -> Result<()> {
         match command {
             Command::Import(args) => import::run(args).await,
             Command::Average(args) => average::run(args).await,
+            Command::Export(args) => export::run(args).await,
+            Command::Alarm(args) => alarm::run(args).await,
+            Command::Watch(args) => watch::run(args).await,
+            Command::Dashboard(args) => dashboard::run(args).await,
+            Command::Meter(args) => meter::run(args).await,
             Command::Key(args) => key::run(args).await,
             Command::Account(args) => account::run(args).await,
         }

@@ -55,20 +55,39 @@ pub(super) async fn in_session<T>(
     with_session(client, client.login(), work).await
 }
 
+/// Like [`in_session`], for work whose usual end is a signal.
+pub(super) async fn until_stopped(
+    client: &Client,
+    work: impl AsyncFnOnce(&mut Session) -> Result<()>,
+) -> Result<()> {
+    in_session(client, work).await.or_else(|error| error.downcast().map(|Interrupted| ()))
+}
+
 pub(super) async fn with_session<T>(
     client: &Client,
     login: impl Future<Output = Result<Session, standby_client::Error>>,
     work: impl AsyncFnOnce(&mut Session) -> Result<T>,
 ) -> Result<T> {
     let mut shutdown = Shutdown::listen()?;
-    let interrupted = || anyhow!("interrupted");
-    let session = shutdown.unless_requested(login).await.ok_or_else(interrupted)?;
+    let session = shutdown.unless_requested(login).await.ok_or(Interrupted)?;
     let mut session = session.map_err(|error| with_remedy(client, error.into()))?;
     let result = shutdown.unless_requested(work(&mut session)).await;
     // The work is done or has failed, and a session that is left over expires by itself.
     let _ = tokio::time::timeout(LOGOUT_TIMEOUT, session.logout()).await;
-    result.ok_or_else(interrupted)?.map_err(|error| with_remedy(client, error))
+    result.ok_or(Interrupted)?.map_err(|error| with_remedy(client, error))
 }
+
+/// SIGTERM or Ctrl-C came first.
+#[derive(Debug)]
+pub(super) struct Interrupted;
+
+impl std::fmt::Display for Interrupted {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("interrupted")
+    }
+}
+
+impl std::error::Error for Interrupted {}
 
 fn with_remedy(client: &Client, error: anyhow::Error) -> anyhow::Error {
     let file = |name| client.profile().file(name).display().to_string();

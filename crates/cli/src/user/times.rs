@@ -1,54 +1,67 @@
-//! Times as people type them.
+//! Which readings a command is about, and in which time zone.
 
-use anyhow::{Context, Result};
-use jiff::{Timestamp, civil::DateTime, tz::TimeZone};
+use anyhow::{Context, Result, anyhow, ensure};
+use jiff::{Timestamp, tz::TimeZone};
 use standby_meter_client::Selection;
 
-/// Which readings a command is about.
+use super::typed_time;
+
 #[derive(clap::Args)]
 pub(super) struct SelectionArgs {
-    /// The start, inclusive: 2024-03-01, "2024-03-01 18:00", RFC 3339 or Unix seconds
+    /// The start, inclusive: 2024, 2024-03, "1 March 2024 18:00", yesterday, "7d ago", RFC 3339
+    /// or Unix seconds
     #[arg(long, value_name = "T")]
     from: Option<String>,
     /// The end, exclusive
     #[arg(long, value_name = "T")]
     to: Option<String>,
-    /// The zone of times that name none, such as Europe/Paris [default: UTC]
-    #[arg(long, value_name = "ZONE", value_parser = zone)]
-    timezone: Option<TimeZone>,
+    #[command(flatten)]
+    pub(super) zone: ZoneArg,
     /// Only this device's readings
     #[arg(long, value_name = "NAME")]
     device: Option<String>,
 }
 
+#[derive(clap::Args)]
+pub(super) struct ZoneArg {
+    /// The zone of times that name none, such as Europe/Paris, or `local` [default: UTC]
+    #[arg(long, value_name = "ZONE", value_parser = zone)]
+    timezone: Option<TimeZone>,
+}
+
 impl SelectionArgs {
     pub(super) fn selection(&self) -> Result<Selection> {
-        let zone = self.timezone.clone().unwrap_or(TimeZone::UTC);
+        let now = Timestamp::now().to_zoned_datetime(self.zone.get());
         let parse = |text: &Option<String>, option: &str| {
-            let hint = |text| {
-                format!(
-                    "{option} {text:?} is not a time: write it like 2024-03-01 or 2024-03-01T18:00"
-                )
+            let parse = |text| {
+                typed_time::parse(text, &now).map_err(|why| anyhow!("{option} {text:?} {why}"))
             };
-            text.as_deref()
-                .map(|text| time(text.trim(), &zone).with_context(|| hint(text)))
-                .transpose()
+            text.as_deref().map(parse).transpose()
         };
-        Ok(Selection {
-            from: parse(&self.from, "--from")?,
-            to: parse(&self.to, "--to")?,
-            device: self.device.clone(),
-        })
+        let (from, to) = (parse(&self.from, "--from")?, parse(&self.to, "--to")?);
+        if let Some((from, to)) = from.zip(to) {
+            ensure!(from <= to, "--from is later than --to");
+            if from == to {
+                note!("The range is empty: --to is exclusive, so name the day or month after.");
+            }
+        }
+        Ok(Selection { from, to, device: self.device.clone() })
+    }
+}
+
+impl ZoneArg {
+    pub(super) fn get(&self) -> TimeZone {
+        self.timezone.clone().unwrap_or(TimeZone::UTC)
+    }
+
+    /// `time` in this zone, by a `strftime` format.
+    pub(super) fn show(&self, time: i64, format: &str) -> String {
+        let shown = |at: Timestamp| at.to_zoned_datetime(self.get()).strftime(format).to_string();
+        Timestamp::from_second(time).map_or_else(|_| time.to_string(), shown)
     }
 }
 
 pub(super) fn zone(name: &str) -> Result<TimeZone> {
-    TimeZone::get(name).ok().context("not a time zone: use a name such as Europe/Paris or UTC")
-}
-
-fn time(text: &str, zone: &TimeZone) -> Option<i64> {
-    let local = || zone.to_timestamp(text.parse::<DateTime>().ok()?).ok();
-    text.parse()
-        .ok()
-        .or_else(|| text.parse::<Timestamp>().ok().or_else(local).map(Timestamp::as_second))
+    let zone = if name == "local" { TimeZone::try_system() } else { TimeZone::get(name) };
+    zone.ok().context("not a time zone: use a name such as Europe/Paris or UTC")
 }

@@ -1,9 +1,15 @@
 //! The real binaries, end to end. One test program, since each would take long to link.
 
+mod background;
 mod bad_input;
 mod commands;
+mod dashboard;
 mod load;
 mod main_job;
+mod meter_alarms;
+mod meter_mode;
+mod meter_queries;
+mod openapi;
 mod other_clients;
 mod owner;
 mod pressure;

@@ -1,0 +1,151 @@
+//! What the page may ask for. The server around these refuses other hosts and other origins.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{
+    Json, Router,
+    body::Bytes,
+    extract::{Path, Request, State},
+    http::{HeaderName, HeaderValue, Method, StatusCode, Uri, header},
+    middleware::{self, Next},
+    response::{IntoResponse, Response},
+    routing::{get, post},
+};
+use serde::Serialize;
+use serde_json::json;
+use standby_client::{Error, Secret};
+use tokio::sync::{mpsc, oneshot, watch};
+
+const SCRIPT: &str = "text/javascript; charset=utf-8";
+const STYLE: &str = "text/css; charset=utf-8";
+const FILES: [(&str, &str, &str); 12] = [
+    ("/", "text/html; charset=utf-8", include_str!("index.html")),
+    ("/icon.svg", "image/svg+xml", include_str!("icon.svg")),
+    ("/style.css", STYLE, include_str!("style.css")),
+    ("/main.js", SCRIPT, include_str!("main.js")),
+    ("/alarms.js", SCRIPT, include_str!("alarms.js")),
+    ("/api.js", SCRIPT, include_str!("api.js")),
+    ("/calendar.js", SCRIPT, include_str!("calendar.js")),
+    ("/chart.js", SCRIPT, include_str!("chart.js")),
+    ("/page.js", SCRIPT, include_str!("page.js")),
+    ("/trust.js", SCRIPT, include_str!("trust.js")),
+    ("/vendor/uPlot.iife.min.js", SCRIPT, include_str!("vendor/uPlot.iife.min.js")),
+    ("/vendor/uPlot.min.css", STYLE, include_str!("vendor/uPlot.min.css")),
+];
+const HEADERS: [(&str, &str); 5] = [
+    (
+        "content-security-policy",
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+         connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
+         require-trusted-types-for 'script'",
+    ),
+    ("cache-control", "no-store"),
+    ("cross-origin-opener-policy", "same-origin"),
+    ("cross-origin-resource-policy", "same-origin"),
+    ("x-content-type-options", "nosniff"),
+];
+/// Less than the server gives a connection.
+const LONGEST_WAIT: Duration = Duration::from_secs(20);
+
+pub(super) struct Errand {
+    pub(super) question: Question,
+    pub(super) answer: oneshot::Sender<Result<Vec<u8>, Error>>,
+}
+
+pub(super) enum Question {
+    Api { method: Method, path: String, body: Vec<u8> },
+    Trust,
+}
+
+/// The state of the stream of crossings. `version` rises with each piece of news.
+#[derive(Clone, Copy, Default, Serialize)]
+pub(super) struct Feed {
+    pub(super) version: u64,
+    pub(super) live: bool,
+}
+
+struct Shared {
+    secret: Secret,
+    errands: mpsc::Sender<Errand>,
+    feed: watch::Receiver<Feed>,
+}
+
+pub(super) fn all(
+    secret: Secret,
+    errands: mpsc::Sender<Errand>,
+    feed: watch::Receiver<Feed>,
+) -> Router {
+    let shared = Arc::new(Shared { secret, errands, feed });
+    // Not the whole API: the page can reach neither the keys nor the account.
+    let private = Router::new()
+        .route("/v1/devices", get(forward))
+        .route("/v1/metrics/series", post(forward))
+        .route("/v1/alarms", get(forward).post(forward).delete(forward))
+        .route("/v1/crossings", get(forward))
+        .route("/trust", get(trust))
+        .route("/feed/{seen}", get(follow))
+        .route_layer(middleware::from_fn_with_state(shared.clone(), admit))
+        .with_state(shared);
+    let with_file = |routes: Router, (path, kind, text): (_, &'static str, &'static str)| {
+        routes.route(path, get(async move || ([(header::CONTENT_TYPE, kind)], text)))
+    };
+    FILES.into_iter().fold(private, with_file).layer(middleware::map_response(harden))
+}
+
+async fn admit(State(shared): State<Arc<Shared>>, request: Request, next: Next) -> Response {
+    let shown = request
+        .headers()
+        .get(header::AUTHORIZATION)
+        .and_then(|value| value.to_str().ok()?.strip_prefix("Bearer ")?.parse::<Secret>().ok());
+    if shown.as_ref() != Some(&shared.secret) {
+        let message = "Open the whole link that `standby dashboard` printed. It is new each time.";
+        return refusal(StatusCode::UNAUTHORIZED, message);
+    }
+    next.run(request).await
+}
+
+async fn harden(mut response: Response) -> Response {
+    let typed = |(name, value)| (HeaderName::from_static(name), HeaderValue::from_static(value));
+    response.headers_mut().extend(HEADERS.map(typed));
+    response
+}
+
+async fn forward(
+    State(shared): State<Arc<Shared>>,
+    method: Method,
+    uri: Uri,
+    body: Bytes,
+) -> Response {
+    let path = format!("{}?{}", uri.path(), uri.query().unwrap_or_default());
+    shared.ask(Question::Api { method, path, body: body.into() }).await
+}
+
+async fn trust(State(shared): State<Arc<Shared>>) -> Response {
+    shared.ask(Question::Trust).await
+}
+
+/// Answers once there is news after the version `seen`.
+async fn follow(State(shared): State<Arc<Shared>>, Path(seen): Path<u64>) -> Json<Feed> {
+    let mut feed = shared.feed.clone();
+    let _ = tokio::time::timeout(LONGEST_WAIT, feed.wait_for(|feed| feed.version != seen)).await;
+    Json(*feed.borrow())
+}
+
+impl Shared {
+    async fn ask(&self, question: Question) -> Response {
+        let (answer, answered) = oneshot::channel();
+        let _ = self.errands.send(Errand { question, answer }).await;
+        match answered.await {
+            Ok(Ok(json)) => ([(header::CONTENT_TYPE, "application/json")], json).into_response(),
+            Ok(Err(Error::Api(error))) if error.code.status() < 500 => {
+                refusal(StatusCode::BAD_REQUEST, &error.message)
+            }
+            Ok(Err(error)) => refusal(StatusCode::BAD_GATEWAY, &error.to_string()),
+            Err(_) => refusal(StatusCode::SERVICE_UNAVAILABLE, "The dashboard is stopping."),
+        }
+    }
+}
+
+fn refusal(status: StatusCode, message: &str) -> Response {
+    (status, Json(json!({ "message": message }))).into_response()
+}

@@ -1,0 +1,86 @@
+//! `standby export`.
+
+use std::{
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use standby_client::Session;
+use standby_meter_client::{
+    MeterSession, Selection,
+    export::{Format, Writer},
+};
+use tempfile::NamedTempFile;
+
+use super::{
+    profile::{ProfileArg, in_session},
+    times::SelectionArgs,
+};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Write this file, which only you can read, instead of standard output
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// csv, json or jsonl [default: the file's ending, or csv]
+    #[arg(long)]
+    format: Option<Format>,
+    #[command(flatten)]
+    selection: SelectionArgs,
+    #[command(flatten)]
+    profile: ProfileArg,
+}
+
+pub(super) async fn run(args: Args) -> Result<()> {
+    let (selection, client) = (args.selection.selection()?, args.profile.client()?);
+    let by_ending = || args.output.as_ref()?.extension()?.to_str()?.parse().ok();
+    let format = args.format.or_else(by_ending).unwrap_or_default();
+    let export = async |out: &mut dyn Write| {
+        in_session(&client, async |session| copy(session, &selection, format, out).await).await
+    };
+    match args.output.as_deref().filter(|path| *path != Path::new("-")) {
+        None => export(&mut io::stdout()).await.map(drop).or_else(|error| {
+            let kind = error.downcast_ref().map(io::Error::kind);
+            if kind == Some(io::ErrorKind::BrokenPipe) { Ok(()) } else { Err(error) }
+        }),
+        Some(path) => {
+            let failure = || format!("cannot write {}", path.display());
+            // A pipe or a device is written to, and never replaced.
+            if path.metadata().is_ok_and(|existing| !existing.is_file()) {
+                return export(&mut std::fs::File::create(path).with_context(failure)?)
+                    .await
+                    .map(drop);
+            }
+            // So that a failure leaves no half of an export, and an older one stays whole.
+            let dir = path.parent().filter(|dir| !dir.as_os_str().is_empty());
+            let mut file =
+                NamedTempFile::new_in(dir.unwrap_or(Path::new("."))).with_context(failure)?;
+            let count = export(&mut file).await?;
+            file.as_file().sync_all().with_context(failure)?;
+            file.persist(path).with_context(failure)?;
+            note!("Wrote {count} readings to {}", path.display());
+            Ok(())
+        }
+    }
+}
+
+async fn copy(
+    session: &mut Session,
+    selection: &Selection,
+    format: Format,
+    out: &mut dyn Write,
+) -> Result<usize> {
+    // Before the header, so that a refusal prints nothing.
+    let mut page = session.readings(selection, None).await?;
+    let (mut writer, mut count) = (Writer::new(out, format)?, 0);
+    loop {
+        page.readings.iter().try_for_each(|reading| writer.write(reading))?;
+        count += page.readings.len();
+        if page.next.is_none() {
+            writer.finish()?;
+            return Ok(count);
+        }
+        page = session.readings(selection, page.next).await?;
+    }
+}

@@ -1,0 +1,151 @@
+//! Readings that wait on disk, as numbered files of JSON Lines.
+
+use std::{
+    collections::BTreeMap,
+    fs::{self, File, TryLockError},
+    io::Write,
+    os::unix::fs::OpenOptionsExt,
+    path::{Path, PathBuf},
+    sync::{Condvar, Mutex, MutexGuard, PoisonError},
+};
+
+use anyhow::{Context, Result, bail};
+use standby_meter_client::Reading;
+use tokio::sync::Notify;
+
+/// A file is one batch.
+const FILE_BYTES: u64 = 1 << 20;
+const ENDING: &str = ".spool";
+
+pub(super) struct Spool {
+    dir: PathBuf,
+    limit: u64,
+    state: Mutex<State>,
+    room: Condvar,
+    /// Notified when input has to wait.
+    pub(super) full: Notify,
+    _lock: File,
+}
+
+struct State {
+    /// By the file's number.
+    sizes: BTreeMap<u64, u64>,
+    /// Never one from an earlier run, whose last line may be cut short.
+    growing: Option<(u64, File)>,
+}
+
+impl Spool {
+    pub(super) fn open(dir: &Path, limit: u64) -> Result<Self> {
+        standby_pki::files::create_private_dir(dir)?;
+        let failure = || format!("cannot use {}: choose another with --spool", dir.display());
+        let lock = private_file(&dir.join("lock")).with_context(failure)?;
+        match lock.try_lock() {
+            Err(TryLockError::WouldBlock) => {
+                bail!("another meter is using {}: give each its own --spool", dir.display())
+            }
+            locked => locked.with_context(failure)?,
+        }
+        let mut sizes = BTreeMap::new();
+        for entry in fs::read_dir(dir).with_context(failure)? {
+            let entry = entry?;
+            let number = || entry.file_name().to_str()?.strip_suffix(ENDING)?.parse().ok();
+            if let Some(number) = number() {
+                sizes.insert(number, entry.metadata()?.len());
+            }
+        }
+        let (state, room) = (Mutex::new(State { sizes, growing: None }), Condvar::new());
+        Ok(Self { dir: dir.to_owned(), limit, state, room, full: Notify::new(), _lock: lock })
+    }
+
+    /// Blocks while the spool is full. Once it returns, the reading outlives this process.
+    pub(super) fn add(&self, reading: &Reading) -> Result<()> {
+        let line = serde_json::to_string(reading)? + "\n";
+        let is_full =
+            |state: &mut State| state.sizes.values().sum::<u64>() + line.len() as u64 > self.limit;
+        let mut state = self.state();
+        if is_full(&mut state) {
+            note!("The spool is full, so input waits for a push.");
+            self.full.notify_one();
+            state = self.room.wait_while(state, is_full).unwrap_or_else(PoisonError::into_inner);
+        }
+        self.append(&mut state, &line).with_context(|| self.failure())
+    }
+
+    /// Makes what was added outlive a power cut too.
+    pub(super) fn sync(&self) -> Result<()> {
+        let state = self.state();
+        state
+            .growing
+            .iter()
+            .try_for_each(|(_, file)| file.sync_data())
+            .with_context(|| self.failure())
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.state().sizes.is_empty()
+    }
+
+    /// The files so far, oldest first. None of them grows any more.
+    pub(super) fn seal(&self) -> Vec<u64> {
+        let mut state = self.state();
+        if let Some((_, file)) = state.growing.take() {
+            // It is about to be sent, which is the better remedy for a failing disk.
+            let _ = file.sync_data();
+        }
+        state.sizes.keys().copied().collect()
+    }
+
+    pub(super) fn read(&self, number: u64) -> Result<Vec<Reading>> {
+        let path = self.path(number);
+        let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        let parse = |(place, line): (usize, &str)| {
+            let reading = serde_json::from_str::<Reading>(line).ok();
+            let reading = reading.filter(|reading| reading.fault().is_none());
+            if reading.is_none() {
+                note!("Skipped line {} of {}: it is damaged", place + 1, path.display());
+            }
+            reading
+        };
+        Ok(String::from_utf8_lossy(&bytes).lines().enumerate().filter_map(parse).collect())
+    }
+
+    pub(super) fn remove(&self, number: u64) -> Result<()> {
+        fs::remove_file(self.path(number)).with_context(|| self.failure())?;
+        self.state().sizes.remove(&number);
+        self.room.notify_all();
+        Ok(())
+    }
+
+    fn append(&self, State { sizes, growing }: &mut State, line: &str) -> Result<()> {
+        if let Some((_, file)) = growing.take_if(|(number, _)| sizes[number] >= FILE_BYTES) {
+            file.sync_data()?;
+        }
+        let (number, file) = match growing {
+            Some(growing) => growing,
+            None => {
+                let number = sizes.last_key_value().map_or(1, |(last, _)| last + 1);
+                let file = private_file(&self.path(number))?;
+                File::open(&self.dir)?.sync_all()?;
+                growing.insert((number, file))
+            }
+        };
+        *sizes.entry(*number).or_default() += line.len() as u64;
+        Ok(file.write_all(line.as_bytes())?)
+    }
+
+    fn path(&self, number: u64) -> PathBuf {
+        self.dir.join(format!("{number:08}{ENDING}"))
+    }
+
+    fn failure(&self) -> String {
+        format!("cannot write to {}", self.dir.display())
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn private_file(path: &Path) -> std::io::Result<File> {
+    File::options().create(true).append(true).mode(0o600).open(path)
+}

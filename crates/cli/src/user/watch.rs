@@ -1,0 +1,93 @@
+//! `standby watch`.
+
+use std::{
+    io::{self, Write},
+    path::Path,
+};
+
+use anyhow::Result;
+use standby_meter_client::{News, Watch};
+use standby_pki::files;
+
+use super::{
+    alarm,
+    profile::{ProfileArg, until_stopped},
+    times::ZoneArg,
+};
+
+/// In the profile: the id of the last crossing that was shown.
+const BOOKMARK: &str = "watched";
+
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Start with every stored crossing, and not only those since the last `watch`
+    #[arg(long)]
+    all: bool,
+    /// Print a line of JSON for each crossing
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    zone: ZoneArg,
+    #[command(flatten)]
+    profile: ProfileArg,
+}
+
+pub(super) async fn run(args: Args) -> Result<()> {
+    let client = args.profile.client()?;
+    let bookmark = client.profile().file(BOOKMARK);
+    let saved = std::fs::read_to_string(&bookmark).ok().and_then(|id| id.trim().parse().ok());
+    let mut shown = saved.filter(|_| !args.all).unwrap_or(0);
+    until_stopped(&client, async |session| {
+        let (mut watch, mut backlog_end, mut state) = (Watch::after(shown), 0, State::Starting);
+        loop {
+            match watch.next(session).await? {
+                News::Connected { stored } => {
+                    backlog_end = stored;
+                    if stored > shown && state != State::Live {
+                        note!("While you were away:");
+                        state = State::CatchingUp;
+                    }
+                }
+                News::Crossing(crossing) => {
+                    let line = match args.json {
+                        true => serde_json::to_string(&crossing)?,
+                        false => alarm::describe(&crossing, &args.zone),
+                    };
+                    match writeln!(io::stdout(), "{line}") {
+                        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(()),
+                        written => written?,
+                    }
+                    shown = crossing.id;
+                    if shown >= backlog_end {
+                        save(&bookmark, shown);
+                    }
+                }
+                News::Away(error) if state != State::Away => {
+                    note!("The service is away, and is being tried again: {error}");
+                    state = State::Away;
+                    continue;
+                }
+                _ => continue,
+            }
+            if shown >= backlog_end && state != State::Live {
+                note!("Watching for crossings. Ctrl-C stops.");
+                state = State::Live;
+            }
+        }
+    })
+    .await
+}
+
+#[derive(PartialEq)]
+enum State {
+    Starting,
+    CatchingUp,
+    Live,
+    Away,
+}
+
+fn save(bookmark: &Path, id: u64) {
+    if let Err(error) = files::write_private(bookmark, format!("{id}\n")) {
+        note!("The next `watch` will show this again: {error}");
+    }
+}
