@@ -1,0 +1,29 @@
+//! Choosing a launcher, where Gramine need not be installed.
+
+use std::path::Path;
+
+use standby_testkit::{Outcome, files_under};
+
+use crate::standby;
+
+const WRAPPER: &str = "wrapper --authority=127.0.0.1:1 --trust=trust --store=store";
+
+#[test]
+fn a_launcher_that_cannot_work_is_refused_in_one_line_before_anything_is_made() {
+    let standby = standby();
+    let no_sgx = if Path::new("/dev/sgx_enclave").exists() { "gramine-sgx" } else { "needs SGX" };
+    for (line, words) in [
+        (format!("{WRAPPER} --launcher=gramine-sgx"), no_sgx),
+        (format!("{WRAPPER} --launcher=gramine-sgx --simulate=quoter"), "drop --simulate"),
+        (format!("{WRAPPER} --launcher=gramine-direct --app-command=app"), "give --simulate"),
+        ("dev --launcher=gramine-sgx".into(), "SGX would protect nothing"),
+        ("dev --launcher=gramine-direct".into(), "--app-command"),
+        ("dev --launcher=native --enclave=built".into(), "needs a Gramine --launcher"),
+        ("dev --launcher=gramine-direct --app-command=app".into(), "install Gramine"),
+        ("enclave measure --trust=trust --launcher=gramine-sgx".into(), "enclave build"),
+    ] {
+        let mut command = standby.command(&line.split(' ').collect::<Vec<_>>());
+        Outcome::of(command.env("PATH", standby.path("nowhere"))).fails_with(words);
+    }
+    assert!(files_under(&standby.path("")).is_empty());
+}
