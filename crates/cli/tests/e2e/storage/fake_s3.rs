@@ -61,7 +61,8 @@ impl FakeS3 {
             let call = match request.method.as_str() {
                 "PUT" => Some(Call::Put),
                 "DELETE" => Some(Call::Delete),
-                _ => (!request.target.contains('?')).then_some(Call::Get),
+                // Neither a listing nor a file beside the blobs is a step.
+                _ => request.target.contains("/meter/").then_some(Call::Get),
             };
             let pass = |leg| call.is_none_or(|call| self.trap.pass((call, leg))).then_some(());
             pass(Leg::Request)?;
