@@ -17,8 +17,10 @@ pub enum Refusal {
          accepts: run on SGX hardware, or use a separate deployment with `platform = \"simulated\"`"
     )]
     Simulated,
-    #[error("the collateral is not valid at this time ({0}): get current collateral")]
-    Stale(String),
+    #[error(
+        "the collateral is not valid at this time, being too old or too new: get current collateral"
+    )]
+    Stale,
     #[error("the quote is not genuine, or this is not its platform's collateral: {0}")]
     NotGenuine(String),
     #[error("the quote vouches for a different key, so its sender may have copied it")]

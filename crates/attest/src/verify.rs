@@ -57,7 +57,7 @@ impl Manufacturer {
                 let cause = format!("{error:#}");
                 let stale = ["expired", "not valid yet", "notvalidyet", "in the future"];
                 match stale.iter().any(|words| cause.to_lowercase().contains(words)) {
-                    true => Refusal::Stale(cause),
+                    true => Refusal::Stale,
                     false => Refusal::NotGenuine(cause),
                 }
             })?;

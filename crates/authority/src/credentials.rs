@@ -34,6 +34,11 @@ impl Credentials {
     pub(crate) fn read(dir: &Path) -> Result<Self, Error> {
         let online = |purpose| Identity::read(&dir.join(online_file(purpose)));
         let bytes = |name| fs::read(dir.join(name)).map_err(Error::in_file(&dir.join(name)));
+        if dir.join(OWNER_KEY).try_exists().is_ok_and(|exists| !exists) {
+            return Err(Error::in_file(dir)(
+                "is not the `authority` directory that `standby init` makes",
+            ));
+        }
         let identity = online(Purpose::Authority)?;
         let mut simulator = None;
         if dir.join(SIMULATED_ROOT).exists() {

@@ -57,6 +57,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 fn row(WrapperStatus { name, connected, pool, .. }: &WrapperStatus) -> [String; 7] {
     let state = match (connected, pool.draining, &pool.failure) {
         (false, ..) => "unreachable",
+        (_, true, _) if pool.reserved + pool.active == 0 => "stopped",
         (_, true, _) => "draining",
         (_, _, Some(_)) => "failing",
         _ => "serving",

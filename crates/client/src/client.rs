@@ -80,6 +80,10 @@ impl Client {
 
 fn tls_config(profile: &Profile) -> Result<Arc<ClientConfig>, Error> {
     let path = profile.file(Profile::CERTIFICATE);
+    if path.try_exists().is_ok_and(|exists| !exists) {
+        let remedy = "is missing: copy in the cert.pem and ca.pem that an operator issued";
+        return Err(standby_pki::Error::in_file(&path)(remedy).into());
+    }
     let chain = read_chain(&path)?;
     let (settings, named) = (profile.settings(), standby_pki::Client::named_by(&chain[0]));
     let named = named.map_err(|_| standby_pki::Error::in_file(&path)("names no user and role"))?;

@@ -82,7 +82,7 @@ impl Profile {
 
     pub fn load(dir: &Path) -> Result<Self, Error> {
         let path = dir.join(Self::SETTINGS);
-        if !path.exists() {
+        if path.try_exists().is_ok_and(|exists| !exists) {
             return Err(FileError::in_file(dir)("is not a profile: it has no profile.toml").into());
         }
         let settings: Settings = files::read_toml(&path)?;

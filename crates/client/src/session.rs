@@ -30,6 +30,8 @@ const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .without_max_times();
 /// An internal error is seldom one that waiting mends.
 const MAX_INTERNAL_ERRORS: u32 = 3;
+/// Most failures are mended sooner than this, and are worth no word.
+const EXPLAIN_AFTER: Duration = Duration::from_secs(2);
 
 /// A request that fails on the way is sent again, so make every request safe to repeat.
 ///
@@ -254,7 +256,9 @@ impl Session {
         if !(error.is_transient() && (patient || expired)) {
             return Err(error);
         }
-        tracing::debug!("trying again: {error}");
+        if waited >= EXPLAIN_AFTER && !std::mem::replace(&mut attempts.explained, true) {
+            tracing::warn!("still trying: {error}");
+        }
         if attempts.failures > 0 {
             tokio::time::sleep(attempts.pauses.next().unwrap_or_default()).await;
         }
@@ -268,12 +272,19 @@ struct Attempts {
     first_failure: Option<Instant>,
     failures: u32,
     internal_errors: u32,
+    explained: bool,
     pauses: backon::ExponentialBackoff,
 }
 
 impl Attempts {
     fn new() -> Self {
-        Self { first_failure: None, failures: 0, internal_errors: 0, pauses: BACKOFF.build() }
+        Self {
+            first_failure: None,
+            failures: 0,
+            internal_errors: 0,
+            explained: false,
+            pauses: BACKOFF.build(),
+        }
     }
 }
 

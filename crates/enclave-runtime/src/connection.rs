@@ -12,7 +12,6 @@ use std::{
 
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use rustls::server::Acceptor;
 use standby_pki::{Client, tls};
 use standby_proto::UserName;
 use tokio::{
@@ -21,10 +20,11 @@ use tokio::{
     sync::watch,
     time::{Instant, timeout, timeout_at},
 };
-use tokio_rustls::{LazyConfigAcceptor, StartHandshake, server::TlsStream};
+use tokio_rustls::{StartHandshake, server::TlsStream};
 
 use crate::{
     dispatch::Service,
+    hello,
     instance::{Instance, Peer},
 };
 
@@ -45,11 +45,19 @@ pub(crate) struct Authenticated {
     peer: Arc<Peer>,
 }
 
-pub(crate) async fn read_hello(stream: TcpStream) -> Option<Hello> {
+pub(crate) async fn read_hello(mut stream: TcpStream) -> Option<Hello> {
     stream.set_nodelay(true).ok()?;
     let deadline = Instant::now() + HANDSHAKE_TIMEOUT;
-    let handshake = timeout_at(deadline, LazyConfigAcceptor::new(Acceptor::default(), stream));
-    Some(Hello { handshake: handshake.await.ok()?.ok()?, deadline })
+    match timeout_at(deadline, hello::read(&mut stream)).await.ok()? {
+        Ok(accepted) => {
+            Some(Hello { handshake: StartHandshake::from_parts(accepted, stream), deadline })
+        }
+        Err(alert) => {
+            stream.write_all(&alert).await.ok()?;
+            linger(stream).await;
+            None
+        }
+    }
 }
 
 impl Hello {

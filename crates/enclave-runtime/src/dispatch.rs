@@ -15,7 +15,7 @@ use crate::{
     body::Body,
     error::Error,
     instance::{Instance, Peer, TURN_TIMEOUT, busy},
-    login,
+    json, login,
     reply::{self, Outgoing, Reply},
     request::Request,
     sessions::{Visit, no_session},
@@ -82,7 +82,9 @@ impl Service {
     ) -> Result<Response<Outgoing>, Error> {
         let (method, path) = (&head.method, head.uri.path());
         let route = self.routes.iter().find(|route| route.method == method && route.path == path);
-        // First, so that a refusal of a small request leaves its connection usable.
+        // Before the body, so that a session does not go idle while a slow one arrives.
+        let visit = self.session(peer, &head);
+        // Before any refusal, so that a small request that is refused leaves its connection usable.
         let fits = body.prefetch(route.map_or(MAX_LOGIN_BYTES, |route| route.max_body)).await;
         self.check_host(peer, &head)?;
         if route.is_none() && !SESSION_ROUTES.contains(&(method.clone(), path)) {
@@ -97,13 +99,14 @@ impl Service {
         let (instance, peer) = (self.instance.clone(), peer.clone());
         let Some(route) = route else {
             fits?;
+            json::no_query(head.uri.query())?;
             return match path {
                 LOGIN => self.run(move |_| login::login(&instance, &peer, body).map(Some)).await,
                 ATTESTATION => self.run(move |_| login::collateral(&instance).map(Some)).await,
-                _ => self.logout(&peer, &head),
+                _ => Ok(logout(visit?)),
             };
         };
-        let visit = self.session(&peer, &head)?;
+        let visit = visit?;
         let role = &peer.client.role;
         if !route.roles.contains(&role.as_str()) {
             return Err(ErrorCode::Forbidden
@@ -139,14 +142,6 @@ impl Service {
             self.instance.end();
             Err(ErrorCode::Internal.because("the application failed").into())
         })
-    }
-
-    fn logout(&self, peer: &Peer, head: &Parts) -> Result<Response<Outgoing>, Error> {
-        let mut response = Reply::no_content().into_response();
-        if !self.session(peer, head)?.log_out() {
-            close_after(&mut response);
-        }
-        Ok(response)
     }
 
     fn session(&self, peer: &Peer, head: &Parts) -> Result<Visit, ApiError> {
@@ -198,6 +193,14 @@ impl Service {
         let routes = self.routes.iter().map(|route| (&route.method, route.path));
         own.chain(routes).filter(move |(_, other)| *other == path).map(|(method, _)| method)
     }
+}
+
+fn logout(visit: Visit) -> Response<Outgoing> {
+    let mut response = Reply::no_content().into_response();
+    if !visit.log_out() {
+        close_after(&mut response);
+    }
+    response
 }
 
 fn close_after(response: &mut Response<Outgoing>) {

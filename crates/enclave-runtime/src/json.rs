@@ -44,6 +44,14 @@ pub(crate) fn query<T: DeserializeOwned>(query: &str) -> Result<T, ApiError> {
     serde_path_to_error::deserialize(pairs).map_err(|error| bad(error.path(), error.inner()))
 }
 
+/// Refuses any parameter, since one that is ignored may have been meant to change the result.
+pub(crate) fn no_query(parameters: Option<&str>) -> Result<(), ApiError> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Nothing {}
+    query(parameters.unwrap_or("")).map(|Nothing {}| ())
+}
+
 fn parse<T>(
     body: impl Read,
     seed: impl for<'de> DeserializeSeed<'de, Value = T>,

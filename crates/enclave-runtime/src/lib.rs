@@ -39,6 +39,7 @@ mod life;
 
 mod connection;
 mod dispatch;
+mod hello;
 
 mod body;
 mod builtin;

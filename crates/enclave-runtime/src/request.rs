@@ -1,6 +1,6 @@
 //! What a route's handler is given.
 
-use std::{io::Read, sync::Arc, time::Instant};
+use std::{cell::Cell, io::Read, sync::Arc, time::Instant};
 
 use http::request::Parts;
 use serde::de::DeserializeOwned;
@@ -23,6 +23,7 @@ pub struct Request {
     pub(crate) peer: Arc<Peer>,
     head: Parts,
     body: Body,
+    takes_query: Cell<bool>,
 }
 
 /// The right to use the vault, for as long as the session lasts.
@@ -40,7 +41,13 @@ impl Request {
         head: Parts,
         body: Body,
     ) -> Self {
-        Self { access: Access { instance, visit: Arc::new(visit) }, peer, head, body }
+        Self {
+            access: Access { instance, visit: Arc::new(visit) },
+            peer,
+            head,
+            body,
+            takes_query: Cell::new(false),
+        }
     }
 
     pub fn user(&self) -> &UserName {
@@ -61,8 +68,10 @@ impl Request {
         self.access.instance.lease.grant().admission.secrets.get(name).cloned()
     }
 
-    /// The query string's parameters.
+    /// The query string's parameters. Unless this is called first, reading the body as JSON refuses a
+    /// request that has any.
     pub fn query<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        self.takes_query.set(true);
         Ok(json::query(self.head.uri.query().unwrap_or(""))?)
     }
 
@@ -74,6 +83,7 @@ impl Request {
 
     /// The body, as one JSON object.
     pub fn json<T: DeserializeOwned>(&mut self) -> Result<T, Error> {
+        self.refuse_unread_query()?;
         Ok(json::object(&mut self.body)?)
     }
 
@@ -84,7 +94,12 @@ impl Request {
         max: usize,
         each: impl FnMut(T),
     ) -> Result<usize, Error> {
+        self.refuse_unread_query()?;
         Ok(json::list(&mut self.body, max, each)?)
+    }
+
+    fn refuse_unread_query(&self) -> Result<(), Error> {
+        Ok(json::no_query(self.head.uri.query().filter(|_| !self.takes_query.get()))?)
     }
 
     /// Runs `query` on the latest commit, which the authority confirms first.

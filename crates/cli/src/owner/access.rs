@@ -50,6 +50,7 @@ impl Access {
                 dev.context("name the authority with --authority HOST:PORT")?.authority.to_string(),
             );
         }
-        Ok(Remote::new(addresses, &self.deployment().trust_dir(), key)?)
+        Remote::new(addresses, &self.deployment().trust_dir(), key)
+            .context("this needs the deployment's trust directory: see --dir")
     }
 }

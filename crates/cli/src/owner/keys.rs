@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use standby_authority::{Platform, deployment::Deployment, now};
 use standby_pki::files;
 use standby_proto::{AppName, Domain, Secret};
@@ -66,6 +66,9 @@ pub(super) fn init(args: &InitArgs) -> Result<()> {
 
 pub(super) fn roots(args: &RootsArgs) -> Result<()> {
     let deployment = Deployment::at(&args.dir);
+    deployment
+        .owner_key()
+        .context("this needs the owner's keys: name their directory with --dir")?;
     match args.action {
         Action::List => {
             let issuing = deployment.provisioned()?;

@@ -25,7 +25,7 @@ enum Action {
         #[arg(long)]
         json: bool,
     },
-    /// Keep instances from reading or writing anyone's data, until they are resumed
+    /// Keep running instances from reading or writing. To keep a user out, revoke them
     Suspend(Chosen),
     /// Let suspended instances go on
     Resume(Chosen),

@@ -8,6 +8,7 @@ use standby_authority::LeaseReleaser;
 use standby_proto::{
     AppName, Digest, Secret,
     instance::{Settings, Simulation},
+    pool::MAX_INSTANCES,
 };
 use standby_routing_core::Strategy;
 use standby_wrapper::{Config, Leases, Wrapper};
@@ -21,7 +22,7 @@ pub(crate) struct PoolArgs {
     #[arg(long, value_name = "N", default_value_t = 2)]
     standby: u32,
     /// The most instances that each wrapper runs
-    #[arg(long, value_name = "N", default_value_t = 64)]
+    #[arg(long, value_name = "N", default_value_t = 64, value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_INSTANCES)))]
     pub(crate) max: u32,
     /// `standby` keeps spares, `on-demand` keeps none, `trivial` keeps one for every enrolled user
     #[arg(long, value_name = "S", default_value = "standby")]

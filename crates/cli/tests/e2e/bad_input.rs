@@ -142,6 +142,10 @@ fn a_wrong_path_method_parameter_or_host_is_named() {
         let message = session.get(&format!("{AVERAGE}?{query}")).expect_error(400, "bad_request");
         assert!(message.starts_with(field), "{message}");
     }
+    for path in ["/v1/metrics?device=car", "/v1/logout?device=car"] {
+        let message = session.post(path, &readings(0..1, 1.0)).expect_error(400, "bad_request");
+        assert!(message.starts_with("device"), "{message}");
+    }
     session.host = "carol.standby.localhost:8443".into();
     session.get(AVERAGE).expect_error(421, "misdirected");
     session.host = "127.0.0.1:8443".into();

@@ -42,6 +42,7 @@ fn code_that_the_policy_stops_naming_cannot_start_and_status_says_what_to_add() 
         cluster.standby.line(&status).ok().contains(&format!("add `{line}`"))
     });
 
+    assert_eq!(standby_testkit::http_get(cluster.router.admin, "/readyz"), None);
     cluster.edit_policy("enclaves = []", &format!("enclaves = [{entry}]"));
     bob(&cluster, "meter").logout();
 }

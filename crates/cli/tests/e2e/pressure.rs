@@ -1,6 +1,7 @@
 //! The router and the pool under pressure, with real instances behind them.
 
 use std::{
+    io::{Read, Write},
     net::{SocketAddr, TcpStream},
     thread,
 };
@@ -112,4 +113,42 @@ async fn at_the_deadline_of_a_drain_the_client_goes_on_at_another_wrapper() {
 
     assert_eq!(session.average(&Selection::default()).await.unwrap().count, 2);
     assert!(session.retries() > 0);
+}
+
+#[test]
+fn an_instance_answers_a_large_hello_in_records_of_any_size() {
+    const HANDSHAKE: u8 = 22;
+    const ALERT: u8 = 21;
+    let dev = dev(&[]);
+    for (size, record, answer) in
+        [(60_000, 1, HANDSHAKE), (65_000, 100, HANDSHAKE), (65_536, 16_384, ALERT)]
+    {
+        let mut stream = TcpStream::connect(dev.server.address).unwrap();
+        let hello = padded_hello(&dev.profile("bob", "meter"), size);
+        let frame = |part: &[u8]| {
+            [&[HANDSHAKE, 3, 1], &(part.len() as u16).to_be_bytes()[..], part].concat()
+        };
+        stream.write_all(&hello.chunks(record).flat_map(frame).collect::<Vec<_>>()).unwrap();
+        let mut first = [0];
+        stream.read_exact(&mut first).unwrap();
+        assert_eq!(first, [answer], "{size} bytes in records of {record}");
+    }
+    let metrics = standby_testkit::http_get(dev.server.admin, "/metrics").unwrap();
+    assert!(metrics.contains("standby_refusals_total{reason=\"unreachable\"} 0"));
+}
+
+/// A hello of `size` bytes, without its record, whose last extension is an unknown one.
+fn padded_hello(profile: &Profile, size: usize) -> Vec<u8> {
+    let mut hello = Vec::new();
+    Raw::tls(profile).write_tls(&mut hello).unwrap();
+    hello.drain(..5);
+    let padding = (size - hello.len() - 4) as u16;
+    hello.extend([0x7a, 0x7a].into_iter().chain(padding.to_be_bytes()));
+    hello.resize(size, 0);
+    // Past the random, the session id, the cipher suites and the compression methods.
+    let suites = 39 + usize::from(hello[38]);
+    let extensions = suites + 2 + usize::from(hello[suites + 1]) + 2;
+    hello[extensions..][..2].copy_from_slice(&((size - extensions - 2) as u16).to_be_bytes());
+    hello[1..4].copy_from_slice(&(size as u32 - 4).to_be_bytes()[1..]);
+    hello
 }

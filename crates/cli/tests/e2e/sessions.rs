@@ -70,3 +70,15 @@ fn a_slow_upload_does_not_hold_up_the_users_other_requests() {
     assert_eq!(meter.response().unwrap().ok()["written"], 10_000);
     assert_eq!(customer.get(AVERAGE).ok()["count"], 10_000);
 }
+
+#[test]
+fn a_session_does_not_go_idle_while_a_body_arrives() {
+    let dev = dev(&["--idle-timeout=3s"]);
+    dev.add_users(&["carol"]);
+    let (mut slow, body) = (bob(&dev, "meter"), readings(0..3, 1.0).to_string());
+    slow.send("POST", "/v1/metrics", &format!("Content-Length: {}", body.len()), b"").unwrap();
+    let _later = Raw::logged_in(&dev.profile("carol", "meter"));
+    wait_until("a later session to go idle", || dev.pids("user", "carol").is_empty());
+    slow.write(body.as_bytes()).unwrap();
+    assert_eq!(slow.response().unwrap().ok()["written"], 3);
+}

@@ -211,9 +211,14 @@ impl Dispatcher {
         self.sessions.best(user)
     }
 
-    /// Whether it follows some wrapper, and waits for no other's snapshot.
+    /// Whether some wrapper can serve a login, and it waits for no other's snapshot.
     pub fn is_ready(&self) -> bool {
-        !self.wrappers.links.is_empty() && self.wrappers.awaited_until().is_none()
+        // A draining or failing wrapper counts while it has instances, whose users need this router.
+        let serves = |pool: &standby_proto::pool::Capacity| {
+            pool.ready + pool.reserved + pool.active > 0 || !pool.draining && pool.failure.is_none()
+        };
+        self.wrappers().any(|(_, link)| link.is_some_and(|link| serves(&link.capacity)))
+            && self.wrappers.awaited_until().is_none()
     }
 
     /// How many connections wait.
