@@ -77,7 +77,10 @@ async fn streams_hold_no_thread_resume_by_id_and_end_at_logout_or_revocation() {
     let refusal = session.subscribe("/v1/events", 0).await.err().unwrap();
     assert_eq!(refusal.code(), Some(ErrorCode::Unavailable));
 
-    let next = async |events: &mut Events| events.next().await.unwrap().map(|event| event.id);
+    let next = async |events: &mut Events| {
+        let event = tokio::time::timeout(Duration::from_secs(90), events.next()).await;
+        event.expect("an event or the end").unwrap().map(|event| event.id)
+    };
     for id in [1, 2] {
         spike(&dev, id as i64 * 2, 6.0);
         for events in &mut streams {
