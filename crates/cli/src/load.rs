@@ -23,7 +23,7 @@ const COLUMNS: [&str; 8] =
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Holds USER/customer and USER/meter for each user. What a load writes stays in their accounts
+    /// Holds USER/customer and USER/meter for each user. The readings that a load writes stay in their accounts
     #[arg(value_name = "PROFILES", default_value = ".standby/users")]
     profiles: PathBuf,
     /// Whom to simulate
@@ -97,7 +97,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     };
     judge(&timed)?;
     ensure!(!interrupted, "interrupted, so what was written has not all been read back");
-    note!("Every answer was right, and every acknowledged reading was read back.");
+    note!("Every answer was right, and every acknowledged write was read back.");
     Ok(())
 }
 

@@ -3,6 +3,7 @@
 //! A [`Workload`] becomes a timetable of [`Visit`]s. A [`Load`] gives their users some readings,
 //! plays the timetable, and then reads everything back in new sessions. Each step gives a [`Report`].
 
+mod alarms;
 mod error;
 mod history;
 mod load;

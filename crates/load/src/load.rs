@@ -74,11 +74,12 @@ impl Load {
         self.play(jobs, self.users.len()).await
     }
 
-    /// Checks, in a new session of each user, that every acknowledged reading is there.
+    /// Checks, in a new session of each user, that every acknowledged write is there, and removes
+    /// the alarms.
     pub async fn verify(&self, at_once: usize) -> Report {
         let mut jobs = BTreeMap::new();
         for (index, user) in self.users.iter().enumerate() {
-            if user.lock().await.has_readings() {
+            if user.lock().await.has_written() {
                 jobs.insert(index, vec![Job::Verify]);
             }
         }

@@ -10,7 +10,7 @@ const MAX_CAUSES: usize = 10;
 pub struct Report {
     /// One for each operation, whether or not it succeeded.
     pub samples: Vec<Sample>,
-    /// How many averages differed from what was written.
+    /// How many answers differed from what was written.
     pub wrong: usize,
     /// The first few failures and wrong answers.
     pub causes: Vec<String>,

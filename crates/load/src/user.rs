@@ -3,27 +3,24 @@
 use std::{ops::Range, path::Path, time::Duration};
 
 use standby_client::{Client, Profile, Session};
-use standby_meter_client::{Alarm, Direction, MeterSession, Metric};
+use standby_meter_client::MeterSession;
 use tokio::{sync::watch, time::Instant};
 
 use crate::{
     Error, Operation, Report, Sample, Visit, Work,
+    alarms::Alarms,
     history::{History, PER_HOUR},
 };
 
 /// A timer can fire a millisecond late, which would count against the service. So requests leave
 /// a little early, and one that does is timed from when it left.
 const TIMER_SLACK: Duration = Duration::from_millis(2);
-/// Far above any reading, so that these alarms never go off.
-const FIRST_THRESHOLD: f64 = 9e8;
-/// Thresholds come round again, so that no number of runs fills a user's allowance of alarms.
-const THRESHOLDS: u32 = 1_000;
 
 pub(crate) struct User {
     customer: Client,
     meter: Option<Client>,
     history: History,
-    alarms: u32,
+    alarms: Alarms,
 }
 
 /// Times operations, and tells when the next is due.
@@ -41,7 +38,7 @@ impl User {
             Client::new(Profile::load(&dir.join(role))?).map(Client::without_saving_receipts)
         };
         let meter = dir.join("meter").exists().then(|| client("meter")).transpose()?;
-        let (history, alarms) = (History::new(), fastrand::u32(..THRESHOLDS));
+        let (history, alarms) = (History::new(), Alarms::default());
         Ok(Self { customer: client("customer")?, meter, history, alarms })
     }
 
@@ -49,13 +46,14 @@ impl User {
         self.customer.profile().settings().user.to_string()
     }
 
-    pub(crate) fn has_readings(&self) -> bool {
-        self.history.len > 0
+    pub(crate) fn has_written(&self) -> bool {
+        self.history.len + self.alarms.len > 0
     }
 
     /// Writes an hour of readings, for averages to be asked about.
     pub(crate) async fn prepare(&mut self, clock: &mut Clock) {
         let Some(mut session) = clock.login(&self.customer, Instant::now()).await else { return };
+        self.sweep(clock, &mut session).await;
         self.push(clock, &mut session, 1).await;
         clock.logout(session, Instant::now()).await;
     }
@@ -64,6 +62,7 @@ impl User {
     pub(crate) async fn verify(&mut self, clock: &mut Clock) {
         let Some(mut session) = clock.login(&self.customer, Instant::now()).await else { return };
         self.query(clock, &mut session, 0..self.history.len, Instant::now()).await;
+        self.sweep(clock, &mut session).await;
         clock.logout(session, Instant::now()).await;
     }
 
@@ -112,12 +111,22 @@ impl User {
     }
 
     async fn add_alarm(&mut self, clock: &mut Clock, session: &mut Session, due: Instant) {
-        self.alarms = (self.alarms + 1) % THRESHOLDS;
-        let threshold = FIRST_THRESHOLD + f64::from(self.alarms);
-        let alarm = Alarm { metric: Metric::Power, threshold, direction: Direction::Above };
         let (due, before) = (due.min(Instant::now()), session.retries());
-        let result = session.write_alarms(&[alarm]).await;
-        clock.record(Operation::Write, due, session.retries() - before, result);
+        let result = session.write_alarms(&[self.alarms.next()]).await;
+        if clock.record(Operation::Write, due, session.retries() - before, result).is_some() {
+            self.alarms.len += 1;
+        }
+    }
+
+    async fn sweep(&mut self, clock: &mut Clock, session: &mut Session) {
+        match self.alarms.sweep(session).await {
+            Ok(0) => {}
+            Ok(lost) => {
+                clock.report.wrong += 1;
+                clock.report.blame(format!("{}: acknowledged alarms lost: {lost}", clock.user));
+            }
+            Err(error) => clock.report.blame(format!("{}: removing alarms: {error}", clock.user)),
+        }
     }
 
     async fn query(&self, clock: &mut Clock, session: &mut Session, of: Range<u64>, due: Instant) {

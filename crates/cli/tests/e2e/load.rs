@@ -17,6 +17,8 @@ fn customers_and_meters_are_timed_and_checked_beside_other_data_and_earlier_runs
     dev.add_users(&["carol", "dave"]);
     let mut own = bob(&dev, "customer");
     own.post("/v1/metrics", &readings(0..10, 2.0)).ok();
+    own.post("/v1/alarms", &json!([{ "metric": "power", "threshold": 5 }])).ok();
+    let alarms = own.get("/v1/alarms").ok();
     let counts = |options: &str| {
         let csv = dev.standby.line(&format!("load --csv --duration=1s {options}")).ok();
         let count = |line: &str| line.split(',').take(2).collect::<Vec<_>>().join(" ");
@@ -29,6 +31,7 @@ fn customers_and_meters_are_timed_and_checked_beside_other_data_and_earlier_runs
     }
     let meters = "--as=meters --active=1 --interval=500ms --hours=3";
     assert_eq!(counts(meters), ["LOGIN 6", "LONG_WRITE 6", "LOGOUT 6"]);
+    assert_eq!(own.get("/v1/alarms").ok(), alarms);
     let mine = own.get(&format!("{AVERAGE}?device=")).ok();
     assert_eq!((&mine["count"], &mine["power"]), (&json!(10), &json!(2.0)));
 }
@@ -70,6 +73,23 @@ fn readings_that_change_behind_its_back_make_it_fail() {
     signal(load.id(), Signal::INT);
     assert!(!load.wait().unwrap().success());
     assert!(log.any(|line| line.unwrap().contains("bob: a wrong answer: the mean of")));
+}
+
+#[test]
+fn an_acknowledged_alarm_that_vanishes_makes_it_fail() {
+    let dev = dev(&[]);
+    let mut meddler = bob(&dev, "customer");
+    let (mut load, mut log) = start(&dev, "--duration=2s --interval=100ms --write-ratio=1");
+    // It is stopped for each look, so that it cannot finish between a look and the removal.
+    wait_until("an alarm to remove", || {
+        signal(load.id(), Signal::STOP);
+        let id = meddler.get("/v1/alarms").ok()["alarms"][0]["id"].as_u64();
+        let removed = id.map(|id| meddler.request("DELETE", &format!("/v1/alarms?id={id}"), b""));
+        signal(load.id(), Signal::CONT);
+        removed.is_some()
+    });
+    assert!(!load.wait().unwrap().success());
+    assert!(log.any(|line| line.unwrap().contains("bob: acknowledged alarms lost: 1")));
 }
 
 #[test]
