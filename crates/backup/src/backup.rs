@@ -8,11 +8,11 @@ use standby_proto::{
     operator::Account,
     storage::{BlobId, Contents, Head},
 };
-use standby_vault::find_root;
+use standby_vault::blobs_needed;
 
 use crate::{
     Error, Store,
-    manifest::{Entry, Manifest},
+    manifest::{Entry, Manifest, secret_ids},
     pause::Pause,
     store::{Sizes, home, in_parallel},
 };
@@ -40,22 +40,32 @@ pub fn back_up(
     term: Duration,
 ) -> Result<BackedUp, Error> {
     claim(store, backup)?;
+    let secrets = secret_ids(remote)?;
     let held = backup.list()?;
-    let previous = Manifest::read(backup)?.into_iter().flat_map(|manifest| manifest.accounts);
+    let previous = Manifest::read(backup)?;
+    previous.iter().try_for_each(|manifest| manifest.check_deployment(backup, &secrets))?;
+    let previous = previous.into_iter().flat_map(|manifest| manifest.accounts);
     let previous: BTreeMap<_, _> = previous.map(|entry| (entry.account, entry.blobs)).collect();
-    let reusable = |account: &Account, blob, size| {
-        let digest = previous.get(account)?.get(&blob)?;
-        (held.get(account)?.get(&blob) == Some(&size)).then_some(*digest)
-    };
 
     let mut pause = Pause::start(remote, term)?;
     let (taken, epoch) = (now().as_secs(), pause.remote.summary()?.epoch);
     let heads = pause.remote.heads()?;
     let copies = pause.during(|| {
-        let (stored, none) = (store.list()?, Sizes::new());
+        let stored = store.list()?;
         in_parallel(&heads, |(account, head)| {
-            let sizes = stored.get(account).unwrap_or(&none);
-            copy((store, backup), (account, *head), sizes, reusable)
+            let size = |listing: &BTreeMap<Account, Sizes>, blob| {
+                listing.get(account)?.get(&blob).copied()
+            };
+            copy((store, backup), (account, *head), |blob| {
+                let Some(&digest) = previous.get(account).and_then(|blobs| blobs.get(&blob)) else {
+                    return Ok(None);
+                };
+                // Where the two differ, it may well be the store's that is damaged.
+                let intact = size(&held, blob)
+                    .is_some_and(|held| size(&stored, blob) == Some(held))
+                    || backup.get(account, blob)?.is_some_and(|bytes| Digest::of(&bytes) == digest);
+                Ok(intact.then_some(digest))
+            })
         })
     })?;
     if pause.remote.summary()?.epoch != epoch {
@@ -64,7 +74,7 @@ pub fn back_up(
     drop(pause);
 
     let (entries, copied): (Vec<_>, Vec<_>) = copies.into_iter().unzip();
-    let manifest = Manifest::new(taken, entries);
+    let manifest = Manifest::new(taken, secrets, entries);
     manifest.write(backup)?;
     prune(backup, &manifest, held)?;
     Ok(BackedUp {
@@ -93,38 +103,37 @@ fn claim(store: &Store, backup: &Store) -> Result<(), Error> {
     Ok(())
 }
 
-/// Copies every blob that `head` may reach, and counts those that had to be transferred.
+/// Copies every blob that `head` needs, and counts those that had to be transferred. `saved` gives
+/// the digest of one that the backup holds already.
 fn copy(
     (store, backup): (&Store, &Store),
     (account, head): (&Account, Head),
-    sizes: &Sizes,
-    reusable: impl Fn(&Account, BlobId, u64) -> Option<Digest>,
+    saved: impl Fn(BlobId) -> Result<Option<Digest>, Error>,
 ) -> Result<(Entry, usize), Error> {
     let mut entry = Entry { account: account.clone(), head, blobs: BTreeMap::new() };
     let Contents::Database(root) = head.contents else { return Ok((entry, 0)) };
+    let lacks = |blob| {
+        Error::Refused(format!(
+            "{store} lacks the latest commit of {}: blob {blob} is missing or altered. Check that \
+             this is the right store, and put the blob back or erase the user",
+            home(account)
+        ))
+    };
+    let source = if saved(root.blob)?.is_some() { backup } else { store };
+    let needed = source.get(account, root.blob)?.and_then(|bytes| blobs_needed(root, &bytes));
     let mut copied = 0;
-    for (&blob, &size) in sizes {
-        if (blob.epoch, blob.version) > (root.blob.epoch, root.blob.version) {
-            break;
-        }
-        if let Some(digest) = reusable(account, blob, size) {
-            entry.blobs.insert(blob, digest);
-        // One that has gone since the listing was garbage before the pause began.
-        } else if let Some(bytes) = store.get(account, blob)?
-            && (blob != root.blob || find_root(blob, &bytes) == Some(root))
-        {
-            entry.blobs.insert(blob, Digest::of(&bytes));
-            backup.put(account, blob, bytes)?;
-            copied += 1;
-        }
-    }
-    if !entry.blobs.contains_key(&root.blob) {
-        return Err(Error::Refused(format!(
-            "{store} lacks the latest commit of {}: blob {} is missing or altered. Check that this \
-             is the right store, and put the blob back or erase the user",
-            home(account),
-            root.blob
-        )));
+    for blob in needed.ok_or_else(|| lacks(root.blob))? {
+        let digest = match saved(blob)? {
+            Some(digest) => digest,
+            None => {
+                let bytes = store.get(account, blob)?.ok_or_else(|| lacks(blob))?;
+                let digest = Digest::of(&bytes);
+                backup.put(account, blob, bytes)?;
+                copied += 1;
+                digest
+            }
+        };
+        entry.blobs.insert(blob, digest);
     }
     Ok((entry, copied))
 }

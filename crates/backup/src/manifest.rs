@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use standby_authority::Remote;
 use standby_proto::{
     Digest,
     operator::Account,
@@ -19,6 +20,8 @@ pub(crate) struct Manifest {
     format: u32,
     /// When the heads were copied, in Unix seconds.
     pub(crate) taken: u64,
+    /// Names the vault secrets of its deployment, without which none of it opens.
+    secrets: Vec<Digest>,
     pub(crate) accounts: Vec<Entry>,
 }
 
@@ -31,8 +34,18 @@ pub(crate) struct Entry {
 }
 
 impl Manifest {
-    pub(crate) fn new(taken: u64, accounts: Vec<Entry>) -> Self {
-        Self { format: FORMAT, taken, accounts }
+    pub(crate) fn new(taken: u64, secrets: Vec<Digest>, accounts: Vec<Entry>) -> Self {
+        Self { format: FORMAT, taken, secrets, accounts }
+    }
+
+    /// Restoring another deployment's backup, or bringing it up to date, would only destroy data.
+    pub(crate) fn check_deployment(&self, backup: &Store, secrets: &[Digest]) -> Result<(), Error> {
+        if !self.secrets.iter().any(|secret| secrets.contains(secret)) {
+            return Err(Error::Refused(format!(
+                "{backup} is another deployment's backup: it shares no vault secret with the policy in force"
+            )));
+        }
+        Ok(())
     }
 
     /// `None` if no backup has been completed there.
@@ -49,6 +62,12 @@ impl Manifest {
     pub(crate) fn write(&self, backup: &Store) -> Result<(), Error> {
         backup.put_file(FILE, serde_json::to_vec(self).expect("a manifest is plain data"))
     }
+}
+
+pub(crate) fn secret_ids(remote: &mut Remote) -> Result<Vec<Digest>, Error> {
+    let missing = || Error::Refused("the authority has no policy: upload it first".into());
+    let apps = remote.summary()?.policy.ok_or_else(missing)?.apps;
+    Ok(apps.into_iter().flat_map(|app| app.vault_secrets).collect())
 }
 
 mod by_name {

@@ -11,7 +11,7 @@ use standby_proto::{
 
 use crate::{
     Doubt, Error, Store,
-    manifest::{Entry, Manifest},
+    manifest::{Entry, Manifest, secret_ids},
     pause::{DEFAULT_TERM, Pause},
     recover::current_heads,
     roots::{self, head_above},
@@ -40,6 +40,7 @@ pub fn restore(remote: &mut Remote, store: &Store, backup: &Store) -> Result<Res
     let manifest = Manifest::read(backup)?.ok_or_else(|| {
         Error::Refused(format!("{backup} holds no complete backup: it has no manifest.json"))
     })?;
+    manifest.check_deployment(backup, &secret_ids(remote)?)?;
     let saved: BTreeMap<_, _> = manifest.accounts.iter().map(|e| (&e.account, e)).collect();
     let mut pause = Pause::start(remote, DEFAULT_TERM)?;
     let (_, before) = current_heads(pause.remote)?;

@@ -25,6 +25,18 @@ impl Location {
         self.open()
     }
 
+    /// Whether `other` is this place or lies within it, as far as their names show.
+    pub(crate) fn holds(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Directory(own), Self::Directory(other)) => {
+                let absolute =
+                    |dir: &PathBuf| std::path::absolute(dir).unwrap_or_else(|_| dir.clone());
+                absolute(other).starts_with(absolute(own))
+            }
+            _ => self == other,
+        }
+    }
+
     /// Opens it, and changes nothing.
     pub(crate) fn open(&self) -> Result<Arc<dyn ObjectStore>> {
         let opened = match self {

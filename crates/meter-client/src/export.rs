@@ -30,8 +30,11 @@ pub enum Format {
 pub(crate) const CSV_HEADER: [&str; 6] =
     ["time", "duration_s", "power_kw", "impedance_ohm", "tension_v", "device"];
 
-/// A spreadsheet runs a cell that starts with one of the first four. The apostrophe guards them, and so itself.
-pub(crate) const GUARDED: [char; 5] = ['=', '+', '-', '@', '\''];
+/// A spreadsheet runs a cell that starts with an operator, and makes a number or a date of one that
+/// starts with a digit. An apostrophe guards those, and so itself.
+pub(crate) fn is_guarded(first: char) -> bool {
+    first.is_ascii_digit() || "=+-@.'".contains(first)
+}
 
 impl<W: Write> Writer<W> {
     /// Starts an export.
@@ -78,7 +81,7 @@ impl<W: Write> Writer<W> {
             self.write_cell(value)?;
         }
         let device = &reading.device;
-        let guard = if device.starts_with(GUARDED) { "'" } else { "" };
+        let guard = if device.starts_with(is_guarded) { "'" } else { "" };
         // Semicolons and spaces are quoted too: where a spreadsheet splits at them, a formula could follow.
         if device.contains(|c: char| matches!(c, ',' | ';' | '"' | ' ') || c.is_control()) {
             writeln!(self.output, "\"{guard}{}\"", device.replace('"', "\"\""))

@@ -114,6 +114,8 @@ pub struct AppSummary {
     pub name: AppName,
     pub leases: u32,
     pub max_leases: u32,
+    /// A hash of each, which tells one deployment's data from another's.
+    pub vault_secrets: Vec<Digest>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -30,7 +30,7 @@ mod vfs;
 
 pub use backend::{Blobs, Heads, Swap, Unavailable};
 pub use error::Error;
-pub use root::find_root;
+pub use root::{blobs_needed, find_root};
 pub use rusqlite;
 pub use slots::{Slot, SlotId};
 pub use vault::{Entry, Setup, Vault};

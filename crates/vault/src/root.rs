@@ -1,4 +1,6 @@
-//! The root of a commit: key slots that can be read without a key, then an encrypted body.
+//! The root of a commit: key slots and blob names that can be read without a key, then an encrypted body.
+
+use std::collections::BTreeSet;
 
 use standby_proto::{
     Digest,
@@ -31,12 +33,20 @@ pub fn find_root(blob: BlobId, bytes: &[u8]) -> Option<RootRef> {
     let root = rest.get(offset as usize..)?;
     let whole =
         bytes.starts_with(&HEADER) && *end == trailer(offset) && bytes.len() <= MAX_BLOB_BYTES;
-    (whole && parse_locks(&mut Fields(root)).is_some()).then(|| RootRef {
+    (whole && parse_clear(&mut Fields(root)).is_some()).then(|| RootRef {
         blob,
         offset,
         len: root.len() as u32,
         hash: Digest::of(root),
     })
+}
+
+/// Every blob that a commit needs, for a backup, given the whole of the blob that holds its root.
+/// `None` if that is not the root which `at` names. It needs no key.
+pub fn blobs_needed(at: RootRef, bytes: &[u8]) -> Option<BTreeSet<BlobId>> {
+    find_root(at.blob, bytes).filter(|found| *found == at)?;
+    let (_, blobs) = parse_clear(&mut Fields(&bytes[at.offset as usize..]))?;
+    Some(blobs.into_iter().chain([at.blob]).collect())
 }
 
 /// What a root holds beside the tree: all that a login needs, so that it need read no page.
@@ -57,16 +67,16 @@ impl Manifest {
             root.extend(lock.salt);
             root.extend(lock.wrapped);
         }
+        root.extend((tree.blobs.len() as u16).to_be_bytes());
+        tree.blobs.values().for_each(|listed| put_blob_id(&mut root, listed.id));
         let clear = root.len();
         root.extend(self.migrations.to_be_bytes());
         root.extend(self.run.id.to_be_bytes());
         root.extend(self.run.first_version.to_be_bytes());
         root.extend(tree.pages.to_be_bytes());
         root.extend(tree.leaves.iter().flat_map(|place| place.to_bytes()));
-        root.extend((tree.blobs.len() as u16).to_be_bytes());
         for (number, listed) in &tree.blobs {
             root.extend(number.to_be_bytes());
-            put_blob_id(&mut root, listed.id);
             root.extend(listed.total.to_be_bytes());
             root.extend(listed.live.to_be_bytes());
         }
@@ -83,6 +93,7 @@ impl Manifest {
 /// A root that matches the head's hash, and whose body is still encrypted.
 pub(crate) struct SealedRoot {
     pub(crate) locks: Vec<Lock>,
+    blobs: Vec<BlobId>,
     /// The root, and the last records before it.
     pub(crate) tail: Span,
     body: std::ops::Range<usize>,
@@ -107,9 +118,10 @@ impl SealedRoot {
         }
         tail.check_header()?;
         let mut fields = Fields(root);
-        let locks = parse_locks(&mut fields).filter(|_| rest == trailer(at.offset));
+        let clear = parse_clear(&mut fields).filter(|_| rest == trailer(at.offset));
+        let (locks, blobs) = clear.ok_or_else(altered)?;
         let body = len - fields.0.len()..len;
-        Ok(Self { locks: locks.ok_or_else(altered)?, tail, body })
+        Ok(Self { locks, blobs, tail, body })
     }
 
     pub(crate) fn open(&self, cipher: &Cipher) -> Result<(Manifest, Tree), Error> {
@@ -117,12 +129,12 @@ impl SealedRoot {
         let mut body = root[self.body.clone()].to_vec();
         cipher
             .open(BODY_COUNTER, &root[..self.body.start], &mut body)
-            .and_then(|body| parse_body(&mut Fields(body), &self.locks))
+            .and_then(|body| parse_body(&mut Fields(body), &self.locks, &self.blobs))
             .ok_or_else(|| Error::corrupt(self.tail.blob, "has an altered root"))
     }
 }
 
-fn parse_locks(fields: &mut Fields) -> Option<Vec<Lock>> {
+fn parse_clear(fields: &mut Fields) -> Option<(Vec<Lock>, Vec<BlobId>)> {
     let [FORMAT, count] = fields.take()? else { return None };
     let lock = |_| {
         Some(Lock {
@@ -133,24 +145,28 @@ fn parse_locks(fields: &mut Fields) -> Option<Vec<Lock>> {
             wrapped: fields.take()?,
         })
     };
-    (0..count).map(lock).collect()
+    let locks = (0..count).map(lock).collect::<Option<_>>()?;
+    let count = fields.u16()?;
+    let blob = |_| {
+        Some(BlobId {
+            epoch: fields.u64()?,
+            version: fields.u64()?,
+            writer: fields.take()?,
+            part: fields.u32()?,
+        })
+    };
+    Some((locks, (0..count).map(blob).collect::<Option<_>>()?))
 }
 
-fn parse_body(fields: &mut Fields, locks: &[Lock]) -> Option<(Manifest, Tree)> {
+fn parse_body(fields: &mut Fields, locks: &[Lock], blobs: &[BlobId]) -> Option<(Manifest, Tree)> {
     let migrations = fields.u32()?;
     let run = Run { id: fields.u64()?, first_version: fields.u64()? };
     let mut tree = Tree { pages: fields.u32()?, ..Tree::default() };
     for _ in 0..tree.pages.div_ceil(PAGES_PER_LEAF) {
         tree.leaves.push(Place::from_bytes(fields.take()?));
     }
-    for _ in 0..fields.u16()? {
+    for &id in blobs {
         let number = fields.u16()?;
-        let id = BlobId {
-            epoch: fields.u64()?,
-            version: fields.u64()?,
-            writer: fields.take()?,
-            part: fields.u32()?,
-        };
         tree.blobs.insert(number, Listed { id, total: fields.u16()?, live: fields.u16()? });
     }
     let named = |lock: &Lock| Some(NamedLock { name: fields.text()?.into(), lock: lock.clone() });

@@ -1,7 +1,7 @@
 //! Who may give which command.
 
 use standby_proto::{
-    Digest,
+    Digest, Secret,
     authority::{Reason, Refusal},
     operator::{
         AppSummary, Command, OperatorCommand, Outcome, OwnerCommand, PAGE, PolicySummary,
@@ -91,7 +91,13 @@ fn summary(context: &Context) -> Result<Summary, Refusal> {
         let mut apps = Vec::new();
         for (name, app) in policy.iter().flat_map(|policy| &policy.apps) {
             let leases = state.get(&records::lease_count(name))?.unwrap_or(0);
-            apps.push(AppSummary { name: name.clone(), leases, max_leases: app.max_leases });
+            let vault_secrets = app.vault_secrets.values().map(Secret::digest).collect();
+            apps.push(AppSummary {
+                name: name.clone(),
+                leases,
+                max_leases: app.max_leases,
+                vault_secrets,
+            });
         }
         Ok(Summary {
             policy: policy.as_ref().map(|policy| PolicySummary {

@@ -9,6 +9,13 @@ use anyhow::{Context, Result, bail};
 
 /// Prefers the copies in `patched`, whose system calls enter Gramine without an exception.
 pub(super) fn of(program: &Path, patched: &Path) -> Result<Vec<PathBuf>> {
+    let mut magic = [0; 4];
+    let read = std::fs::File::open(program)
+        .and_then(|mut file| std::io::Read::read(&mut file, &mut magic));
+    read.with_context(|| format!("cannot read {}", program.display()))?;
+    if magic != *b"\x7fELF" {
+        bail!("{} is not an ELF executable", program.display());
+    }
     let mut ldd = Command::new("ldd");
     let output = ldd.arg(program).env("LC_ALL", "C").output().context("cannot run ldd")?;
     // It fails for a static program, and then lists nothing.

@@ -43,6 +43,10 @@ pub(super) fn erase(access: &Access, args: &EraseArgs) -> Result<()> {
     );
     let store = store_arg::open(&location)?;
     match standby_backup::erase(&mut access.as_owner()?, &store, &args.account.account())? {
+        Erased::Wholly { blobs: 0 } => {
+            note!("warning: {location} held no blob of {user}: check the name, and --store");
+            say!("The account of {user} is erased. Blobs deleted: 0.");
+        }
         Erased::Wholly { blobs } => say!("The data of {user} is erased. Blobs deleted: {blobs}."),
         Erased::ButForBlobs => bail!(
             "the data of {user} is erased, but a backup is running, so its blobs are still in \

@@ -77,7 +77,7 @@ fn start(access: &Access, store: Option<Location>) -> Result<()> {
 }
 
 fn back_up(access: &Access, store: &Location, to: &Location, pause: u64) -> Result<()> {
-    ensure!(store != to, "a store cannot be its own backup");
+    ensure!(!store.holds(to), "a store cannot be its own backup, or hold it");
     let (mut remote, pause) = (access.as_operator()?, Duration::from_secs(pause));
     let BackedUp { accounts, blobs, copied, .. } =
         standby_backup::back_up(&mut remote, &open(store)?, &create(to)?, pause)?;

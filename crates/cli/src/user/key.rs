@@ -8,6 +8,9 @@ use standby_client::{Client, Role, Secret};
 use super::profile::{ProfileArg, in_session, with_session};
 use crate::output;
 
+const SHARED: &str = "Enrolment gave every role the same key, so if the old one may have leaked, \
+                      rotate or revoke the others too: see `standby key list`.";
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(subcommand)]
@@ -49,10 +52,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
     match args.action {
         Action::Rotate => {
             in_session(&client, async |session| Ok(session.rotate_key().await?)).await?;
-            say!(
-                "The key in {} is new, and the old one opens nothing.",
-                client.profile().dir().display()
-            );
+            say!("The key in {} is new. {SHARED}", client.profile().dir().display());
         }
         Action::List => {
             let keys = in_session(&client, async |session| Ok(session.keys().await?)).await?;
@@ -70,10 +70,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
                 Ok(session.replace_lost_key(&name).await?)
             })
             .await?;
-            say!(
-                "The key in {} is new, and the lost one opens nothing.",
-                client.profile().dir().display()
-            );
+            say!("The key in {} is new. {SHARED}", client.profile().dir().display());
         }
         Action::Revoke { name } => {
             in_session(&client, async |session| Ok(session.revoke_key(&name).await?)).await?;

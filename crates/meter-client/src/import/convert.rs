@@ -99,6 +99,13 @@ impl Converter {
             };
             sample.duration = Some(check_duration(seconds, sample.line)?);
         }
+        // Without this, the service would carry the reading across the gap.
+        let gap = self.upcoming.filter(|next| next.device == sample.device && next.is_blank());
+        if let (None, Some(gap), false) =
+            (sample.duration, gap, self.plan.verbatim || self.plan.end_stamped)
+        {
+            sample.duration = check_duration(gap.time - sample.time, sample.line).ok();
+        }
         if self.plan.end_stamped {
             sample.time =
                 check_time(sample.time - sample.duration.map_or(0, i64::from), sample.line)?;

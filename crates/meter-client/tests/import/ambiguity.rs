@@ -56,7 +56,7 @@ fn equal_columns_are_chosen_or_added_by_the_flag() {
     let file = "time,Oven (W),Fridge (W)\n2024-01-31 00:00,2000,100\n2024-01-31 00:01,,100\n";
     refused(file, &["Oven", "Fridge", "--column"]);
     assert_eq!(read_with(file, &flags("--column fridge (w)"))[0].2, 0.1);
-    assert_eq!(read_with(file, &flags("--column 2 --column 3")), [(0, None, 2.1)]);
+    assert_eq!(read_with(file, &flags("--column 2 --column 3")), [(0, Some(60), 2.1)]);
     refused_with(file, &flags("--column kettle"), &["kettle", "Oven"]);
     refused("time,L1 power (W),L2 power (W)\n2024-01-31 00:00,1,2\n", &["--column"]);
     assert_eq!(read("time,L1 (W),L2 (W),Power (W)\n2024-01-31 00:00,1,2,3\n")[0].2, 0.003);

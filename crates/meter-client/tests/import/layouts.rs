@@ -98,7 +98,7 @@ fn an_export_column_is_subtracted() {
 fn home_assistant_needs_a_unit_and_one_kind_of_sensor() {
     let file = "entity_id,state,last_changed\nsensor.house_power,500,2024-01-31T00:00:00.123Z\n\
         sensor.house_power,unavailable,2024-01-31T00:00:07.000Z\nsensor.house_power,250.0,2024-01-31T00:01:00.999Z\n";
-    let expected = [(0, None, 0.5), (60, None, 0.25)];
+    let expected = [(0, Some(7), 0.5), (60, None, 0.25)];
     refused(file, &["line 2", "--unit"]);
     assert_eq!(read_with(file, &flags("--unit W")), expected);
     refused_with(file, &flags("--unit kWh"), &["sensor.house_power", "kWh"]);

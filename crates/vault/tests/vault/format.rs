@@ -41,7 +41,7 @@ fn a_database_of_format_1_still_opens_and_takes_writes() {
         world.state().blobs.insert(blob, std::fs::read(file.path()).unwrap().into());
     }
     recover_head(&world);
-    let (mut vault, entry) = world.login(Some("1.2.b29377e791925ada".parse().unwrap())).unwrap();
+    let (mut vault, entry) = world.login(Some("1.2.fad4747bd51b842e".parse().unwrap())).unwrap();
     assert!(!entry.restored);
     assert_eq!(number(&mut vault, "SELECT sum(length(v)) FROM t").unwrap(), 12_003);
     add_row(&mut vault);
@@ -111,6 +111,7 @@ fn read_database(world: &World) -> Database {
             database_key = open(&slot_key, 0, &[], wrapped);
         }
     }
+    let ids: Vec<_> = (0..integer(&mut rest, 2)).map(|_| take(&mut rest, 36)).collect();
     let database_key = database_key.unwrap();
     let blob_key = |id: &[u8]| derive(&[], &database_key, &[b"standby blob 1", IDENTITY, id]);
 
@@ -120,8 +121,8 @@ fn read_database(world: &World) -> Database {
     let pages = integer(body, 4) as usize;
     let leaves = take(body, pages.div_ceil(1024) * 4);
     let mut table = BTreeMap::new();
-    for _ in 0..integer(body, 2) {
-        let (number, id) = (integer(body, 2), take(body, 36));
+    for id in ids {
+        let number = integer(body, 2);
         let (total, live) = (integer(body, 2), integer(body, 2));
         assert!((1..=total).contains(&live) && total <= 512);
         table.insert(number, (id, total, live));

@@ -66,7 +66,8 @@ fn a_backup_brings_back_a_lost_store_and_authority_unless_it_is_damaged() {
     let mut dev = dev(&[]);
     dev.add_users(&["new"]);
     customer(&dev, "bob").write(0..500, 2.0);
-    dev.standby.line("store backup ./.standby/store").fails_with("is a store, not a backup");
+    std::os::unix::fs::symlink(dev.path("store"), dev.standby.path("alias")).unwrap();
+    dev.standby.line("store backup alias").fails_with("is a store, not a backup");
     dev.standby.line("store backup saved").ok();
     assert!(dev.standby.line("store backup saved").ok().contains(", 0 new"));
     dev.standby.line("store backup ./saved --store=saved").fails_with("is marked as a backup");
@@ -158,4 +159,37 @@ fn an_erasure_during_a_backup_waits_for_it_and_a_pause_that_runs_out_fails_the_b
     assert!(!rig.s3.state().objects.is_empty());
     cluster.owner(&erase).ok();
     assert!(rig.s3.state().objects.is_empty());
+}
+
+#[test]
+fn a_blob_that_the_host_hides_fails_a_new_backup_and_stays_in_an_old_one() {
+    let dev = dev(&[]);
+    let mut bob = customer(&dev, "bob");
+    bob.write(0..5000, 1.0);
+    dev.standby.line("store backup old").ok();
+    bob.write(5000..5001, 1.0);
+    bob.leave();
+    let blobs = files_under(&dev.path("store/meter/bob"));
+    let largest = blobs.iter().max_by_key(|blob| blob.metadata().map_or(0, |blob| blob.len()));
+    fs::remove_file(largest.unwrap()).unwrap();
+
+    dev.standby.line("store backup new").fails_with("is missing or altered");
+    dev.standby.line("store backup old").ok();
+    dev.standby.line("store restore old --yes").ok();
+    assert_eq!(dev.standby.line("export --format=jsonl").ok().lines().count(), 5001);
+}
+
+#[test]
+fn another_deployments_backup_is_neither_restored_nor_overwritten() {
+    let (ours, theirs) = (dev(&["--wrappers=1"]), dev(&["--wrappers=1"]));
+    customer(&ours, "bob").write(0..3, 1.0);
+    customer(&theirs, "bob").write(0..9, 1.0);
+    theirs.standby.line("store backup saved").ok();
+    let saved = theirs.standby.path("saved");
+    let (before, place) = (files_under(&saved), saved.to_str().unwrap());
+
+    ours.standby.run(&["store", "restore", place, "--yes"]).fails_with("another deployment's");
+    ours.standby.run(&["store", "backup", place]).fails_with("another deployment's");
+    ours.standby.line("store backup .standby/store/inside").fails_with("its own backup");
+    assert_eq!((files_under(&saved), customer(&ours, "bob").average().0), (before, 3));
 }

@@ -23,7 +23,7 @@ use super::local_time::Instant;
 use super::options::{DateOrder, Decimal, Options, Stamp, Unit};
 use super::sample::{Content, Sample};
 use super::source::{Progress, Source};
-use crate::export::GUARDED;
+use crate::export::is_guarded;
 use columns::Columns;
 use dialect::Dialect;
 use preamble::Preamble;
@@ -221,7 +221,7 @@ fn device_name<'a>(heading: &Heading, columns: &Columns, row: &'a Row<'_>) -> &'
     let Some(column) = columns.device else { return "" };
     let name = if heading.verbatim { &row.cells[column] } else { row.cell(column) };
     name.strip_prefix('\'')
-        .filter(|rest| heading.separator.is_some() && rest.starts_with(GUARDED))
+        .filter(|rest| heading.separator.is_some() && rest.starts_with(is_guarded))
         .unwrap_or(name)
 }
 
