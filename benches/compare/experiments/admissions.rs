@@ -15,7 +15,7 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
         "Admissions",
         "A wrapper starts real instances against an authority in a process of its own. Each \
          admission is a TLS handshake, a simulated quote through the real verifier, a certificate \
-         and a durable lease. The rate of one core is admissions over the authority's CPU time. \
+         and a lease. The rate of one core is admissions over the authority's CPU time. \
          The rate by the clock also pays for starting the instances on the same machine.",
     );
     let count = bench.pick(8, 400, 1_000);
