@@ -70,7 +70,8 @@ fn a_backup_brings_back_a_lost_store_and_authority_unless_it_is_damaged() {
     dev.standby.line("store backup alias").fails_with("is a store, not a backup");
     dev.standby.line("store backup saved").ok();
     assert!(dev.standby.line("store backup saved").ok().contains(", 0 new"));
-    dev.standby.line("store backup ./saved --store=saved").fails_with("is marked as a backup");
+    std::os::unix::fs::symlink("saved", dev.standby.path("twin")).unwrap();
+    dev.standby.line("store backup twin --store=saved").fails_with("is marked as a backup");
     customer(&dev, "new").write(0..7, 1.0);
     lose_heads(&mut dev);
     fs::remove_dir_all(dev.path("store/meter/bob")).unwrap();
