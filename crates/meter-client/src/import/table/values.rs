@@ -208,7 +208,11 @@ impl<'a> Values<'a> {
                 return refuse(format!("is in {stated}, but --unit says {option}"));
             }
             _ if self.columns.words[column].odd_unit => {
-                return refuse("has a unit that cannot be read".into());
+                return refuse(
+                    "has a unit that cannot be read: convert it to W, kW, Wh, kWh or V, or choose \
+                     another with --column"
+                        .into(),
+                );
             }
             (Some(unit), _) => unit,
             (None, _) if !number::is_missing(&label.text) => {
