@@ -264,7 +264,16 @@ domain = "{domain}"
 platform = "{platform}"
 operators = ["{operator}"]
 certificate_days = {certificate_days}
+{app}"#,
+        operator = operator.id(),
+        app = app_policy(app),
+    )
+}
 
+/// The policy's tables for a new application, with a new secret and no enclave accepted yet.
+pub fn app_policy(app: &AppName) -> String {
+    format!(
+        r#"
 [apps.{app}]
 max_leases = 10000
 vault_secrets = {{ 1 = "{secret}" }}
@@ -274,7 +283,6 @@ enclaves = []
 statuses = [] # Accepted beside "UpToDate".
 advisories = []
 "#,
-        operator = operator.id(),
         secret = Secret::random().expose_hex().as_str(),
     )
 }

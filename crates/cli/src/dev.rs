@@ -6,6 +6,7 @@ mod directory;
 mod enrol;
 mod policy;
 mod residents;
+mod switch;
 
 use std::{
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
@@ -61,6 +62,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
          nothing: use --launcher gramine-direct, or `standby wrapper` for gramine-sgx"
     );
     args.pool.launch.check(true)?;
+    let app = args.pool.launch.application()?;
     let mut shutdown = Shutdown::listen()?;
     let directory = Directory::at(&args.dir);
     directory.check_unclaimed()?;
@@ -68,7 +70,8 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     let address = reachable(listener.local_addr()?);
     let admin = AdminPort::bind(args.admin, read_token(args.token_file.as_deref())?)?;
     let _claim = directory.claim()?;
-    let deployment = directory.prepare()?;
+    let deployment = directory.prepare(&app)?;
+    switch::adopt(&directory, &app)?;
 
     let config = Config { dir: deployment.authority_dir(), state_file: None, collateral: None };
     let authority_port = listen::bind_async(ANY_PORT, "the loopback interface")?;
@@ -77,15 +80,17 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     let (strategy, max) = (args.pool.strategy, args.pool.max);
     let pool = Pool::new(
         args.pool,
-        directory::app(),
+        app.name.clone(),
         store::Location::Directory(directory.store()).create()?,
         vec![authority.to_string()],
         &deployment.trust_dir(),
         Some(&deployment.quoter_file()),
     )?;
-    block_in_place(|| policy::upload(&directory, authority, pool.simulated_measurement()))?;
+    block_in_place(|| {
+        policy::upload(&directory, &app.name, authority, pool.simulated_measurement())
+    })?;
     directory.record(directory::Addresses { router: address, admin: admin.address, authority })?;
-    let demo = (!args.no_demo).then(|| demo::Demo::prepare(&directory)).transpose()?;
+    let demo = (!args.no_demo).then(|| demo::Demo::prepare(&directory, &app)).transpose()?;
 
     // Other users of this machine can reach loopback too.
     let token = Some(standby_proto::Secret::random());
@@ -108,6 +113,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     };
     let parts = Parts::new(Router::start(config, listener).await?, wrappers);
     say!("Standby is running in simulation mode: the real code, with no hardware protection.");
+    say!("  app     {}", app.name);
     say!("  router  {address}, for https://USER.{}", directory::domain());
     say!("  admin   http://{}/v1/status", admin.address);
     say!("  state   {}", args.dir.display());

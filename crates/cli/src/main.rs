@@ -8,6 +8,7 @@ mod owner;
 mod serve;
 mod user;
 
+mod application;
 mod gramine;
 mod listen;
 mod load;
@@ -56,7 +57,10 @@ enum Command {
     Serve(serve::Command),
     /// Become a simulated instance. Only a wrapper runs this
     #[command(hide = true)]
-    Instance,
+    Instance {
+        #[arg(default_value = "meter")]
+        app: application::BuiltIn,
+    },
 }
 
 fn main() -> ExitCode {
@@ -71,11 +75,11 @@ fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> Result<()> {
-    if !matches!(command, Command::Instance) {
+    if !matches!(command, Command::Instance { .. }) {
         logging::start()?;
     }
     match command {
-        Command::Instance => standby_enclave_runtime::run(standby_enclave_server::Meter),
+        Command::Instance { app } => app.run(),
         Command::Dev(args) => serve::on_every_core(dev::run(args)),
         Command::Status(args) => status::run(&args),
         Command::Load(args) => serve::on_every_core(load::run(args)),

@@ -9,7 +9,10 @@ use std::{
 };
 
 use standby_pki::{ClientVerifier, Purpose, Roots};
-use standby_proto::instance::{Boot, InstanceProtocol, MAX_BOOT_BYTES, Report, TRUST_DIR_VARIABLE};
+use standby_proto::instance::{
+    Boot, DESCRIBE_VARIABLE, Description, InstanceProtocol, MAX_BOOT_BYTES, Report,
+    TRUST_DIR_VARIABLE,
+};
 use tokio::{
     net::{TcpListener, TcpStream},
     task::spawn_blocking,
@@ -29,8 +32,12 @@ const THREAD_STACK_BYTES: usize = 1 << 20;
 type Failure = Box<dyn Error + Send + Sync>;
 
 /// Serves `app` as an instance, and exits the process when that is over. A wrapper must have
-/// started the process.
+/// started the process. With `STANDBY_DESCRIBE` set, it only prints the name and the roles.
 pub fn run<A: App>(app: A) -> ! {
+    if std::env::var_os(DESCRIBE_VARIABLE).is_some() {
+        println!("\n{}", serde_json::json!(Description::new(A::NAME, A::ROLES)));
+        process::exit(0)
+    }
     tracing_subscriber::fmt().with_writer(io::stderr).with_target(false).init();
     // A panic's message can quote the data that was being handled.
     std::panic::set_hook(Box::new(|panic| match panic.location() {
@@ -79,7 +86,8 @@ fn read_boot() -> Result<Boot, Failure> {
     if !io::IsTerminal::is_terminal(&io::stdin()) {
         io::stdin().lock().take(MAX_BOOT_BYTES).read_line(&mut line)?;
     }
-    let not_launched = "this program is a Standby instance, which only a wrapper can start";
+    let not_launched = "this program is a Standby instance, which only a wrapper can start: \
+                        try `standby dev --app-command PATH`";
     serde_json::from_str(&line).map_err(|_| not_launched.into())
 }
 
@@ -89,6 +97,12 @@ async fn prepare<A: App>(app: A, boot: Boot) -> Result<(Arc<Service>, TcpListene
         roles: A::ROLES.iter().map(|role| role.parse()).collect::<Result<_, _>>()?,
         migrations: A::MIGRATIONS,
     };
+    // Otherwise its commits would sweep away another application's blobs as strays.
+    if definition.name != boot.app {
+        return Err(
+            format!("this program is {}, but its wrapper runs {}", A::NAME, boot.app).into()
+        );
+    }
     let mut routes = builtin::routes(A::ROLES).ok_or("the application has no role")?;
     routes.extend(app.routes());
 

@@ -7,11 +7,27 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Protocol, Secret, UserName};
+use crate::{AppName, Digest, Protocol, Secret, UserName};
 
 /// The variable that names the directory of roots that an instance trusts. Under Gramine the
 /// manifest sets it and measures the files.
 pub const TRUST_DIR_VARIABLE: &str = "STANDBY_TRUST_DIR";
+
+/// With this variable set, an application's binary prints its [`Description`] and exits.
+pub const DESCRIBE_VARIABLE: &str = "STANDBY_DESCRIBE";
+
+/// What a binary says of itself, as one line of JSON. Whoever asked checks the names.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Description {
+    pub name: String,
+    pub roles: Vec<String>,
+}
+
+impl Description {
+    pub fn new(name: &str, roles: &[&str]) -> Self {
+        Self { name: name.to_owned(), roles: roles.iter().map(|&role| role.to_owned()).collect() }
+    }
+}
 
 /// The longest [`Boot`] line.
 pub const MAX_BOOT_BYTES: u64 = 64 << 10;
@@ -24,6 +40,8 @@ pub struct Boot {
     /// Authenticates both of those connections. Its digest names the instance's lease, so the
     /// wrapper can release the lease by showing it to the authority.
     pub token: Secret,
+    /// The application whose blobs the wrapper serves.
+    pub app: AppName,
     pub settings: Settings,
 }
 

@@ -4,6 +4,7 @@ use std::{future::pending, net::SocketAddr, sync::Arc, time::Duration};
 
 use standby_channel::{Error, Receiver, Sender};
 use standby_proto::{
+    AppName,
     instance::{Boot, InstanceProtocol, Order, Report, Settings},
     pool::InstanceId,
 };
@@ -32,6 +33,7 @@ pub(crate) struct Supervisor {
     pub(crate) leases: Arc<dyn Leases>,
     /// Where instances connect.
     pub(crate) address: SocketAddr,
+    pub(crate) app: AppName,
     pub(crate) settings: Settings,
 }
 
@@ -67,7 +69,12 @@ impl Supervisor {
         let id = launch.id;
         self.keeper.spawned(id, process.id().expect("not yet waited for"));
         let settings = self.settings.clone();
-        let boot = Boot { wrapper: self.address, token: launch.token.clone(), settings };
+        let boot = Boot {
+            wrapper: self.address,
+            token: launch.token.clone(),
+            app: self.app.clone(),
+            settings,
+        };
         let mut booting = std::pin::pin!(self.boot(stdin, boot));
         let mut control: Option<Control> = None;
         let mut connected = false;

@@ -48,11 +48,11 @@ impl Wrapper {
         let (keeper, launches) =
             Keeper::new(Pool::new(Instant::now(), name.clone(), run, strategy, size));
         let api = Api { name: name.into(), strategy, keeper: Arc::new(keeper) };
-        let blobs = Arc::new(Blobs::new(store, app));
+        let blobs = Arc::new(Blobs::new(store, app.clone()));
 
         let mut tasks = JoinSet::new();
         let keeper = api.keeper.clone();
-        tasks.spawn(Supervisor { keeper, launcher, leases, address, settings }.run(launches));
+        tasks.spawn(Supervisor { keeper, launcher, leases, address, app, settings }.run(launches));
         let keeper = api.keeper.clone();
         tasks.spawn(async move { keeper.keep_time().await });
         let keeper = api.keeper.clone();

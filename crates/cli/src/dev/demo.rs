@@ -3,30 +3,40 @@
 use std::{f64::consts::TAU, time::Instant};
 
 use anyhow::Result;
-use standby_client::{Client, Profile};
+use standby_client::{Client, Profile, Session};
 use standby_meter_client::{Alarm, Direction, MeterSession, Metric, Reading, Selection};
-use standby_proto::UserName;
+use standby_proto::{AppName, UserName};
 
 use super::{directory::Directory, enrol};
-use crate::{output::shell_word, user::describe_average};
+use crate::{application::Application, output::shell_word, user::describe_average};
 
 const DAY: i64 = 24 * 3600;
 const INTERVAL: u32 = 15;
 
+const METER_CALLS: &str = r#"api $URL/metrics -d '[{"timestamp":1700000000,"power":1.5,"impedance":35.2,"tension":230.1}]'
+  api $URL/alarms -d '[{"metric":"power","threshold":5.0}]'
+  api $URL/metrics/average"#;
+const ANY_CALLS: &str = "api $URL/keys";
+
 pub(super) struct Demo {
     dir: std::path::PathBuf,
+    app: AppName,
     /// Later runs only read, since by then alice may hold real readings.
     is_first: bool,
 }
 
 impl Demo {
-    pub(super) fn prepare(directory: &Directory) -> Result<Self> {
+    pub(super) fn prepare(directory: &Directory, app: &Application) -> Result<Self> {
         let alice: UserName = "alice".parse()?;
         let is_first = !directory.users().contains(&alice);
         if is_first {
             enrol(directory, std::slice::from_ref(&alice))?;
         }
-        Ok(Self { dir: directory.profile_dir(&alice, "customer"), is_first })
+        Ok(Self {
+            dir: directory.profile_dir(&alice, app.own_role()),
+            app: app.name.clone(),
+            is_first,
+        })
     }
 
     pub(super) async fn run(self) -> Result<()> {
@@ -39,6 +49,17 @@ impl Demo {
         };
         let mut session = client.login().await?;
         step("login", "a ready instance is now hers alone");
+        let calls = match self.app.as_str() {
+            "meter" => self.meter(&mut session, &mut step).await.map(|()| METER_CALLS)?,
+            _ => ANY_CALLS,
+        };
+        session.logout().await?;
+        step("logout", "her keys are gone from memory");
+        print_curl_lines(client.profile(), calls);
+        Ok(())
+    }
+
+    async fn meter(&self, session: &mut Session, mut step: impl FnMut(&str, &str)) -> Result<()> {
         if self.is_first {
             let readings = yesterday();
             session.write_readings(&readings).await?;
@@ -50,9 +71,6 @@ impl Demo {
         }
         let average = session.average(&Selection::default()).await?;
         step("average", &describe_average(&average));
-        session.logout().await?;
-        step("logout", "her keys are gone from memory");
-        print_curl_lines(client.profile());
         Ok(())
     }
 }
@@ -77,7 +95,7 @@ fn yesterday() -> Vec<Reading> {
     (0..DAY).step_by(INTERVAL as usize).map(reading).collect()
 }
 
-fn print_curl_lines(profile: &Profile) {
+fn print_curl_lines(profile: &Profile, calls: &str) {
     let dir = std::path::absolute(profile.dir()).unwrap_or_else(|_| profile.dir().to_owned());
     let (host, address) = (profile.host(), &profile.settings().address);
     let (ip, port) = address.rsplit_once(':').unwrap_or_default();
@@ -87,9 +105,7 @@ The same with curl, in another terminal:
   P={dir}; URL=https://{host}:{port}/v1
   api() {{ curl -sS --resolve {resolve} --cacert "$P/ca.pem" --cert "$P/cert.pem" --key "$P/key.pem" -H "Authorization: Bearer $TOKEN" "$@"; }}
   TOKEN=$(printf '{{"key":"%s"}}' "$(cat "$P/data.key")" | api $URL/login -d @- | cut -d'"' -f4)
-  api $URL/metrics -d '[{{"timestamp":1700000000,"power":1.5,"impedance":35.2,"tension":230.1}}]'
-  api $URL/alarms -d '[{{"metric":"power","threshold":5.0}}]'
-  api $URL/metrics/average
+  {calls}
   api $URL/logout -X POST"#,
         dir = shell_word(&dir.to_string_lossy()),
         resolve = shell_word(&format!("{host}:{port}:{ip}")),

@@ -7,18 +7,19 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use standby_authority::{Platform, Policy, deployment::Deployment, now};
 use standby_client::Profile;
-use standby_enclave_runtime::App;
-use standby_enclave_server::Meter;
 use standby_pki::files;
-use standby_proto::{AppName, Domain, Role, UserName};
+use standby_proto::{Domain, UserName};
+
+use crate::application::{Application, BuiltIn};
 
 pub(crate) const DEFAULT_DIR: &str = ".standby";
 pub(super) const DEFAULT_ADDRESS: &str = "127.0.0.1:8443";
 
 const ADDRESSES_FILE: &str = "addresses.json";
+const APPLICATION_FILE: &str = "application.json";
 /// Held for as long as `dev` runs.
 const RUNNING_LOCK: &str = "dev.lock";
 /// Held while keys are made or profiles change.
@@ -39,12 +40,13 @@ pub(super) fn domain() -> Domain {
     "standby.localhost".parse().expect("a valid domain")
 }
 
-pub(super) fn app() -> AppName {
-    Meter::NAME.parse().expect("a valid name")
-}
-
-pub(super) fn roles() -> impl Iterator<Item = Role> {
-    Meter::ROLES.iter().map(|role| role.parse().expect("a valid role"))
+/// Those who have profiles in `dir`, in order.
+pub(super) fn users_in(dir: &Path) -> Vec<UserName> {
+    let entries = fs::read_dir(dir).into_iter().flatten().flatten();
+    let mut users: Vec<_> =
+        entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    users.sort();
+    users
 }
 
 impl Directory {
@@ -64,21 +66,34 @@ impl Directory {
         self.0.join("users")
     }
 
+    pub(super) fn parked_dir(&self) -> PathBuf {
+        self.0.join("parked")
+    }
+
     pub(crate) fn profile_dir(&self, user: &UserName, role: &str) -> PathBuf {
         self.users_dir().join(user.as_str()).join(role)
     }
 
     /// Everyone who is enrolled here, in order.
     pub(crate) fn users(&self) -> Vec<UserName> {
-        let entries = fs::read_dir(self.users_dir()).into_iter().flatten().flatten();
-        let mut users: Vec<_> =
-            entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
-        users.sort();
-        users
+        users_in(&self.users_dir())
+    }
+
+    /// The one that `dev` runs here, or last ran.
+    pub(crate) fn application(&self) -> Result<Application> {
+        Ok(self.read(APPLICATION_FILE)?.unwrap_or_else(|| BuiltIn::default().application()))
+    }
+
+    pub(super) fn set_application(&self, app: &Application) -> Result<()> {
+        Ok(files::write_public(&self.0.join(APPLICATION_FILE), serde_json::to_vec(app)?)?)
     }
 
     pub(crate) fn addresses(&self) -> Result<Option<Addresses>> {
-        let path = self.0.join(ADDRESSES_FILE);
+        self.read(ADDRESSES_FILE)
+    }
+
+    fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        let path = self.0.join(name);
         let read = || Ok::<_, anyhow::Error>(serde_json::from_str(&files::read_text(&path)?)?);
         path.exists()
             .then(read)
@@ -112,11 +127,12 @@ impl Directory {
         Ok(file)
     }
 
-    /// Makes whatever keys are missing.
-    pub(super) fn prepare(&self) -> Result<Deployment> {
+    /// Makes whatever keys are missing. A new directory is for `app`.
+    pub(super) fn prepare(&self, app: &Application) -> Result<Deployment> {
         let (_turn, deployment) = (self.setup_turn()?, self.deployment());
         if !deployment.policy_file().exists() {
-            deployment.create(&domain(), &app(), Platform::Simulated, now())?;
+            deployment.create(&domain(), &app.name, Platform::Simulated, now())?;
+            self.set_application(app)?;
         }
         let policy = self.policy()?;
         ensure!(
@@ -140,19 +156,20 @@ impl Directory {
         let _turn = self.setup_turn()?;
         let router = addresses.router.to_string();
         if self.router_address().ok().as_ref() != Some(&router) {
-            let users = self.users();
-            for dir in users
-                .iter()
-                .flat_map(|user| roles().map(|role| self.profile_dir(user, role.as_str())))
-            {
-                if let Err(error) =
-                    Profile::load(&dir).and_then(|mut profile| profile.move_to(&router))
-                {
-                    tracing::warn!("a profile still names the old address: {error}");
-                }
-            }
+            self.point_profiles_at(&router);
         }
         Ok(files::write_public(&self.0.join(ADDRESSES_FILE), serde_json::to_vec(&addresses)?)?)
+    }
+
+    pub(super) fn point_profiles_at(&self, router: &str) {
+        let homes = self.users().into_iter().map(|user| self.users_dir().join(user.as_str()));
+        let dirs = homes.flat_map(fs::read_dir).flatten().flatten().map(|entry| entry.path());
+        for dir in dirs.filter(|dir| dir.is_dir()) {
+            if let Err(error) = Profile::load(&dir).and_then(|mut profile| profile.move_to(router))
+            {
+                tracing::warn!("a profile still names the old address: {error}");
+            }
+        }
     }
 
     pub(super) fn router_address(&self) -> Result<String> {

@@ -1,6 +1,11 @@
 //! Enrolment in a `dev` directory, where one person is the owner and every user.
 
-use std::{collections::BTreeSet, fs};
+use std::{
+    collections::BTreeSet,
+    fs,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use anyhow::{Context, Result, ensure};
 use standby_authority::now;
@@ -9,13 +14,13 @@ use standby_pki::{
     Client, Key, Purpose, files,
     issue::{self, Ca, Term},
 };
-use standby_proto::{Secret, UserName};
+use standby_proto::{Role, Secret, UserName};
 
-use super::directory::{Directory, domain, roles};
+use super::directory::{Directory, domain};
 
 /// Writes a profile for each role of each user. If any is enrolled already, it writes none.
 pub(crate) fn enrol(directory: &Directory, users: &[UserName]) -> Result<()> {
-    let deployment = directory.prepare()?;
+    directory.prepare(&directory.application()?)?;
     let _turn = directory.setup_turn()?;
     let users_dir = directory.users_dir();
     let mut seen = BTreeSet::new();
@@ -25,30 +30,74 @@ pub(crate) fn enrol(directory: &Directory, users: &[UserName]) -> Result<()> {
         ensure!(seen.insert(user), "{user} is named twice");
     }
 
-    let ca = Ca::new(&deployment.client_issuer()?)?;
-    let roots = files::read_text(&deployment.trust_dir().join(Purpose::Instances.roots_file()))?;
-    let simulated_root =
-        fs::read(deployment.simulated_root_file()).context("cannot read the simulator's root")?;
-    let (address, life) =
-        (directory.router_address()?, directory.policy()?.client_certificate_life());
-    files::create_private_dir(&users_dir)?;
+    let (registrar, roles) = (Registrar::of(directory)?, directory.application()?.roles);
     for user in users {
-        // Under a name that is no user's until it is whole.
-        let staged = tempfile::Builder::new().prefix(".new-").tempdir_in(&users_dir)?;
-        let data_key = Secret::random();
-        for role in roles() {
-            let key = Key::generate();
-            let request = issue::request(&key, user, &role)?;
-            let client = Client::enrolled(user.clone(), role.clone(), now());
-            let chain = ca.client(&client, &request, Term { now: now(), life })?;
-            let dir = staged.path().join(role.as_str());
-            let settings = Settings::new(user.clone(), role, domain(), address.clone());
-            let profile = Profile::create(&dir, settings, &key, &data_key)?;
-            profile.add_file(Profile::CERTIFICATE, issue::chain_pem(&chain))?;
-            profile.add_file(Profile::ROOTS, &roots)?;
-            profile.add_file(Profile::SIMULATED_ROOT, &simulated_root)?;
-        }
-        fs::rename(staged.keep(), users_dir.join(user.as_str()))?;
+        registrar.enrol(user, &roles, &Secret::random())?;
     }
     Ok(fs::File::open(&users_dir)?.sync_all()?)
+}
+
+/// Writes profiles, for a caller that holds the directory's turn.
+pub(super) struct Registrar {
+    users_dir: PathBuf,
+    ca: Ca,
+    roots: String,
+    simulated_root: Vec<u8>,
+    address: String,
+    life: Duration,
+}
+
+impl Registrar {
+    pub(super) fn of(directory: &Directory) -> Result<Self> {
+        let deployment = directory.deployment();
+        let roots = deployment.trust_dir().join(Purpose::Instances.roots_file());
+        Ok(Self {
+            users_dir: directory.users_dir(),
+            ca: Ca::new(&deployment.client_issuer()?)?,
+            roots: files::read_text(&roots)?.to_string(),
+            simulated_root: fs::read(deployment.simulated_root_file())
+                .context("cannot read the simulator's root")?,
+            address: directory.router_address()?,
+            life: directory.policy()?.client_certificate_life(),
+        })
+    }
+
+    pub(super) fn enrol(&self, user: &UserName, roles: &[Role], data_key: &Secret) -> Result<()> {
+        self.staged(Path::new(user.as_str()), |dir| {
+            roles.iter().try_for_each(|role| {
+                self.write_profile(&dir.join(role.as_str()), user, role, data_key)
+            })
+        })
+    }
+
+    pub(super) fn add_role(&self, user: &UserName, role: &Role, data_key: &Secret) -> Result<()> {
+        let place = Path::new(user.as_str()).join(role.as_str());
+        self.staged(&place, |dir| self.write_profile(dir, user, role, data_key))
+    }
+
+    /// Fills a directory under a name that is no user's, until it is whole.
+    fn staged(&self, place: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+        files::create_private_dir(&self.users_dir)?;
+        let staged = tempfile::Builder::new().prefix(".new-").tempdir_in(&self.users_dir)?;
+        fill(staged.path())?;
+        Ok(fs::rename(staged.keep(), self.users_dir.join(place))?)
+    }
+
+    fn write_profile(
+        &self,
+        dir: &Path,
+        user: &UserName,
+        role: &Role,
+        data_key: &Secret,
+    ) -> Result<()> {
+        let key = Key::generate();
+        let request = issue::request(&key, user, role)?;
+        let client = Client::enrolled(user.clone(), role.clone(), now());
+        let chain = self.ca.client(&client, &request, Term { now: now(), life: self.life })?;
+        let settings = Settings::new(user.clone(), role.clone(), domain(), self.address.clone());
+        let profile = Profile::create(dir, settings, &key, data_key)?;
+        profile.add_file(Profile::CERTIFICATE, issue::chain_pem(&chain))?;
+        profile.add_file(Profile::ROOTS, &self.roots)?;
+        Ok(profile.add_file(Profile::SIMULATED_ROOT, &self.simulated_root)?)
+    }
 }

@@ -11,6 +11,7 @@ use standby_pki::Purpose;
 use standby_proto::Digest;
 
 use super::{libraries, tools};
+use crate::application::Application;
 
 const TEMPLATE: &str = include_str!("instance.manifest.template");
 /// Gramine finds the next three files by this name.
@@ -19,6 +20,8 @@ const MANIFEST: &str = "instance.manifest";
 const SIGNED_MANIFEST: &str = "instance.manifest.sgx";
 const SIGNATURE: &str = "instance.sig";
 const PROGRAM: &str = "app";
+/// Not measured: an instance refuses a wrapper that takes it for another application.
+const APPLICATION: &str = "application.json";
 const TRUST: &str = "trust";
 const RESOLVER_FILES: [(&str, &str); 2] =
     [("etc/hosts", "127.0.0.1 localhost\n"), ("etc/nsswitch.conf", "hosts: files dns\n")];
@@ -107,6 +110,19 @@ impl Bundle {
         let mut command = Command::new(loader);
         command.arg(NAME).current_dir(&self.0);
         command
+    }
+
+    /// Notes what it is, since its program may not run outside Gramine on a wrapper's machine.
+    pub(crate) fn label(&self, application: &Application) -> Result<()> {
+        Ok(fs::write(self.0.join(APPLICATION), serde_json::to_vec(application)?)?)
+    }
+
+    pub(crate) fn application(&self) -> Result<Application> {
+        let path = self.0.join(APPLICATION);
+        match fs::read(&path) {
+            Ok(json) => serde_json::from_slice(&json).with_context(|| path.display().to_string()),
+            Err(_) => Application::of(&self.program()),
+        }
     }
 
     pub(crate) fn program(&self) -> PathBuf {

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use standby_proto::Digest;
 
 use crate::{
+    application::Application,
     gramine::{Bundle, Version},
     serve::LaunchArgs,
 };
@@ -70,6 +71,7 @@ fn build(args: &Build) -> Result<Digest> {
     let draft = workshop.path().join("enclave");
     fs::create_dir(&draft)?;
     let bundle = Bundle::create(&draft, &args.app_command, &args.trust, &args.version)?;
+    bundle.label(&Application::of(&args.app_command)?)?;
     let mrenclave = bundle.sign(&args.key)?;
     fs::rename(&draft, &out).with_context(|| format!("cannot create {}", out.display()))?;
     Ok(mrenclave)

@@ -19,7 +19,7 @@ pub(super) struct RequestArgs {
     /// HOST:PORT of its router [default: NAME.DOMAIN:443]
     #[arg(long, value_name = "ADDR")]
     address: Option<String>,
-    /// The roles to make profiles for
+    /// The roles to make profiles for. The default is the smart meter's
     #[arg(
         long = "role",
         value_name = "ROLE",

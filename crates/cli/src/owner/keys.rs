@@ -16,7 +16,7 @@ pub(crate) struct InitArgs {
     /// Users are reached at USER.DOMAIN
     #[arg(long)]
     domain: Domain,
-    /// The application's name
+    /// The application's name, as in its `App::NAME`
     #[arg(long, default_value = "meter")]
     app: AppName,
     /// For simulation mode. Such a deployment can never become an SGX one

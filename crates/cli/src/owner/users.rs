@@ -61,9 +61,10 @@ pub(super) fn run(Args { action, access }: Args) -> Result<()> {
                 note!("Making a new `dev` directory, {}.", access.dir.display());
             }
             dev::enrol(&directory, &users)?;
-            users
-                .iter()
-                .for_each(|user| say!("{}", directory.profile_dir(user, "customer").display()));
+            let app = directory.application()?;
+            for user in &users {
+                say!("{}", directory.profile_dir(user, app.own_role()).display());
+            }
             Ok(())
         }
         Action::Request(args) => enrolment::request(&args),

@@ -12,13 +12,16 @@ use anyhow::{Context, Result, bail, ensure};
 use ring::digest::{self, SHA256};
 use standby_pki::Purpose;
 use standby_proto::{
-    Digest,
+    AppName, Digest,
     instance::{Simulation, TRUST_DIR_VARIABLE},
 };
 use standby_wrapper::Launcher;
 use tempfile::TempDir;
 
-use crate::gramine::{self, Bundle, Log, Version};
+use crate::{
+    application::{Application, BuiltIn},
+    gramine::{self, Bundle, Log, Version},
+};
 
 const SGX_DEVICE: &str = "/dev/sgx_enclave";
 
@@ -27,7 +30,10 @@ pub(crate) struct LaunchArgs {
     /// What runs an instance
     #[arg(long, value_name = "L", default_value = "native")]
     launcher: Kind,
-    /// The application's binary [default: the smart meter that is built into this one]
+    /// An application that is built in [default: meter, or that of --app-command or --enclave]
+    #[arg(long, value_name = "NAME")]
+    app: Option<AppName>,
+    /// The binary of your own application
     #[arg(long, value_name = "PATH")]
     app_command: Option<PathBuf>,
     /// For Gramine, a directory that `standby enclave build` made
@@ -56,7 +62,7 @@ pub(crate) struct Launch {
 }
 
 enum Runner {
-    Native { arguments: &'static [&'static str] },
+    Native { arguments: Vec<String> },
     Gramine { loader: PathBuf, bundle: Bundle, log: Log, _scratch: Option<TempDir> },
 }
 
@@ -94,6 +100,21 @@ impl LaunchArgs {
         }
     }
 
+    /// The application that instances will be. A binary is run, to ask it.
+    pub(crate) fn application(&self) -> Result<Application> {
+        let application = match (&self.enclave, &self.app_command) {
+            (Some(dir), _) => Bundle::open(dir)?.application()?,
+            (None, Some(program)) => Application::of(program)?,
+            (None, None) => {
+                self.app.as_ref().map(BuiltIn::named).transpose()?.unwrap_or_default().application()
+            }
+        };
+        if let Some(app) = self.app.as_ref().filter(|app| **app != application.name) {
+            bail!("--app is {app}, but the program is {}: leave --app out", application.name);
+        }
+        Ok(application)
+    }
+
     pub(crate) fn simulated_measurement(&self, trust_dir: &Path) -> Result<Digest> {
         ensure!(!self.wants_sgx(), "`standby enclave build` prints an SGX enclave's entry");
         match self.enclave.as_deref().map(Bundle::open).transpose()? {
@@ -105,7 +126,10 @@ impl LaunchArgs {
     pub(super) fn prepare(&self, trust_dir: &Path) -> Result<Launch> {
         let (program, start_delay) = (self.program()?, self.start_delay);
         let Some(loader) = self.loader()? else {
-            let arguments: &[_] = if self.app_command.is_some() { &[] } else { &["instance"] };
+            let arguments = match self.app_command {
+                Some(_) => Vec::new(),
+                None => vec!["instance".to_owned(), self.application()?.name.to_string()],
+            };
             let runner = Runner::Native { arguments };
             return Ok(Launch { program, trust_dir: trust_dir.to_owned(), runner, start_delay });
         };
@@ -155,7 +179,7 @@ impl Launcher for Launch {
         match &self.runner {
             Runner::Native { arguments } => {
                 let mut command = Command::new(&self.program);
-                command.args(*arguments).env_clear().envs(only("LD_LIBRARY_PATH"));
+                command.args(arguments).env_clear().envs(only("LD_LIBRARY_PATH"));
                 // An instance has little parallel work, and each of glibc's arenas keeps what it has freed.
                 command.env(TRUST_DIR_VARIABLE, &self.trust_dir).env("MALLOC_ARENA_MAX", "1");
                 command

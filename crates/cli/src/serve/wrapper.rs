@@ -3,7 +3,6 @@
 use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use anyhow::Result;
-use standby_proto::AppName;
 
 use super::{AdminPort, Pool, PoolArgs, announce, read_token};
 use crate::{listen, shutdown::Shutdown, store};
@@ -22,9 +21,6 @@ pub(crate) struct Args {
     /// Run in simulation mode, with the `simulator/quoter` file that `standby init` made
     #[arg(long, value_name = "FILE")]
     simulate: Option<PathBuf>,
-    /// The application's name in the policy and in the store
-    #[arg(long, default_value = "meter")]
-    app: AppName,
     /// Its name in status and metrics [default: its address]
     #[arg(long)]
     name: Option<String>,
@@ -46,6 +42,7 @@ pub(crate) struct Args {
 
 pub(super) async fn run(args: Args) -> Result<()> {
     args.pool.launch.check(args.simulate.is_some())?;
+    let app = args.pool.launch.application()?;
     let mut shutdown = Shutdown::listen()?;
     let token = read_token(args.token_file.as_deref())?;
     let admin = AdminPort::bind(args.admin, token.clone())?;
@@ -54,7 +51,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
     let store = args.store.create()?;
     let pool = Pool::new(
         args.pool,
-        args.app,
+        app.name,
         store,
         args.authorities,
         &args.trust,

@@ -17,32 +17,41 @@ const LOGOUT_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
 pub(super) struct ProfileArg {
-    /// Your profile's directory [default: that of the only customer in .standby]
+    /// Your profile's directory [default: that of the only user in .standby]
     #[arg(long, value_name = "DIR", env = "STANDBY_PROFILE", global = true)]
     profile: Option<PathBuf>,
 }
 
 impl ProfileArg {
     pub(super) fn client(&self) -> Result<Client> {
-        let dir = self.profile.clone().map_or_else(only_customer, Ok)?;
-        if !dir.join(Profile::SETTINGS).exists() && dir.join("customer").exists() {
-            bail!("{0} holds a profile for each role: use --profile {0}/customer", dir.display());
+        let dir = self.profile.clone().map_or_else(only_user, Ok)?;
+        let is_profile = |dir: &PathBuf| dir.join(Profile::SETTINGS).exists();
+        let inside = dir.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        if !is_profile(&dir)
+            && let Some(role) = inside.filter(is_profile).min()
+        {
+            bail!(
+                "{} holds a profile for each role: use --profile {}",
+                dir.display(),
+                role.display()
+            );
         }
         Ok(Client::new(Profile::load(&dir)?)?)
     }
 }
 
-fn only_customer() -> Result<PathBuf> {
+fn only_user() -> Result<PathBuf> {
     let directory = Directory::at(Path::new(DEFAULT_DIR));
+    let app = directory.application()?;
     match directory.users().as_slice() {
-        [user] => Ok(directory.profile_dir(user, "customer")),
+        [user] => Ok(directory.profile_dir(user, app.own_role())),
         [] => bail!(
             "there is no user in {DEFAULT_DIR}: name a profile with --profile, or run `standby dev` here"
         ),
         users => bail!(
             "there are {} users in {DEFAULT_DIR}: choose one, as in --profile {}",
             users.len(),
-            directory.profile_dir(&users[0], "customer").display()
+            directory.profile_dir(&users[0], app.own_role()).display()
         ),
     }
 }

@@ -1,5 +1,6 @@
 //! The real binaries, end to end. One test program, since each would take long to link.
 
+mod applications;
 mod background;
 mod bad_input;
 mod commands;

@@ -1,0 +1,105 @@
+//! Which application runs: one that is built into this program, or a binary that describes itself.
+
+use std::{
+    io::{BufRead, BufReader, Read},
+    path::Path,
+    process::{Command, Stdio},
+    sync::mpsc,
+    time::Duration,
+};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::{Deserialize, Serialize};
+use standby_enclave_runtime::App;
+use standby_enclave_server::Meter;
+use standby_proto::{
+    AppName, Role,
+    instance::{DESCRIBE_VARIABLE, Description},
+};
+
+const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_DESCRIPTION_BYTES: u64 = 64 << 10;
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Application {
+    pub(crate) name: AppName,
+    /// The first is the user's own.
+    pub(crate) roles: Vec<Role>,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+pub(crate) enum BuiltIn {
+    #[default]
+    Meter,
+}
+
+impl BuiltIn {
+    pub(crate) fn named(name: &AppName) -> Result<Self> {
+        clap::ValueEnum::from_str(name.as_str(), false).map_err(|_| {
+            anyhow!("only meter is built in: give the binary of {name} with --app-command")
+        })
+    }
+
+    pub(crate) fn application(self) -> Application {
+        let description = match self {
+            Self::Meter => Description::new(Meter::NAME, Meter::ROLES),
+        };
+        Application::checked(&description).expect("valid names")
+    }
+
+    pub(crate) fn run(self) -> ! {
+        match self {
+            Self::Meter => standby_enclave_runtime::run(Meter),
+        }
+    }
+}
+
+impl Application {
+    /// Runs `program`, and asks it.
+    pub(crate) fn of(program: &Path) -> Result<Self> {
+        let shown = program.display();
+        let mut child = Command::new(std::path::absolute(program)?)
+            .env_clear()
+            .envs(std::env::vars_os().filter(|(name, _)| name == "LD_LIBRARY_PATH"))
+            .env(DESCRIBE_VARIABLE, "1")
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .map_err(|error| anyhow!("cannot run {shown}: {error}; name a binary that is built"))?;
+        let output = child.stdout.take().expect("piped").take(MAX_DESCRIPTION_BYTES);
+        let (found, answer) = mpsc::channel();
+        std::thread::spawn(move || {
+            // Its `main` may print something of its own first.
+            let mut lines = BufReader::new(output).split(b'\n').map_while(Result::ok);
+            found.send(lines.find_map(|line| serde_json::from_slice(&line).ok()))
+        });
+        let description = answer.recv_timeout(DESCRIBE_TIMEOUT).ok().flatten();
+        let _ = child.kill().and_then(|()| child.wait());
+        let description = description.with_context(|| {
+            format!(
+                "{shown} is not a Standby application: it did not give its name and roles, as one \
+                 whose `main` calls `standby_enclave_runtime::run` does"
+            )
+        })?;
+        Self::checked(&description).with_context(|| format!("in {shown}"))
+    }
+
+    pub(crate) fn own_role(&self) -> &str {
+        self.roles.first().map_or("", Role::as_str)
+    }
+
+    fn checked(description: &Description) -> Result<Self> {
+        let name = description.name.parse().context("`App::NAME`")?;
+        let mut roles = Vec::new();
+        for text in &description.roles {
+            let role: Role = text.parse().context("`App::ROLES`")?;
+            // Routes name roles by their spelling.
+            ensure!(role.as_str() == text, "`App::ROLES`: write {text} in lower case");
+            ensure!(!roles.contains(&role), "`App::ROLES` has {role} twice");
+            roles.push(role);
+        }
+        ensure!(!roles.is_empty(), "`App::ROLES` needs one role at least");
+        Ok(Self { name, roles })
+    }
+}
