@@ -47,6 +47,9 @@ pub(crate) fn run(args: &Args) -> Result<()> {
         if let Some(failure) = &pool.failure {
             say!("{}", output::printable(&format!("{name} cannot start instances: {failure}")));
         }
+        if let Some(trouble) = &pool.trouble {
+            say!("{}", output::printable(&format!("The last trouble on {name}: {trouble}")));
+        }
     }
     if simulated {
         say!("Simulation mode: no hardware protects these instances.");

@@ -1,4 +1,4 @@
-//! One client connection: its hello, its handshake, then HTTP.
+//! A client's connection: HTTP after its handshake, and what that means for the instance's life.
 
 use std::{
     convert::Infallible,
@@ -12,92 +12,40 @@ use std::{
 
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use standby_pki::{Client, tls};
-use standby_proto::UserName;
+use standby_instance::{Authenticated, Hello, Lease, Presence, linger};
+use standby_proto::{UserName, instance::Report};
 use tokio::{
-    io::AsyncWriteExt,
-    net::TcpStream,
-    sync::watch,
-    time::{Instant, timeout, timeout_at},
-};
-use tokio_rustls::{StartHandshake, server::TlsStream};
-
-use crate::{
-    dispatch::Service,
-    hello,
-    instance::{Instance, Peer},
+    sync::{Notify, watch},
+    task::{JoinHandle, spawn_blocking},
+    time::timeout,
 };
 
-const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(30);
+use crate::dispatch::Service;
+
 /// The least time that a connection may be quiet. It gets a session's idle timeout if that is more.
 const QUIET_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_HEAD_BYTES: usize = 64 << 10;
-/// Closing on a client that is still sending would reset the connection, and lose the reply.
-const LINGER: Duration = Duration::from_secs(5);
+const TIME_TO_CLOSE_VAULT: Duration = Duration::from_secs(1);
 
-pub(crate) struct Hello {
-    handshake: StartHandshake<TcpStream>,
-    deadline: Instant,
-}
+impl standby_instance::Service for Service {
+    type Client = Authenticated;
 
-pub(crate) struct Authenticated {
-    stream: TlsStream<TcpStream>,
-    peer: Arc<Peer>,
-}
-
-pub(crate) async fn read_hello(mut stream: TcpStream) -> Option<Hello> {
-    stream.set_nodelay(true).ok()?;
-    let deadline = Instant::now() + HANDSHAKE_TIMEOUT;
-    match timeout_at(deadline, hello::read(&mut stream)).await.ok()? {
-        Ok(accepted) => {
-            Some(Hello { handshake: StartHandshake::from_parts(accepted, stream), deadline })
-        }
-        Err(alert) => {
-            stream.write_all(&alert).await.ok()?;
-            linger(stream).await;
-            None
-        }
-    }
-}
-
-impl Hello {
-    pub(crate) fn names(&self, instance: &Instance, user: &UserName) -> bool {
-        let domain = &instance.lease.grant().admission.domain;
-        let hello = self.handshake.client_hello();
-        hello.server_name().and_then(|host| domain.user_of(host)).as_ref() == Some(user)
+    fn lease(&self) -> Option<&Arc<Lease>> {
+        Some(&self.instance.lease)
     }
 
-    /// Resolves once `user` has proved their key, or with `None` if that does not happen.
-    pub(crate) fn answer(
-        self,
-        instance: &Instance,
-        user: UserName,
-    ) -> impl Future<Output = Option<Authenticated>> + use<> {
-        let lease = &instance.lease;
-        let config = tls::instance(&lease.key, lease.chain(), instance.clients.clone(), user);
-        async move {
-            let handshake = self.handshake.into_stream(config).into_fallible();
-            let stream = match timeout_at(self.deadline, handshake).await.ok()? {
-                Ok(stream) => stream,
-                Err((_, stream)) => {
-                    // Apart, so that the reservation ends now and the client still sees the alert.
-                    tokio::spawn(linger(stream));
-                    return None;
-                }
-            };
-            let certs = stream.get_ref().1.peer_certificates()?;
-            let client = Client::named_by(certs.first()?).ok()?;
-            let chain = certs.iter().map(|cert| cert.to_vec().into()).collect();
-            Some(Authenticated { stream, peer: Arc::new(Peer { client, chain }) })
-        }
+    fn changed(&self) -> &Notify {
+        &self.instance.changed
     }
-}
 
-impl Authenticated {
-    pub(crate) async fn serve(mut self, service: Arc<Service>, mut wind_down: watch::Receiver<()>) {
+    async fn answer(self: Arc<Self>, hello: Hello, user: UserName) -> Option<Authenticated> {
+        hello.answer(&self.instance.lease, user, None).await
+    }
+
+    async fn serve(self: Arc<Self>, mut client: Authenticated, mut wind_down: watch::Receiver<()>) {
         let (used, unread) = (&AtomicBool::new(false), &AtomicBool::new(false));
         {
-            let (service, peer) = (&service, &self.peer);
+            let (service, peer) = (&*self, &client.peer);
             let answer = service_fn(move |request| async move {
                 used.store(true, Ordering::Relaxed);
                 let (response, read_whole) = service.answer(peer, request).await;
@@ -110,7 +58,7 @@ impl Authenticated {
                     .header_read_timeout(service.instance.sessions.idle_timeout.max(QUIET_TIMEOUT))
                     .max_buf_size(MAX_HEAD_BYTES)
                     .half_close(true)
-                    .serve_connection(TokioIo::new(&mut self.stream), answer)
+                    .serve_connection(TokioIo::new(&mut client.stream), answer)
             );
             loop {
                 tokio::select! {
@@ -125,12 +73,44 @@ impl Authenticated {
             }
         }
         if unread.load(Ordering::Relaxed) {
-            linger(self.stream.into_inner().0).await;
+            linger(client.stream.into_inner().0).await;
+        }
+    }
+
+    fn presence(&self) -> Presence {
+        match self.instance.sessions.expire() {
+            Some(expiry) => Presence::Session(expiry),
+            None if self.instance.sessions.is_deserted() => Presence::Deserted,
+            None => Presence::Visit,
+        }
+    }
+
+    fn reports(&self) -> Vec<Report> {
+        let commits = self.instance.commits.lock();
+        commits.map(|mut commits| std::mem::take(&mut *commits)).unwrap_or_default()
+    }
+
+    fn rest(self: Arc<Self>) {
+        self.close_vault();
+    }
+
+    fn end(&self) {
+        self.instance.end();
+    }
+
+    fn is_ending(&self) -> bool {
+        self.instance.is_ending()
+    }
+
+    async fn finish(self: Arc<Self>, is_orphan: bool) {
+        if !is_orphan {
+            let _ = timeout(TIME_TO_CLOSE_VAULT, self.close_vault()).await;
         }
     }
 }
 
-async fn linger(mut stream: TcpStream) {
-    let _ = stream.shutdown().await;
-    let _ = timeout(LINGER, tokio::io::copy(&mut stream, &mut tokio::io::sink())).await;
+impl Service {
+    fn close_vault(self: Arc<Self>) -> JoinHandle<()> {
+        spawn_blocking(move || self.instance.close_vault())
+    }
 }

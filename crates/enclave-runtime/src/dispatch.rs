@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use http::{HeaderValue, Method, Response, StatusCode, header, request::Parts};
 use hyper::body::Incoming;
+use standby_instance::Peer;
 use standby_proto::{
     Secret,
     api::{ApiError, ErrorCode},
@@ -14,7 +15,7 @@ use crate::{
     app::Route,
     body::Body,
     error::Error,
-    instance::{Instance, Peer, TURN_TIMEOUT, busy},
+    instance::{Instance, TURN_TIMEOUT, busy},
     json, login,
     reply::{self, Outgoing, Reply},
     request::Request,

@@ -8,8 +8,12 @@ use std::{
     time::Duration,
 };
 
-use standby_pki::{Client, ClientVerifier};
-use standby_proto::{AppName, Der, Role, api::ErrorCode, instance::Boot};
+use standby_instance::Lease;
+use standby_proto::{
+    AppName, Role,
+    api::ErrorCode,
+    instance::{Boot, Report},
+};
 use standby_vault::Vault;
 use tokio::{
     runtime::Handle,
@@ -17,7 +21,7 @@ use tokio::{
     time::timeout,
 };
 
-use crate::{error::Error, lease::Lease, sessions::Sessions};
+use crate::{error::Error, sessions::Sessions};
 
 /// How long a request waits for the others of its user before it is told to come back.
 pub(crate) const TURN_TIMEOUT: Duration = Duration::from_secs(20);
@@ -31,12 +35,11 @@ pub(crate) struct Instance {
     pub(crate) app: Definition,
     pub(crate) boot: Boot,
     pub(crate) lease: Arc<Lease>,
-    pub(crate) clients: ClientVerifier,
     pub(crate) sessions: Sessions,
     /// Wakes the main loop, to look again at whether the instance should live on.
     pub(crate) changed: Arc<Notify>,
     /// Commits whose times the wrapper has yet to hear.
-    pub(crate) commits: Mutex<Vec<Duration>>,
+    pub(crate) commits: Mutex<Vec<Report>>,
     pub(crate) handlers: Arc<Semaphore>,
     pub(crate) streams: Arc<Semaphore>,
     vault: tokio::sync::Mutex<Option<Vault>>,
@@ -49,14 +52,8 @@ pub(crate) struct Definition {
     pub(crate) migrations: &'static [&'static str],
 }
 
-/// A client whose handshake has finished.
-pub(crate) struct Peer {
-    pub(crate) client: Client,
-    pub(crate) chain: Vec<Der>,
-}
-
 impl Instance {
-    pub(crate) fn new(app: Definition, boot: Boot, lease: Lease, clients: ClientVerifier) -> Self {
+    pub(crate) fn new(app: Definition, boot: Boot, lease: Lease) -> Self {
         let changed = Arc::new(Notify::new());
         Self {
             sessions: Sessions::new(
@@ -67,7 +64,6 @@ impl Instance {
             app,
             boot,
             lease: Arc::new(lease),
-            clients,
             changed,
             commits: Mutex::default(),
             handlers: Arc::new(Semaphore::new(MAX_HANDLERS)),

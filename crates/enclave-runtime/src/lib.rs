@@ -34,12 +34,8 @@
 // In the order of an instance's life.
 mod start;
 
-mod lease;
-mod life;
-
 mod connection;
 mod dispatch;
-mod hello;
 
 mod body;
 mod builtin;
@@ -53,6 +49,7 @@ mod sessions;
 mod app;
 mod blobs;
 mod error;
+mod heads;
 mod instance;
 
 pub use app::{App, Route};

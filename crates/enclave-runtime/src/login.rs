@@ -1,5 +1,6 @@
 //! The requests that come before a session. Both block.
 
+use standby_instance::{Peer, unexpected};
 use standby_proto::{
     api::{ErrorCode, LoggedIn, Login},
     authority::{Call, Reply as Answer},
@@ -7,12 +8,7 @@ use standby_proto::{
 use standby_vault::{Setup, Vault};
 
 use crate::{
-    blobs::WrapperBlobs,
-    body::Body,
-    error::Error,
-    instance::{Instance, Peer},
-    json,
-    lease::{LeasedHead, unexpected},
+    blobs::WrapperBlobs, body::Body, error::Error, heads::LeasedHead, instance::Instance, json,
     reply::Reply,
 };
 

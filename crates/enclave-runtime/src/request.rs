@@ -4,14 +4,15 @@ use std::{cell::Cell, io::Read, sync::Arc, time::Instant};
 
 use http::request::Parts;
 use serde::de::DeserializeOwned;
-use standby_proto::{Role, UserName, api::ErrorCode, storage::Receipt};
+use standby_instance::Peer;
+use standby_proto::{Role, UserName, api::ErrorCode, instance::Report, storage::Receipt};
 use standby_vault::{SlotId, Vault, rusqlite::Connection};
 
 use crate::{
     body::Body,
     error::Error,
     events::{Event, Stream},
-    instance::{Instance, MAX_STREAMS, Peer},
+    instance::{Instance, MAX_STREAMS},
     json,
     reply::Reply,
     sessions::{Visit, no_session},
@@ -117,7 +118,7 @@ impl Request {
             let mut changed = Instant::now();
             let committed = vault.write(|db| change(db).inspect(|_| changed = Instant::now()))?;
             if let Ok(mut commits) = self.access.instance.commits.lock() {
-                commits.push(changed.elapsed());
+                commits.push(Report::Committed(changed.elapsed()));
             }
             self.access.instance.sessions.news.send_replace(());
             Ok(committed)

@@ -83,7 +83,7 @@ pub enum Report {
     Ready {
         port: u16,
     },
-    /// It could not start, for this reason, and is about to exit.
+    /// It could not start, or could not do right by its user, for this reason.
     Failed(String),
     /// A hello came before any `Reserve`. The wrapper answers `Synced`, behind every earlier order,
     /// which tells a route that is early from one that is stale.
@@ -97,6 +97,8 @@ pub enum Report {
     Pong,
     /// How long a commit took, for the wrapper's metrics.
     Committed(Duration),
+    /// Follows `Leaving`: saving the user's data may take this long.
+    Finishing(Duration),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -13,7 +13,7 @@ pub struct PoolProtocol;
 
 impl Protocol for PoolProtocol {
     const NAME: &'static str = "pool";
-    const VERSION: u16 = 1;
+    const VERSION: u16 = 2;
     const MAX_MESSAGE: usize = 4 << 20;
     type Up = PoolRequest;
     type Down = PoolEvent;
@@ -99,6 +99,8 @@ pub struct Capacity {
     pub draining: bool,
     /// Why the last start failed, until one succeeds.
     pub failure: Option<String>,
+    /// The last thing that went wrong with a user's program, such as a failed deprovision.
+    pub trouble: Option<String>,
 }
 
 /// A user waits, and every pool is full.

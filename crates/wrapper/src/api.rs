@@ -59,6 +59,7 @@ impl Api {
             "max": size.max,
             "spares": it.spares,
             "failure": it.failure,
+            "trouble": it.trouble,
             "instances": self.keeper.instances(),
         });
         Json(description).into_response()

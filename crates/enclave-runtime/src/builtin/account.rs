@@ -1,9 +1,10 @@
 //! A user's certificate, and their data as a whole.
 
 use serde::Deserialize;
+use standby_instance::unexpected;
 use standby_proto::authority::{Call, Reply as Answer};
 
-use crate::{error::Error, lease::unexpected, reply::Reply, request::Request};
+use crate::{error::Error, reply::Reply, request::Request};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

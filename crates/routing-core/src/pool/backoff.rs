@@ -18,9 +18,7 @@ pub(super) struct Backoff {
 
 impl Backoff {
     pub(super) fn failed(&mut self, now: Instant, reason: &str) {
-        // The reason is an instance's text, and ends up on a terminal.
-        let printable = |c: char| if c.is_control() { ' ' } else { c };
-        self.failure = Some(reason.chars().take(MAX_REASON_CHARS).map(printable).collect());
+        self.failure = Some(printable(reason));
         // Starts that fail together are one failure.
         if self.paused_until.is_none() {
             self.pause = (self.pause * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE);
@@ -52,4 +50,9 @@ impl Backoff {
     pub(super) fn next_deadline(&self) -> Option<Instant> {
         self.paused_until
     }
+}
+
+/// A reason is an instance's text, and ends up on a terminal.
+pub(super) fn printable(reason: &str) -> String {
+    reason.chars().take(MAX_REASON_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect()
 }

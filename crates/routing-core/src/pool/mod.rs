@@ -15,7 +15,12 @@ use standby_proto::{
     pool::{Capacity, Figures, HEARTBEAT, InstanceId, PoolEvent, PoolRequest, Snapshot},
 };
 
-use self::{lifecycle::Lifecycle, outbox::Follower, roster::Due, supply::Supply};
+use self::{
+    lifecycle::Lifecycle,
+    outbox::Follower,
+    roster::{Due, EXIT_DEADLINE},
+    supply::Supply,
+};
 pub use self::{
     outbox::{Action, RouterId},
     roster::State,
@@ -24,6 +29,8 @@ pub use self::{
 use crate::Strategy;
 
 const PONG_DEADLINE: Duration = Duration::from_secs(10);
+/// The most that a leaving instance gets for saving its user's data.
+const LONGEST_FINISH: Duration = Duration::from_secs(3600);
 /// An instance that dies this soon, with no client to blame, did not really start.
 const INFANCY: Duration = Duration::from_secs(1);
 
@@ -109,9 +116,14 @@ impl Pool {
                 self.life.roster.at(id).port = port;
                 self.life.roster.enter(now, id, State::Ready);
             }
-            (Report::Failed(reason), State::Starting) => {
+            (Report::Failed(reason), State::Starting | State::Ready) => {
                 self.start_failed(now, &reason);
                 self.life.leave(now, id);
+            }
+            (Report::Failed(reason), _) => self.supply.trouble = Some(backoff::printable(&reason)),
+            (Report::Finishing(needed), State::Leaving) => {
+                let deadline = instance.since + EXIT_DEADLINE + needed.min(LONGEST_FINISH);
+                self.life.roster.set_alarm(id, Some((deadline, Due::Kill)));
             }
             (Report::Leaving, State::Starting) => {
                 self.start_failed(now, "the instance left before it was ready");

@@ -10,7 +10,7 @@ use standby_proto::{UserName, pool::InstanceId};
 
 /// The least that a start is given.
 pub(super) const START_DEADLINE: Duration = Duration::from_secs(10);
-const EXIT_DEADLINE: Duration = Duration::from_secs(15);
+pub(super) const EXIT_DEADLINE: Duration = Duration::from_secs(15);
 /// Rare, so that a large idle pool costs almost nothing. A reservation brings the next one forward.
 const PING_READY: Duration = Duration::from_secs(120);
 const PING_RESERVED: Duration = Duration::from_secs(1);

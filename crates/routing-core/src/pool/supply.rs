@@ -31,6 +31,7 @@ pub(super) struct Supply {
     pub(super) size: Size,
     pub(super) forecast: Forecast,
     pub(super) backoff: Backoff,
+    pub(super) trouble: Option<String>,
     pub(super) draining: bool,
     pub(super) drain_deadline: Option<Instant>,
     /// The deadline that a start last missed, until one succeeds.
@@ -45,6 +46,7 @@ impl Supply {
             size,
             forecast: Forecast::default(),
             backoff: Backoff::default(),
+            trouble: None,
             draining: false,
             drain_deadline: None,
             missed: Duration::ZERO,
@@ -93,6 +95,7 @@ impl Supply {
             max: self.size.max,
             draining: self.draining,
             failure: self.backoff.failure().map(str::to_owned),
+            trouble: self.trouble.clone(),
         }
     }
 

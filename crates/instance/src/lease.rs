@@ -1,7 +1,7 @@
 //! Admission, and all that the instance then asks of the authority. Every call here blocks.
 
 use std::{
-    error::Error,
+    path::PathBuf,
     sync::{
         Arc, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicBool, Ordering},
@@ -12,24 +12,23 @@ use std::{
 
 use standby_attest::Quoter;
 use standby_channel::{Answer, Replicas};
-use standby_pki::{Chain, Key, Roots, tls};
+use standby_pki::{Chain, ClientVerifier, Key, Purpose, Roots, tls};
 use standby_proto::{
     AppName, Der, Secret,
     authority::{Admission, AuthorityProtocol, Call, Reason, Refusal, Reply, Request},
-    instance::Boot,
-    storage::Head,
+    instance::{Boot, TRUST_DIR_VARIABLE},
 };
-use standby_vault::{Heads, Swap, Unavailable};
+
+use crate::Failure;
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
 /// Long enough to ride out a restart of the authority, and short enough for a waiting client.
 const PATIENCE: Duration = Duration::from_secs(3);
-/// Giving up on a swap ends the instance, so it is worth more waiting.
-const SWAP_PATIENCE: Duration = Duration::from_secs(10);
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(100);
 
-pub(crate) struct Lease {
+pub struct Lease {
     pub(crate) key: Key,
+    pub(crate) clients: ClientVerifier,
     quoter: Quoter,
     token: Secret,
     authority: Mutex<Replicas<AuthorityProtocol>>,
@@ -38,9 +37,9 @@ pub(crate) struct Lease {
 }
 
 /// The latest admission, and the evidence that earned it.
-pub(crate) struct Grant {
-    pub(crate) admission: Admission,
-    pub(crate) evidence: Der,
+pub struct Grant {
+    pub admission: Admission,
+    pub evidence: Der,
     at: Instant,
 }
 
@@ -50,22 +49,23 @@ pub(crate) struct Renewal {
 }
 
 impl Lease {
-    pub(crate) fn obtain(
-        boot: &Boot,
-        roots: &Roots,
-        app: AppName,
-    ) -> Result<Self, Box<dyn Error + Send + Sync>> {
+    pub fn obtain(boot: &Boot, app: AppName) -> Result<Self, Failure> {
+        let trust = std::env::var_os(TRUST_DIR_VARIABLE).map(PathBuf::from);
+        let trust = trust.ok_or_else(|| format!("{TRUST_DIR_VARIABLE} is not set"))?;
+        let clients = ClientVerifier::new(&Roots::of(Purpose::Clients, &trust)?)?;
+        let roots = Roots::of(Purpose::Authority, &trust)?;
         let quoter = Quoter::detect(boot.settings.simulation.as_ref())?;
         let key = Key::generate();
         let evidence = Der::from(quoter.evidence(key.public())?);
         let (addresses, config) =
-            (boot.settings.authorities.clone(), tls::to_authority(&key, roots));
+            (boot.settings.authorities.clone(), tls::to_authority(&key, &roots));
         let mut authority = Replicas::new(addresses, tls::authority_name(), config, ANSWER_TIMEOUT);
         let admit = Request::Admit { lease: boot.token.digest(), app, evidence: evidence.clone() };
         let Answer { reply, .. } = ask(&mut authority, &admit, PATIENCE);
         let Reply::Admitted(admission) = reply? else { return Err(unexpected().into()) };
         Ok(Self {
             key,
+            clients,
             quoter,
             token: boot.token.clone(),
             authority: Mutex::new(authority),
@@ -74,7 +74,7 @@ impl Lease {
         })
     }
 
-    pub(crate) fn grant(&self) -> Arc<Grant> {
+    pub fn grant(&self) -> Arc<Grant> {
         lock(&self.grant).clone()
     }
 
@@ -82,16 +82,16 @@ impl Lease {
         self.grant().admission.chain.iter().map(|cert| cert.to_vec().into()).collect()
     }
 
-    pub(crate) fn is_simulated(&self) -> bool {
+    pub fn is_simulated(&self) -> bool {
         self.quoter.is_simulated()
     }
 
     /// Whether the authority has said that this lease is over.
-    pub(crate) fn is_lost(&self) -> bool {
+    pub fn is_lost(&self) -> bool {
         self.lost.load(Ordering::Relaxed)
     }
 
-    pub(crate) fn call(&self, call: Call) -> Result<Reply, Refusal> {
+    pub fn call(&self, call: Call) -> Result<Reply, Refusal> {
         self.send(call, PATIENCE).reply
     }
 
@@ -127,7 +127,8 @@ impl Lease {
         ask(&mut lock(&self.authority), &Request::Release(self.token.clone()), Duration::ZERO);
     }
 
-    fn send(&self, call: Call, patience: Duration) -> Answer<Result<Reply, Refusal>> {
+    /// Like [`Self::call`], and says whether the authority may have heard it twice.
+    pub fn send(&self, call: Call, patience: Duration) -> Answer<Result<Reply, Refusal>> {
         let request = Request::Leased { lease: self.token.digest(), call };
         let answer = ask(&mut lock(&self.authority), &request, patience);
         if answer.reply.as_ref().is_err_and(|refusal| refusal.reason == Reason::NoLease) {
@@ -164,34 +165,7 @@ fn ask(
     }
 }
 
-/// The head of the user to whom the lease is bound.
-pub(crate) struct LeasedHead(pub(crate) Arc<Lease>);
-
-impl Heads for LeasedHead {
-    fn read(&mut self) -> Result<Head, Unavailable> {
-        match self.0.call(Call::ReadHead) {
-            Ok(Reply::Head(head)) => Ok(head),
-            other => Err(unavailable(other)),
-        }
-    }
-
-    fn swap(&mut self, expected: Head, new: Head) -> Result<Swap, Unavailable> {
-        let Answer { reply, resent } = self.0.send(Call::Swap { expected, new }, SWAP_PATIENCE);
-        match reply {
-            Ok(Reply::Swapped { may_delete }) => Ok(Swap::Done { may_delete }),
-            // After a resend, the first copy may have landed and been built upon since.
-            Ok(Reply::Moved) if !resent => Ok(Swap::Lost),
-            Err(refusal) if refusal.reason == Reason::NotNow && !resent => Ok(Swap::Declined),
-            other => Err(unavailable(other)),
-        }
-    }
-}
-
-fn unavailable(reply: Result<Reply, Refusal>) -> Unavailable {
-    Unavailable(reply.err().unwrap_or_else(unexpected).message)
-}
-
-pub(crate) fn unexpected() -> Refusal {
+pub fn unexpected() -> Refusal {
     Reason::Failed.because("the authority's answer does not fit the question")
 }
 

@@ -17,9 +17,9 @@ use tokio::{
 };
 
 use crate::{
-    connection::{self, Authenticated, Hello},
-    dispatch::Service,
-    instance::Instance,
+    handshake::Hello,
+    lease::Lease,
+    service::{Presence, Service},
 };
 
 /// How long a reservation waits for its first connection.
@@ -46,33 +46,34 @@ enum End {
     WrapperGone,
 }
 
-struct Life {
-    service: Arc<Service>,
+struct Life<S: Service> {
+    service: Arc<S>,
     phase: Phase,
     /// The policy has dropped this code, so it should take no new user.
     retiring: watch::Receiver<bool>,
     hellos: JoinSet<Option<Hello>>,
     /// Hellos that came ahead of any reservation. Each has a `Sync` on its way.
     early: Vec<Option<Hello>>,
-    handshakes: JoinSet<Option<Authenticated>>,
+    handshakes: JoinSet<Option<S::Client>>,
     connections: JoinSet<()>,
     /// Each change asks the connections to close once they have answered a request.
     wind_down: watch::Sender<()>,
     outbox: Vec<Report>,
 }
 
-pub(crate) async fn live(
-    service: Arc<Service>,
+pub(crate) async fn live<S: Service>(
+    service: Arc<S>,
     listener: TcpListener,
     mut reports: Reports,
     mut orders: Orders,
 ) {
-    let instance = service.instance.clone();
     let (retire, retiring) = watch::channel(false);
-    tokio::spawn(keep_lease(instance.clone(), retire));
+    if let Some(lease) = service.lease() {
+        tokio::spawn(keep_lease(service.clone(), lease.clone(), retire));
+    }
     let port = listener.local_addr().map_or(0, |address| address.port());
     let mut life = Life {
-        service,
+        service: service.clone(),
         phase: Phase::Ready,
         retiring,
         hellos: JoinSet::new(),
@@ -82,14 +83,23 @@ pub(crate) async fn live(
         wind_down: watch::Sender::new(()),
         outbox: vec![Report::Ready { port }],
     };
-    match life.serve(listener, &mut reports, &mut orders).await {
+    let end = life.serve(listener, &mut reports, &mut orders).await;
+    service.end();
+    let is_orphan = match end {
         End::Leave => tokio::select! {
-            () = life.leave() => {}
-            () = async { while orders.recv().await.is_ok() {} } => {}
+            () = life.leave() => false,
+            () = async { while orders.recv().await.is_ok() {} } => true,
         },
         End::WrapperGone => {
-            let _ = timeout(LAST_CHORE, spawn_blocking(move || instance.lease.release())).await;
+            drop(life);
+            true
         }
+    };
+    service.clone().finish(is_orphan).await;
+    if !is_orphan {
+        let _ = timeout(LAST_CHORE, reports.send_all(&service.reports())).await;
+    } else if let Some(lease) = service.lease().cloned() {
+        let _ = timeout(LAST_CHORE, spawn_blocking(move || lease.release())).await;
     }
 }
 
@@ -100,22 +110,21 @@ pub(crate) async fn wait_for_stop(reports: &mut Reports, orders: &mut Orders) {
     {}
 }
 
-impl Life {
+impl<S: Service> Life<S> {
     async fn serve(
         &mut self,
         listener: TcpListener,
         reports: &mut Reports,
         orders: &mut Orders,
     ) -> End {
-        let instance = self.service.instance.clone();
+        let service = self.service.clone();
         loop {
-            let next = self.review(&instance);
-            if let Ok(mut commits) = instance.commits.lock() {
-                self.outbox.extend(commits.drain(..).map(Report::Committed));
-            }
+            let next = self.review();
+            self.outbox.append(&mut service.reports());
             if next.is_none() {
                 // Before the port closes, so that routers learn of it first.
                 self.outbox.push(Report::Leaving);
+                self.outbox.extend(service.time_to_finish().map(Report::Finishing));
             }
             if !self.outbox.is_empty()
                 && reports.send_all(&std::mem::take(&mut self.outbox)).await.is_err()
@@ -132,7 +141,7 @@ impl Life {
                 Some(_) = self.connections.join_next() => {}
                 Some(done) = self.handshakes.join_next() => self.handshake_ended(done.ok().flatten()),
                 Some(hello) = self.hellos.join_next() => self.hello(hello.ok().flatten()),
-                () = instance.changed.notified() => {}
+                () = service.changed().notified() => {}
                 () = sleep_until(wake) => {}
                 accepted = listener.accept() => match accepted {
                     Ok((stream, _)) => self.accept(stream),
@@ -143,34 +152,39 @@ impl Life {
     }
 
     /// Applies the passing of time. Returns when to look again, or `None` to leave.
-    fn review(&mut self, instance: &Arc<Instance>) -> Option<Instant> {
+    fn review(&mut self) -> Option<Instant> {
         let now = Instant::now();
         let much_later = now + Duration::from_secs(3600);
-        if instance.is_ending() {
+        if self.service.is_ending() {
             return None;
         }
         match &mut self.phase {
             Phase::Ready => (!*self.retiring.borrow()).then_some(much_later),
             Phase::Reserved { .. } if !self.handshakes.is_empty() => Some(much_later),
             Phase::Reserved { until, .. } if now < *until => Some(*until),
+            Phase::Reserved { .. } if !self.service.is_untouched() => None,
             Phase::Reserved { .. } => {
                 self.phase = Phase::Ready;
                 self.outbox.push(Report::Released);
-                self.review(instance)
+                self.review()
             }
             Phase::Active { resident, deserted_since, .. } => {
-                let next_expiry = instance.sessions.expire();
-                if !instance.sessions.is_deserted() {
-                    *deserted_since =
-                        deserted_since.filter(|_| next_expiry.is_none() && !*resident);
-                    return Some(next_expiry.unwrap_or(much_later));
+                match self.service.presence() {
+                    Presence::Session(expiry) => {
+                        *deserted_since = None;
+                        return Some(expiry);
+                    }
+                    Presence::Visit => {
+                        *deserted_since = deserted_since.filter(|_| !*resident);
+                        return Some(much_later);
+                    }
+                    Presence::Deserted => {}
                 }
                 let just_deserted = deserted_since.is_none();
                 let deadline = *deserted_since.get_or_insert(now) + GRACE;
                 if *resident && !*self.retiring.borrow() {
                     if just_deserted {
-                        let instance = instance.clone();
-                        spawn_blocking(move || instance.close_vault());
+                        self.service.clone().rest();
                     }
                     return Some(much_later);
                 }
@@ -186,7 +200,7 @@ impl Life {
     fn obey(&mut self, order: Order) {
         match order {
             Order::Ping => self.outbox.push(Report::Pong),
-            Order::Stop => self.service.instance.end(),
+            Order::Stop => self.service.end(),
             Order::Synced => drop(self.early.drain(..self.early.len().min(1))),
             Order::Reserve { user, resident } if matches!(self.phase, Phase::Ready) => {
                 if resident {
@@ -207,36 +221,35 @@ impl Life {
         let open =
             self.hellos.len() + self.early.len() + self.handshakes.len() + self.connections.len();
         if open < MAX_CONNECTIONS {
-            self.hellos.spawn(connection::read_hello(stream));
+            self.hellos.spawn(Hello::read(stream));
         }
     }
 
     /// A hello that is dropped has had no byte in reply, so its router can try elsewhere.
     fn hello(&mut self, hello: Option<Hello>) {
         let Some(hello) = hello else { return };
-        let instance = &self.service.instance;
         match &self.phase {
             Phase::Ready => {
                 self.early.push(Some(hello));
                 self.outbox.push(Report::Sync);
             }
             Phase::Reserved { user, .. } | Phase::Active { user, .. } => {
-                if hello.names(instance, user) {
-                    self.handshakes.spawn(hello.answer(instance, user.clone()));
+                if hello.names(self.service.lease().map(|lease| &**lease), user) {
+                    self.handshakes.spawn(self.service.clone().answer(hello, user.clone()));
                 }
             }
         }
     }
 
-    fn handshake_ended(&mut self, authenticated: Option<Authenticated>) {
-        match (authenticated, &mut self.phase) {
-            (Some(authenticated), phase) => {
+    fn handshake_ended(&mut self, client: Option<S::Client>) {
+        match (client, &mut self.phase) {
+            (Some(client), phase) => {
                 if let Phase::Reserved { user, .. } = phase {
                     let user = user.clone();
                     self.bind(user, false);
                 }
                 let wind_down = self.wind_down.subscribe();
-                self.connections.spawn(authenticated.serve(self.service.clone(), wind_down));
+                self.connections.spawn(self.service.clone().serve(client, wind_down));
             }
             (None, Phase::Reserved { until, .. }) => *until = Instant::now(),
             (None, _) => {}
@@ -249,31 +262,29 @@ impl Life {
     }
 
     async fn leave(self) {
-        let Self { service, mut connections, wind_down, hellos, early, handshakes, .. } = self;
+        let Self { mut connections, wind_down, hellos, early, handshakes, .. } = self;
         drop((hellos, early, handshakes));
-        service.instance.end();
         wind_down.send_replace(());
         let _ = timeout(LAST_REQUESTS, async { while connections.join_next().await.is_some() {} })
             .await;
-        let _ = timeout(LAST_CHORE, spawn_blocking(move || service.instance.close_vault())).await;
     }
 }
 
 /// Renews the lease for as long as the authority will, then ends the instance.
-async fn keep_lease(instance: Arc<Instance>, retire: watch::Sender<bool>) {
-    let mut life = instance.lease.grant().admission.lease_life;
+async fn keep_lease(service: Arc<impl Service>, lease: Arc<Lease>, retire: watch::Sender<bool>) {
+    let mut life = lease.grant().admission.lease_life;
     let mut renewed = Instant::now();
     // Instances that started together should not all renew together.
     let spread = f64::from(standby_proto::random_bytes::<1>()[0]) / 256.0;
     let mut pause = (life / 4).mul_f64(1.0 + spread);
-    while renewed.elapsed() < life && !instance.is_ending() {
+    while renewed.elapsed() < life && !service.is_ending() {
         sleep(pause).await;
-        let lease = instance.lease.clone();
+        let lease = lease.clone();
         match spawn_blocking(move || lease.renew()).await {
             Ok(Ok(renewal)) => {
                 (renewed, life, pause) = (Instant::now(), renewal.life, renewal.life / 3);
                 retire.send_replace(renewal.retiring);
-                instance.changed.notify_one();
+                service.changed().notify_one();
             }
             Ok(Err(refusal)) => {
                 tracing::warn!("an instance cannot renew its lease: {refusal}");
@@ -282,5 +293,5 @@ async fn keep_lease(instance: Arc<Instance>, retire: watch::Sender<bool>) {
             Err(_) => break,
         }
     }
-    instance.end();
+    service.end();
 }

@@ -12,20 +12,23 @@ const MAX_HELLO: usize = (1 << 16) + 4;
 /// A fatal `illegal_parameter`.
 const UNUSABLE: [u8; 7] = [21, 3, 3, 0, 2, 2, 47];
 
-/// On failure, the alert to send. Without an answer, the router would replay the hello in vain.
-pub(crate) async fn read(stream: &mut TcpStream) -> Result<Accepted, Vec<u8>> {
+/// Also gives the joined records. On failure, the alert to send: without an answer, the router
+/// would replay the hello in vain.
+pub(crate) async fn read(stream: &mut TcpStream) -> Result<(Accepted, Vec<u8>), Vec<u8>> {
     let message = read_message(stream).await.ok_or(UNUSABLE)?;
-    let mut acceptor = Acceptor::default();
+    let (mut acceptor, mut records) = (Acceptor::default(), Vec::new());
     for payload in message.chunks(MAX_RECORD) {
-        let record =
-            [&[HANDSHAKE, 3, 1], &(payload.len() as u16).to_be_bytes()[..], payload].concat();
-        let mut rest = record.as_slice();
+        let start = records.len();
+        records.extend_from_slice(&[HANDSHAKE, 3, 1]);
+        records.extend_from_slice(&(payload.len() as u16).to_be_bytes());
+        records.extend_from_slice(payload);
+        let mut rest = &records[start..];
         while !rest.is_empty() {
             acceptor.read_tls(&mut rest).ok().filter(|read| *read > 0).ok_or(UNUSABLE)?;
         }
         // After each record, since rustls makes room for more only once it has seen the first.
         match acceptor.accept() {
-            Ok(Some(accepted)) => return Ok(accepted),
+            Ok(Some(accepted)) => return Ok((accepted, records)),
             Ok(None) => {}
             Err((_, mut alert)) => {
                 let mut bytes = Vec::new();
