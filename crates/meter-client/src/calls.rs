@@ -97,9 +97,9 @@ struct Written {
 
 /// A reply that holds one list.
 #[derive(Deserialize)]
-struct List<T> {
+pub(crate) struct List<T> {
     #[serde(alias = "buckets", alias = "devices", alias = "alarms", alias = "crossings")]
-    items: Vec<T>,
+    pub(crate) items: Vec<T>,
 }
 
 impl MeterSession for Session {

@@ -4,12 +4,17 @@ use std::time::Duration;
 
 use standby_client::{Error, Events, Session};
 
-use crate::{Crossing, MeterSession};
+use crate::{Crossing, MeterSession, calls::List};
 
 const PAUSE: Duration = Duration::from_millis(500);
+/// A corrected reading takes its crossing away, so the last one alone would not keep a place.
+const REMEMBERED: usize = 32;
 
+/// Its place is the last crossings that it has seen, and not an id: ids are used again after a
+/// backup is restored or an account is reopened.
 pub struct Watch {
-    after: u64,
+    seen: Vec<Crossing>,
+    skips_stored: bool,
     events: Option<Events>,
     has_tried: bool,
 }
@@ -17,9 +22,9 @@ pub struct Watch {
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum News {
-    /// The crossings up to the id `stored` were found before now, and come first.
+    /// `backlog_end` is the id of the last crossing that was found before now and is yet to come.
     Connected {
-        stored: u64,
+        backlog_end: Option<u64>,
     },
     Crossing(Crossing),
     /// The service cannot be reached. The next call tries again.
@@ -27,9 +32,20 @@ pub enum News {
 }
 
 impl Watch {
-    /// Starts after the crossing with this id: zero for all that are stored, `u64::MAX` for none.
-    pub fn after(id: u64) -> Self {
-        Self { after: id, events: None, has_tried: false }
+    /// Goes on from what [`seen`](Self::seen) returned. If none of that is still stored, it starts
+    /// with the oldest crossing that is.
+    pub fn after(mut seen: Vec<Crossing>) -> Self {
+        seen.drain(..seen.len().saturating_sub(REMEMBERED));
+        Self { seen, skips_stored: false, events: None, has_tried: false }
+    }
+
+    /// Leaves out what is stored when it first connects.
+    pub fn from_now() -> Self {
+        Self { skips_stored: true, ..Self::after(Vec::new()) }
+    }
+
+    pub fn seen(&self) -> &[Crossing] {
+        &self.seen
     }
 
     /// Fails only where trying again cannot help.
@@ -44,8 +60,10 @@ impl Watch {
         while let Some(events) = &mut self.events {
             match events.next().await {
                 Ok(Some(event)) if event.name == "crossing" => {
-                    self.after = event.id;
-                    return Ok(News::Crossing(event.json()?));
+                    let crossing: Crossing = event.json()?;
+                    self.seen.drain(..self.seen.len().saturating_sub(REMEMBERED - 1));
+                    self.seen.push(crossing.clone());
+                    return Ok(News::Crossing(crossing));
                 }
                 Ok(Some(_)) => {}
                 Err(error) if !error.is_transient() => return Err(error),
@@ -55,10 +73,28 @@ impl Watch {
         if std::mem::replace(&mut self.has_tried, true) {
             tokio::time::sleep(PAUSE).await;
         }
-        let stored = session.crossings(1).await?.pop().map_or(0, |last| last.id);
-        // Ids go back when a backup is restored.
-        self.after = self.after.min(stored);
-        self.events = Some(session.subscribe("/v1/events", self.after).await?);
-        Ok(News::Connected { stored })
+        let latest = session.crossings(REMEMBERED as u32).await?;
+        let stored = latest.last().map(|last| last.id);
+        if std::mem::take(&mut self.skips_stored) {
+            self.seen = latest;
+        }
+        self.forget_what_is_gone(session).await?;
+        let after = self.seen.last().map_or(0, |last| last.id);
+        self.events = Some(session.subscribe("/v1/events", after).await?);
+        Ok(News::Connected { backlog_end: stored.filter(|stored| *stored > after) })
+    }
+
+    async fn forget_what_is_gone(&mut self, session: &mut Session) -> Result<(), Error> {
+        let Some(before) = self.seen.first().map(|first| first.id.saturating_sub(1)) else {
+            return Ok(());
+        };
+        let path = format!("/v1/crossings?after={before}&limit={REMEMBERED}");
+        let stored: Vec<Crossing> = session.get::<List<_>>(&path).await?.items;
+        // Its value may have been corrected since.
+        let is_stored = |seen: &Crossing| {
+            stored.iter().any(|it| Crossing { value: seen.value, ..it.clone() } == *seen)
+        };
+        self.seen.retain(is_stored);
+        Ok(())
     }
 }

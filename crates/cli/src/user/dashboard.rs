@@ -52,7 +52,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
         Ok(())
     });
     let following = until_stopped(&client, async |session| {
-        let mut watch = Watch::after(u64::MAX);
+        let mut watch = Watch::from_now();
         loop {
             let live = !matches!(watch.next(session).await?, News::Away(_));
             feed.send_modify(|feed| *feed = Feed { version: feed.version + 1, live });

@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::Result;
-use standby_meter_client::{News, Watch};
+use standby_meter_client::{Crossing, News, Watch};
 use standby_pki::files;
 
 use super::{
@@ -15,7 +15,7 @@ use super::{
     times::ZoneArg,
 };
 
-/// In the profile: the id of the last crossing that was shown.
+/// In the profile: the last crossings that were shown.
 const BOOKMARK: &str = "watched";
 
 #[derive(clap::Args)]
@@ -35,15 +35,15 @@ pub(crate) struct Args {
 pub(super) async fn run(args: Args) -> Result<()> {
     let client = args.profile.client()?;
     let bookmark = client.profile().file(BOOKMARK);
-    let saved = std::fs::read_to_string(&bookmark).ok().and_then(|id| id.trim().parse().ok());
-    let mut shown = saved.filter(|_| !args.all).unwrap_or(0);
+    let saved = std::fs::read(&bookmark).ok().and_then(|json| serde_json::from_slice(&json).ok());
+    let mut watch = Watch::after(saved.filter(|_| !args.all).unwrap_or_default());
     until_stopped(&client, async |session| {
-        let (mut watch, mut backlog_end, mut state) = (Watch::after(shown), 0, State::Starting);
+        let (mut backlog_end, mut state) = (None, State::Starting);
         loop {
             match watch.next(session).await? {
-                News::Connected { stored } => {
-                    backlog_end = stored;
-                    if stored > shown && state != State::Live {
+                News::Connected { backlog_end: end } => {
+                    backlog_end = end;
+                    if end.is_some() && state != State::Live {
                         note!("While you were away:");
                         state = State::CatchingUp;
                     }
@@ -57,9 +57,9 @@ pub(super) async fn run(args: Args) -> Result<()> {
                         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(()),
                         written => written?,
                     }
-                    shown = crossing.id;
-                    if shown >= backlog_end {
-                        save(&bookmark, shown);
+                    backlog_end = backlog_end.filter(|end| *end > crossing.id);
+                    if backlog_end.is_none() {
+                        save(&bookmark, watch.seen());
                     }
                 }
                 News::Away(error) if state != State::Away => {
@@ -69,7 +69,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
                 }
                 _ => continue,
             }
-            if shown >= backlog_end && state != State::Live {
+            if backlog_end.is_none() && state != State::Live {
                 note!("Watching for crossings. Ctrl-C stops.");
                 state = State::Live;
             }
@@ -86,8 +86,9 @@ enum State {
     Away,
 }
 
-fn save(bookmark: &Path, id: u64) {
-    if let Err(error) = files::write_private(bookmark, format!("{id}\n")) {
+fn save(bookmark: &Path, seen: &[Crossing]) {
+    let json = serde_json::to_string(seen).expect("crossings are plain data");
+    if let Err(error) = files::write_private(bookmark, json) {
         note!("The next `watch` will show this again: {error}");
     }
 }

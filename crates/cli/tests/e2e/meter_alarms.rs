@@ -60,6 +60,24 @@ fn watch_shows_each_crossing_once_through_absence_expiry_and_a_restart() {
     assert!(said.matches("value").count() == 1 && said.contains("\"value\":9.0"), "{said}");
 }
 
+#[test]
+fn watch_misses_nothing_when_ids_start_again_and_repeats_nothing_after_a_correction() {
+    let dev = dev(&[]);
+    let shown =
+        || Background::start(&dev.standby, "watch").says("Watching").matches("5 kW:").count();
+    dev.standby.line("alarm add power 5").ok();
+    [1, 3].into_iter().for_each(|minute| spike(&dev, minute, 6.0));
+    assert_eq!(shown(), 2);
+    spike(&dev, 3, 1.0);
+    assert_eq!(shown(), 0);
+
+    dev.standby.line("account erase --confirm=bob").ok();
+    dev.standby.line("user reopen bob").ok();
+    dev.standby.line("alarm add power 5").ok();
+    [5, 7, 9].into_iter().for_each(|minute| spike(&dev, minute, 6.0));
+    assert_eq!(shown(), 3);
+}
+
 #[tokio::test]
 async fn streams_hold_no_thread_resume_by_id_and_end_at_logout_or_revocation() {
     let dev = dev(&[]);
