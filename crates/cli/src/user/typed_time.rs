@@ -1,9 +1,8 @@
 //! Times as people type them. A year, a month or a day stands for its start.
 
-use jiff::{
-    Span, Timestamp, ToSpan, ZonedDateTime,
-    civil::{Date, Time},
-};
+mod clock;
+
+use jiff::{Span, Timestamp, ToSpan, ZonedDateTime, civil::Date};
 
 const NOT_A_TIME: &str =
     "is not a time: write it like 2024-03-01, \"2024-03-01 18:00\", yesterday or \"7d ago\"";
@@ -21,6 +20,8 @@ const MONTHS: [&str; 12] = [
     "november",
     "december",
 ];
+const WEEKDAYS: [&str; 7] =
+    ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 
 /// Unix seconds, or why not, in words that follow the text. `now` gives the zone.
 pub(super) fn parse(text: &str, now: &ZonedDateTime) -> Result<i64, &'static str> {
@@ -39,24 +40,21 @@ pub(super) fn parse(text: &str, now: &ZonedDateTime) -> Result<i64, &'static str
 }
 
 fn instant(text: &str, now: &ZonedDateTime) -> Result<Timestamp, &'static str> {
+    if text.is_empty() {
+        return Err(NOT_A_TIME);
+    }
     if text == "now" {
         return Ok(now.timestamp());
     }
-    if let Some(length) = text.strip_suffix("ago") {
-        if length.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "m") {
-            return Err("is ambiguous: write min for minutes, or mo for months");
-        }
-        let then = length.trim().parse::<Span>().and_then(|span| now.checked_sub(span));
-        return then.map(|then| then.timestamp()).map_err(|_| NOT_A_TIME);
+    let recent = text.strip_prefix("last ").filter(|rest| rest.starts_with(char::is_numeric));
+    if let Some(length) = text.strip_suffix("ago").or(recent) {
+        return before(now, length.trim());
     }
     if let Ok(exact) = text.parse() {
         return Ok(exact);
     }
-    let (day, clock) = match text.rsplit_once([' ', 't']) {
-        Some((day, clock)) if clock.contains(':') => (day, Some(time_of_day(clock)?)),
-        _ => (text, None),
-    };
-    let local = date(day.trim(), now.date())?.to_datetime(clock.unwrap_or_default());
+    let (day, clock) = clock::split(text).ok_or(NOT_A_TIME)?;
+    let local = date(day, now.date())?.to_datetime(clock.unwrap_or_default());
     let candidates = now.time_zone().to_ambiguous_timestamp(local);
     if clock.is_some() && candidates.is_ambiguous() {
         return Err("is skipped or repeated when the clocks change: add an offset, such as +01:00");
@@ -64,20 +62,47 @@ fn instant(text: &str, now: &ZonedDateTime) -> Result<Timestamp, &'static str> {
     candidates.compatible().map_err(|_| NOT_A_TIME)
 }
 
-fn time_of_day(clock: &str) -> Result<Time, &'static str> {
-    // jiff would accept an offset here, and ignore it.
-    let plain = clock.chars().all(|c| c.is_ascii_digit() || c == ':' || c == '.');
-    let padded = if clock.find(':') == Some(1) { format!("0{clock}") } else { clock.to_owned() };
-    padded.parse().ok().filter(|_| plain).ok_or(NOT_A_TIME)
+fn before(now: &ZonedDateTime, length: &str) -> Result<Timestamp, &'static str> {
+    if length.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "m") {
+        return Err("is ambiguous: write min for minutes, or mo for months");
+    }
+    let length = match length.split_once(' ') {
+        Some(("a" | "an" | "one", unit)) => format!("1 {unit}"),
+        _ => length.to_owned(),
+    };
+    let then = length.parse::<Span>().and_then(|span| now.checked_sub(span));
+    then.map(|then| then.timestamp()).map_err(|_| NOT_A_TIME)
+}
+
+/// A day that is named from today. Weeks begin on Monday.
+fn nearby(words: &[&str], today: Date) -> Option<Date> {
+    let latest = |from: Date, weekday: i8| {
+        from - (from.weekday().to_monday_zero_offset() - weekday).rem_euclid(7).days()
+    };
+    let back = i8::from(words.first() == Some(&"last"));
+    Some(match *words {
+        ["today"] => today,
+        ["yesterday"] => today - 1.day(),
+        ["tomorrow"] => today + 1.day(),
+        ["this" | "last", "week"] => latest(today, 0) - back.weeks(),
+        ["this" | "last", "month"] => today.first_of_month() - back.months(),
+        ["this" | "last", "year"] => today.first_of_year() - back.years(),
+        [weekday] | ["last", weekday] => latest(today - back.days(), place_in(&WEEKDAYS, weekday)?),
+        _ => return None,
+    })
 }
 
 fn date(text: &str, today: Date) -> Result<Date, &'static str> {
     let words: Vec<_> = text.split([' ', ',', '-', '/', '.']).filter(|w| !w.is_empty()).collect();
     let is_year = |word: &str| word.len() == 4 && word.parse::<i16>().is_ok();
+    if let Some(day) = nearby(&words, today) {
+        return Ok(day);
+    }
+    let names_month = words.iter().any(|word| place_in(&MONTHS, word).is_some());
+    if names_month && !words.iter().copied().any(is_year) {
+        return Err("is ambiguous: add the year");
+    }
     let (year, month, day) = match words[..] {
-        ["today"] => return Ok(today),
-        ["yesterday"] => return Ok(today - 1.day()),
-        ["tomorrow"] => return Ok(today + 1.day()),
         [year] if is_year(year) => (year, "1", "1"),
         [compact] => return compact.parse().map_err(|_| NOT_A_TIME),
         [year, month] | [month, year] if is_year(year) => (year, month, "1"),
@@ -98,8 +123,15 @@ fn date(text: &str, today: Date) -> Result<Date, &'static str> {
 }
 
 fn month_of(word: &str) -> Option<i8> {
-    let named = MONTHS.iter().position(|name| word.len() >= 3 && name.starts_with(word));
-    named.map(|place| place as i8 + 1).or(word.parse().ok()).filter(|month| *month <= 12)
+    place_in(&MONTHS, word)
+        .map(|place| place + 1)
+        .or(word.parse().ok())
+        .filter(|month| *month <= 12)
+}
+
+/// A name may be cut short, to three letters.
+fn place_in(names: &[&str], word: &str) -> Option<i8> {
+    names.iter().position(|name| word.len() >= 3 && name.starts_with(word)).map(|place| place as i8)
 }
 
 fn day_of(word: &str) -> Option<i8> {
@@ -118,15 +150,22 @@ mod tests {
     #[test]
     fn every_usual_spelling_gives_its_instant() {
         let march = "2024-03|2024-03-01|2024/3/1|20240301|1 March 2024|Mar 1st, 2024|march 2024|\
-                     03/2024|1709247600|@1709247600|2024-02-29T23:00Z|2024-03-01 00:00+01:00";
+                     last month|03/2024|1709247600|@1709247600|2024-02-29T23:00Z|2024-03-01 00:00+01:00";
         for (spellings, instant) in [
             (march, "2024-02-29T23:00Z"),
             ("2024|01/01/2024", "2023-12-31T23:00Z"),
             ("25/03/2024 9:30|3/25/2024 09:30:00|2024-03-25T09:30", "2024-03-25T08:30Z"),
             ("1 August 2024|1 august 2024 0:00", "2024-07-31T22:00Z"),
-            ("yesterday|36h ago", "2024-03-31T22:00Z"),
-            ("now|today 12:00", "2024-04-02T10:00Z"),
-            ("7d ago|1 week ago", "2024-03-26T11:00Z"),
+            (
+                "yesterday|36h ago|Monday|last mon|this week|this month|yesterday 12am",
+                "2024-03-31T22:00Z",
+            ),
+            ("now|today 12:00|noon|12pm|12:00|tuesday at noon", "2024-04-02T10:00Z"),
+            ("6pm|6 PM|18:00|today at 6:00 p.m.|2 April 2024, 6pm", "2024-04-02T16:00Z"),
+            ("last week|25 March 2024 midnight", "2024-03-24T23:00Z"),
+            ("last tuesday", "2024-03-25T23:00Z"),
+            ("last year", "2022-12-31T23:00Z"),
+            ("7d ago|1 week ago|a week ago|last 7 days", "2024-03-26T11:00Z"),
             ("0|1970", "1970-01-01T00:00Z"),
         ] {
             for text in spellings.split('|') {
@@ -139,10 +178,13 @@ mod tests {
     #[test]
     fn what_has_two_meanings_or_none_is_refused_with_the_cause() {
         for (spellings, cause) in [
-            ("01/03/2024|1.3.2024|202403|100|1m ago", "ambiguous"),
+            ("01/03/2024|1.3.2024|202403|100|1m ago|1 March|march", "ambiguous"),
             ("2024-10-27 02:30|2024-03-31 02:30", "clocks change"),
             ("1709247600000", "milliseconds"),
-            ("|soon|1 March|2024-02-30|1/3/24|1 March 2024 18:00+05:00|é 1:é", "not a time"),
+            (
+                "|soon|13pm|0am|pm|last|-|at|2024-02-30|1/3/24|1 March 2024 18:00+05:00|é 1:é",
+                "not a time",
+            ),
         ] {
             for text in spellings.split('|') {
                 assert!(in_paris(text).is_err_and(|why| why.contains(cause)), "{text}");
