@@ -142,7 +142,7 @@ async fn with_progress(
     let bar = ProgressBar::new(sessions as u64).with_message(step);
     bar.set_style(style.expect("the template is valid"));
     if bar.is_hidden() {
-        note!("{step}: {sessions} session{}", if sessions == 1 { "" } else { "s" });
+        note!("{step}: {}", output::counted(sessions as u64, "session"));
     }
     let (before, mut work) = (control.sessions(), pin!(work));
     loop {

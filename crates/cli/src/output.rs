@@ -44,6 +44,11 @@ pub(crate) fn table<const N: usize>(
     }
 }
 
+/// As in `1 reading` and `2 readings`.
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 /// Text from elsewhere, with nothing in it that a terminal would obey.
 pub(crate) fn printable(text: &str) -> String {
     text.replace(char::is_control, " ")

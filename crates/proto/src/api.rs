@@ -105,3 +105,9 @@ impl fmt::Display for ErrorCode {
         self.serialize(f)
     }
 }
+
+/// Says what the name of a user's key must be like, if `name` is not.
+pub fn check_key_name(name: &str) -> Result<(), &'static str> {
+    let fits = (1..=128).contains(&name.len()) && !name.contains(char::is_control);
+    fits.then_some(()).ok_or("a key's name has 1 to 128 bytes, and no control characters")
+}

@@ -11,7 +11,6 @@ use crate::{
 };
 
 const MAX_SLOTS: usize = 64;
-const MAX_NAME_BYTES: usize = 128;
 
 /// A key that opens the database in one role.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -98,11 +97,7 @@ impl Locksmith {
         (role, key): (&Role, &Secret),
         database_key: &Secret,
     ) -> Result<SlotId, Error> {
-        if !(1..=MAX_NAME_BYTES).contains(&name.len()) || name.contains(char::is_control) {
-            return refuse(format!(
-                "a key's name has 1 to {MAX_NAME_BYTES} bytes, and no control characters"
-            ));
-        }
+        standby_proto::api::check_key_name(name).or_else(refuse)?;
         if !self.roles.contains(role) {
             return refuse(format!("the application has no role {role}"));
         }

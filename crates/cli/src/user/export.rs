@@ -1,17 +1,20 @@
 //! `standby export`.
 
 use std::{
+    ffi::OsStr,
     io::{self, Write},
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use standby_client::Session;
 use standby_meter_client::{
     MeterSession, Selection,
     export::{Format, Writer},
 };
 use tempfile::NamedTempFile;
+
+use crate::output::counted;
 
 use super::{
     profile::{ProfileArg, in_session},
@@ -34,8 +37,13 @@ pub(crate) struct Args {
 
 pub(super) async fn run(args: Args) -> Result<()> {
     let (selection, client) = (args.selection.selection()?, args.profile.client()?);
-    let by_ending = || args.output.as_ref()?.extension()?.to_str()?.parse().ok();
-    let format = args.format.or_else(by_ending).unwrap_or_default();
+    let ending = args.output.as_deref().and_then(Path::extension).map(OsStr::to_string_lossy);
+    let format = match (args.format, ending) {
+        (None, Some(ending)) if !ending.eq_ignore_ascii_case("txt") => ending.parse().map_err(|_| {
+            anyhow!("cannot write .{ending} files: end the name in .csv, .json or .jsonl, or pass --format")
+        })?,
+        (format, _) => format.unwrap_or_default(),
+    };
     let export = async |out: &mut dyn Write| {
         in_session(&client, async |session| copy(session, &selection, format, out).await).await
     };
@@ -59,7 +67,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
             let count = export(&mut file).await?;
             file.as_file().sync_all().with_context(failure)?;
             file.persist(path).with_context(failure)?;
-            note!("Wrote {count} readings to {}", path.display());
+            note!("Wrote {} to {}", counted(count as u64, "reading"), path.display());
             Ok(())
         }
     }

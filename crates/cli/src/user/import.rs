@@ -128,8 +128,9 @@ pub(super) async fn run(
     })
     .await?;
     say!(
-        "{}\nStored {total} readings for {}.",
+        "{}\nStored {} for {}.",
         summary.trim_end(),
+        crate::output::counted(total, "reading"),
         client.profile().settings().user
     );
     Ok(())

@@ -2,8 +2,8 @@
 
 use std::io::{self, BufRead, IsTerminal, Read, Write};
 
-use anyhow::{Context, Result, ensure};
-use standby_client::{Client, Role, Secret};
+use anyhow::{Context, Result, anyhow, ensure};
+use standby_client::{Client, ErrorCode, Role, Secret};
 
 use super::profile::{ProfileArg, in_session, with_session};
 use crate::output;
@@ -64,8 +64,15 @@ pub(super) async fn run(args: Args) -> Result<()> {
         Action::Add { name, role } => add(&client, &name, role).await?,
         Action::Recovery { name } => add(&client, &name, own_role).await?,
         Action::Recover { name } => {
-            let (name, login) =
-                (name.unwrap_or_else(|| own_role.to_string()), client.login_with(read_key()?));
+            let (name, key) = (name.unwrap_or_else(|| own_role.to_string()), read_key()?);
+            let login = async {
+                client.login_with(key).await.map_err(|error| match error.code() {
+                    Some(ErrorCode::WrongKey) => anyhow!(
+                        "that key does not open the data: it is mistyped, revoked or another role's"
+                    ),
+                    _ => error.into(),
+                })
+            };
             with_session(&client, login, async |session| {
                 Ok(session.replace_lost_key(&name).await?)
             })
@@ -82,6 +89,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
 
 /// Prints the key before the instance hears of it, so that no failure can lose the only copy.
 async fn add(client: &Client, name: &str, role: Role) -> Result<()> {
+    standby_proto::api::check_key_name(name).map_err(|rule| anyhow!(rule))?;
     in_session(client, async |session| {
         let taken = session.keys().await?.iter().any(|key| key.name == name);
         ensure!(!taken, "another key is named {name:?}: revoke it, or choose another name");

@@ -61,7 +61,7 @@ pub(super) async fn in_session<T>(
     client: &Client,
     work: impl AsyncFnOnce(&mut Session) -> Result<T>,
 ) -> Result<T> {
-    with_session(client, client.login(), work).await
+    with_session(client, async { Ok(client.login().await?) }, work).await
 }
 
 /// Like [`in_session`], for work whose usual end is a signal.
@@ -74,12 +74,12 @@ pub(super) async fn until_stopped(
 
 pub(super) async fn with_session<T>(
     client: &Client,
-    login: impl Future<Output = Result<Session, standby_client::Error>>,
+    login: impl Future<Output = Result<Session>>,
     work: impl AsyncFnOnce(&mut Session) -> Result<T>,
 ) -> Result<T> {
     let mut shutdown = Shutdown::listen()?;
     let session = shutdown.unless_requested(login).await.ok_or(Interrupted)?;
-    let mut session = session.map_err(|error| with_remedy(client, error.into()))?;
+    let mut session = session.map_err(|error| with_remedy(client, error))?;
     let result = shutdown.unless_requested(work(&mut session)).await;
     // The work is done or has failed, and a session that is left over expires by itself.
     let _ = tokio::time::timeout(LOGOUT_TIMEOUT, session.logout()).await;

@@ -53,6 +53,9 @@ fn an_export_of_several_pages_imports_as_the_same_readings_in_every_format() {
         assert!(run("export --format=jsonl", format) == original, "{format}");
     }
     assert!(fs::read_to_string(dev.standby.path("all.csv")).unwrap().contains(",\"'=1+1"));
+    dev.standby
+        .line("export --output=all.xlsx --profile=.standby/users/bob/customer")
+        .fails_with("cannot write .xlsx");
     let chosen = run("export --format=json --to=2021", "bob");
     assert_eq!(serde_json::from_str::<Value>(&chosen).unwrap(), odd);
 }

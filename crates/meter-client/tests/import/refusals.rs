@@ -35,6 +35,7 @@ fn a_bad_row_is_named_by_its_line_whatever_ends_the_lines() {
         }
     }
     refused("elapsed time,kW\n36000,1\n36060,2\n", &["--time-column"]);
+    refused("time,voltage (kV)\n2024-01-31 00:00,0.23\n", &["voltage (kV)", "convert it"]);
     refused("Date,Hour,kWh\n2024-01-31,1,1\n", &["Hour", "13:30"]);
     refused("time,kW\nyesterday,1\n", &["line 2:", "yesterday"]);
 }

@@ -93,6 +93,7 @@ fn a_recovery_key_replaces_a_lost_key_until_it_is_revoked() {
     let (mut thief, _meter) = (bob(&dev, "customer"), bob(&dev, "meter"));
     thief.post(METRICS, &readings(0..2, 1.0)).ok();
     fs::write(dev.standby.path("paper"), dev.standby.line("key recovery").ok()).unwrap();
+    dev.standby.run(&["key", "add", ""]).fails_with("error: a key's name has");
     let recover = || {
         let paper = File::open(dev.standby.path("paper")).unwrap();
         Outcome::of(dev.standby.command(&["key", "recover"]).stdin(paper))
@@ -102,5 +103,5 @@ fn a_recovery_key_replaces_a_lost_key_until_it_is_revoked() {
     thief.get("/v1/keys").expect_error(401, "no_session");
     assert_eq!(dev.standby.line("average --json").json()["count"], 2);
     dev.standby.line("key revoke recovery").ok();
-    recover().fails_with("does not open");
+    recover().fails_with("mistyped, revoked");
 }

@@ -264,6 +264,12 @@ impl Chooser<'_> {
             None => values.extend(self.single(&exports)?),
         }
         if values.is_empty() && !optional {
+            if let Some(odd) = (0..self.names.len()).find(|&at| self.words[at].odd_unit) {
+                return Err(Error::file(format!(
+                    "the column {} has a unit that cannot be read: convert it to W, kW, Wh, kWh or V",
+                    quote(&self.names[odd])
+                )));
+            }
             let all = self.list(0..self.names.len());
             return Err(Error::file(format!(
                 "none of the columns {all} is named as power, energy or voltage; choose one with --column and --unit"
