@@ -35,6 +35,10 @@ impl Background {
         wait_for(words, || Some(self.said()).filter(|said| said.contains(words)))
     }
 
+    pub(crate) fn is_running(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_none()
+    }
+
     /// Ends its input, and returns whether it then succeeded.
     pub(crate) fn finish(&mut self) -> bool {
         self.child.stdin = None;

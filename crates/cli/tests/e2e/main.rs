@@ -19,6 +19,7 @@ mod owner;
 mod pressure;
 mod quotes;
 mod sessions;
+mod soak;
 mod storage;
 
 use serde_json::{Value, json};

@@ -1,0 +1,144 @@
+//! `standby load` while every part is killed at random. `STANDBY_SOAK` sets the length in seconds.
+//!
+//! A process that is restarted hides its leaks. So one router and one wrapper are never killed, and
+//! the authority only in the first third.
+
+use std::{
+    fs, thread,
+    time::{Duration, Instant},
+};
+
+use standby_testkit::{
+    Cluster, Server, Signal, copy_tree, files_under, signal, wait_for, wait_until,
+};
+
+use crate::{background::Background, standby};
+
+const USERS: usize = 24;
+const MAX_PAUSE_MS: u64 = 4_000;
+/// Below this many seconds the servers are still warming up, and their memory says nothing.
+const LONG_ENOUGH: u64 = 600;
+const LEVELS: [&str; 8] = [
+    "router's kB",
+    "wrapper's kB",
+    "authority's kB",
+    "router's descriptors",
+    "wrapper's descriptors",
+    "authority's descriptors",
+    "leases",
+    "stored kB of a customer",
+];
+
+#[test]
+#[ignore = "needs Linux, and a minute or more"]
+fn random_kills_lose_no_acknowledged_write_and_leak_nothing() {
+    let seconds = std::env::var("STANDBY_SOAK").map_or(40, |text| text.parse().unwrap());
+    let mut cluster = Cluster::start(standby(), &[&[], &[]]);
+    // So that the leases of a killed wrapper's instances are gone within the run.
+    cluster.edit_policy("platform =", "lease_seconds = 20\nplatform =");
+    let addresses: Vec<_> = cluster.wrappers.iter().map(|wrapper| wrapper.address).collect();
+    let spared_router = cluster.start_router(&addresses);
+    let loads = [
+        ("customers", "--session=6s --interval=300ms --write-ratio=0.5"),
+        ("meters", "--interval=5s"),
+    ];
+    loads.iter().for_each(|(role, _)| enrol(&cluster, role, &spared_router));
+    let mut loads = loads.map(|(role, options)| {
+        let line = format!("load {role} --as={role} --duration={seconds}s {options}");
+        Background::start(&cluster.standby, &line)
+    });
+    loads.iter().for_each(|load| drop(load.says("Running")));
+
+    let (length, began) = (Duration::from_secs(seconds), Instant::now());
+    let (mut random, mut kills, mut levels) = (fastrand::Rng::with_seed(1), [0; 4], Vec::new());
+    while began.elapsed() < length {
+        thread::sleep(Duration::from_millis(random.u64(..MAX_PAUSE_MS)));
+        levels.push(measure(&cluster, &spared_router));
+        let parts = if began.elapsed() < length / 3 { 4 } else { 3 };
+        // Each part at least once, however short the run.
+        let part = (0..4).rev().find(|part| kills[*part] == 0).unwrap_or(random.usize(..parts));
+        match part {
+            0 => kill_an_instance(&cluster.wrappers[random.usize(..2)], &mut random),
+            1 => cluster.router.restart(),
+            2 => cluster.wrappers[1].restart(),
+            _ => cluster.authority.restart(),
+        }
+        kills[part] += 1;
+    }
+    println!("Kills of instances, the router, the wrapper and the authority: {kills:?}");
+    for load in &mut loads {
+        // Removing the alarms of a long run takes longer than any one wait may.
+        while load.is_running() {
+            thread::sleep(Duration::from_millis(100));
+        }
+        assert!(load.finish());
+        println!("{}", load.says("every acknowledged write was read back"));
+    }
+    wait_until("every lease to be an instance's", || {
+        leases(&cluster) == cluster.wrappers.iter().flat_map(instances).count()
+    });
+
+    let sixths: Vec<_> = levels.chunks(levels.len().div_ceil(6)).collect();
+    for (index, name) in LEVELS.into_iter().enumerate() {
+        let median = |part: &&[[u64; 8]]| {
+            let mut values: Vec<_> = part.iter().map(|level| level[index]).collect();
+            values.sort_unstable();
+            values[values.len() / 2]
+        };
+        let medians: Vec<_> = sixths.iter().map(median).collect();
+        println!("{name}, the median of each sixth: {medians:?}");
+        if seconds >= LONG_ENOUGH {
+            assert!(medians[5] as f64 <= 1.25 * medians[3] as f64, "{name} rose");
+        }
+    }
+}
+
+/// Puts users in the directory `group`. Every other one uses `router` and not the cluster's.
+fn enrol(cluster: &Cluster, group: &str, router: &Server) {
+    let names: Vec<_> = (0..USERS).map(|index| format!("{group}-{index}")).collect();
+    cluster.add_users(&names.iter().map(String::as_str).collect::<Vec<_>>());
+    for (index, name) in names.iter().enumerate() {
+        let home = cluster.standby.path(group).join(name);
+        copy_tree(&cluster.standby.path("users").join(name), &home);
+        for role in ["customer", "meter"].into_iter().filter(|_| index % 2 == 0) {
+            let file = home.join(role).join("profile.toml");
+            let [old, new] = [cluster.router.address, router.address].map(|it| it.to_string());
+            fs::write(&file, fs::read_to_string(&file).unwrap().replace(&old, &new)).unwrap();
+        }
+    }
+}
+
+/// In the order of [`LEVELS`]. Meters add readings for ever, so only customers' stores are counted.
+fn measure(cluster: &Cluster, router: &Server) -> [u64; 8] {
+    let servers = [router, &cluster.wrappers[0], &cluster.authority].map(Server::pid);
+    let [a, b, c] = servers.map(|pid| {
+        let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+        let heap = status.split_once("RssAnon:").unwrap().1.split_whitespace().next();
+        heap.unwrap().parse().unwrap()
+    });
+    let [d, e, f] =
+        servers.map(|pid| fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count() as u64);
+    let homes =
+        (0..USERS).map(|index| cluster.standby.path(format!("store/meter/customers-{index}")));
+    let sizes =
+        homes.flat_map(|home| files_under(&home)).flat_map(fs::metadata).map(|file| file.len());
+    [a, b, c, d, e, f, leases(cluster) as u64, sizes.sum::<u64>() / 1024 / USERS as u64]
+}
+
+fn leases(cluster: &Cluster) -> usize {
+    cluster.owner("lease list --json").json().as_array().unwrap().len()
+}
+
+fn instances(wrapper: &Server) -> Vec<u32> {
+    let pool = wrapper.page("/v1/pool");
+    pool["instances"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| it["pid"].as_u64().unwrap() as u32)
+        .collect()
+}
+
+fn kill_an_instance(wrapper: &Server, random: &mut fastrand::Rng) {
+    signal(wait_for("an instance", || random.choice(instances(wrapper))), Signal::KILL);
+}
