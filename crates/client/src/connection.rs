@@ -12,12 +12,11 @@ use standby_proto::{
     Secret,
     api::{ApiError, ErrorCode},
 };
-use tokio::{net::TcpStream, task::JoinHandle, time::timeout};
+use tokio::{task::JoinHandle, time::timeout};
 use tokio_rustls::TlsConnector;
 
-use crate::{Error, Profile};
+use crate::{Error, Profile, socket};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Longer than the router keeps a connection in its queue.
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(40);
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(90);
@@ -44,10 +43,8 @@ pub(crate) struct Call<'a> {
 impl Connection {
     pub(crate) async fn open(profile: &Profile, tls: Arc<ClientConfig>) -> Result<Self, Error> {
         let (address, host) = (&profile.settings().address, profile.host());
-        let stream = timeout(CONNECT_TIMEOUT, TcpStream::connect(address.as_str())).await;
-        let stream = stream
-            .unwrap_or_else(|late| Err(late.into()))
-            .and_then(|stream| stream.set_nodelay(true).map(|()| stream))
+        let stream = socket::connect(address)
+            .await
             .map_err(|cause| Error::Unreachable { address: address.clone(), cause })?;
         let name = host
             .clone()

@@ -21,6 +21,7 @@ mod pinning;
 mod profile;
 mod receipts;
 mod session;
+mod socket;
 
 pub use client::Client;
 pub use error::Error;

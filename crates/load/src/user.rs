@@ -15,6 +15,7 @@ use crate::{
 /// A timer can fire a millisecond late, which would count against the service. So requests leave
 /// a little early, and one that does is timed from when it left.
 const TIMER_SLACK: Duration = Duration::from_millis(2);
+const PATIENCE: Duration = Duration::from_secs(30);
 
 pub(crate) struct User {
     customer: Client,
@@ -38,6 +39,8 @@ impl User {
             Client::new(Profile::load(&dir.join(role))?).map(Client::without_saving_receipts)
         };
         let meter = dir.join("meter").exists().then(|| client("meter")).transpose()?;
+        // The customer's login has shown that the address is right, so a first push is retried too.
+        let meter = meter.map(|meter| meter.with_patience(PATIENCE));
         let (history, alarms) = (History::new(), Alarms::default());
         Ok(Self { customer: client("customer")?, meter, history, alarms })
     }
