@@ -20,7 +20,7 @@ pub(crate) use enrol::enrol;
 use standby_authority::{Authority, Config};
 use standby_routing_core::Strategy;
 use standby_sni_router::{Limits, Router};
-use tokio::{sync::watch, task::block_in_place};
+use tokio::task::block_in_place;
 
 use crate::{
     listen,
@@ -106,7 +106,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     let config = standby_sni_router::Config {
         domain: directory::domain(),
         token,
-        wrappers: watch::channel(addresses).1,
+        wrappers: standby_sni_router::Listing::fixed(addresses),
         threads: every_core(),
         trusted_proxies: Vec::new(),
         limits: Limits::default(),

@@ -1,9 +1,11 @@
-//! The three servers, each as a command of its own.
+//! The servers, each as a command of its own.
 
 mod authority;
+mod cluster;
 mod launcher;
 mod pool;
 mod router;
+mod scaler;
 mod wrapper;
 
 use std::{net::SocketAddr, path::Path};
@@ -24,6 +26,8 @@ pub(crate) enum Command {
     Wrapper(wrapper::Args),
     /// Run the authority, which admits instances and keeps each user's head
     Authority(authority::Args),
+    /// On Kubernetes, add wrappers when the pools run short and remove them when demand falls
+    Scaler(scaler::Args),
 }
 
 pub(crate) fn run(command: Command) -> Result<()> {
@@ -31,6 +35,7 @@ pub(crate) fn run(command: Command) -> Result<()> {
         Command::Router(args) => on_every_core(router::run(args)),
         Command::Wrapper(args) => on_every_core(wrapper::run(args)),
         Command::Authority(args) => on_every_core(authority::run(args)),
+        Command::Scaler(args) => on_every_core(scaler::run(args)),
     }
 }
 

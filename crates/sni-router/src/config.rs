@@ -13,13 +13,37 @@ pub struct Config {
     pub domain: Domain,
     /// Shown to wrappers.
     pub token: Option<Secret>,
-    /// Where the wrappers listen for routers. The last list stands if the sender is dropped.
-    pub wrappers: watch::Receiver<Vec<SocketAddr>>,
+    /// The last list stands if the sender is dropped. A wrapper that leaves it loses its connections.
+    pub wrappers: watch::Receiver<Vec<Listing>>,
     /// How many threads relay connections.
     pub threads: usize,
     /// Peers in these networks must begin with a PROXY protocol header, and no others may.
     pub trusted_proxies: Vec<IpNet>,
     pub limits: Limits,
+}
+
+/// A wrapper to follow.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Listing {
+    /// Where it listens for routers.
+    pub address: SocketAddr,
+    /// Tells it from an earlier wrapper at that address.
+    pub identity: String,
+    /// It keeps its sessions, and never gets another user.
+    pub terminating: bool,
+}
+
+impl Listing {
+    /// A list that never changes.
+    pub fn fixed(addresses: impl IntoIterator<Item = SocketAddr>) -> watch::Receiver<Vec<Self>> {
+        watch::channel(addresses.into_iter().map(Self::from).collect()).1
+    }
+}
+
+impl From<SocketAddr> for Listing {
+    fn from(address: SocketAddr) -> Self {
+        Self { address, identity: String::new(), terminating: false }
+    }
 }
 
 #[derive(Debug, Clone, Copy)]

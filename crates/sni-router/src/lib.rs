@@ -14,7 +14,7 @@ mod relay;
 mod router;
 mod status;
 
-pub use config::{Config, Error, Limits};
+pub use config::{Config, Error, Limits, Listing};
 pub use router::Router;
 pub use standby_proto::pool::Capacity;
 pub use status::{Status, WrapperStatus};

@@ -1,8 +1,9 @@
 //! Keeps a connection to each listed wrapper.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     convert::Infallible,
+    io::ErrorKind,
     net::SocketAddr,
     sync::Arc,
     time::{Duration, Instant},
@@ -21,36 +22,43 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use crate::hub::Hub;
+use crate::{config::Listing, hub::Hub};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+/// Even a busy machine's kernel accepts at once. This leaves time for one lost packet.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 const BATCH: usize = 256;
 
 /// Dropping the future closes every link.
 pub(crate) async fn follow_list(
     hub: Arc<Hub>,
     token: Option<Secret>,
-    mut list: watch::Receiver<Vec<SocketAddr>>,
+    mut list: watch::Receiver<Vec<Listing>>,
 ) {
     let mut tasks = JoinSet::new();
-    let mut links = BTreeMap::<SocketAddr, (WrapperId, AbortHandle)>::new();
+    let mut links = BTreeMap::<(SocketAddr, String), (WrapperId, AbortHandle)>::new();
     loop {
-        let listed: BTreeSet<_> = list.borrow_and_update().iter().copied().collect();
-        for (_, (wrapper, task)) in links.extract_if(.., |address, _| !listed.contains(address)) {
+        let entry = |it: &Listing| ((it.address, it.identity.clone()), it.terminating);
+        let listed: BTreeMap<_, _> = list.borrow_and_update().iter().map(entry).collect();
+        for (_, (wrapper, task)) in links.extract_if(.., |key, _| !listed.contains_key(key)) {
             task.abort();
             hub.detach(wrapper);
             hub.change(|dispatcher, now| dispatcher.remove_wrapper(now, wrapper));
         }
         // All in one step, or the first to answer could be claimed from before the rest are awaited.
-        let added: Vec<_> = hub.change(|dispatcher, now| {
-            let new = listed.into_iter().filter(|address| !links.contains_key(address));
-            new.map(|address| (address, dispatcher.add_wrapper(now, address))).collect()
+        hub.change(|dispatcher, now| {
+            for ((address, identity), terminating) in listed {
+                let (wrapper, _) = links.entry((address, identity)).or_insert_with(|| {
+                    let wrapper = dispatcher.add_wrapper(now, address);
+                    let link = Link { hub: hub.clone(), token: token.clone(), wrapper, address };
+                    (wrapper, tasks.spawn(link.keep()))
+                });
+                if terminating {
+                    dispatcher.wrapper_terminating(now, *wrapper);
+                }
+            }
         });
-        for (address, wrapper) in added {
-            let link = Link { hub: hub.clone(), token: token.clone(), wrapper, address };
-            links.insert(address, (wrapper, tasks.spawn(link.keep())));
-        }
         while tasks.try_join_next().is_some() {}
         if list.changed().await.is_err() {
             return std::future::pending().await;
@@ -86,8 +94,8 @@ impl Link {
     }
 
     async fn follow(&self) -> Result<Infallible, Error> {
+        let stream = self.connect().await?;
         let (mut sender, mut receiver, mut event) = in_time(async {
-            let stream = TcpStream::connect(self.address).await?;
             stream.set_nodelay(true)?;
             let (sender, mut receiver) =
                 standby_channel::connect::<PoolProtocol, _>(stream, self.token.as_ref()).await?;
@@ -112,6 +120,20 @@ impl Link {
             Err(Error::TimedOut)
         };
         tokio::select! { ended = listen => ended, ended = tell => ended }
+    }
+
+    async fn connect(&self) -> std::io::Result<TcpStream> {
+        let stream = timeout(CONNECT_TIMEOUT, TcpStream::connect(self.address)).await;
+        stream.unwrap_or_else(|late| Err(late.into())).inspect_err(|error| {
+            // A machine that refuses is up, and closes its instances' connections itself.
+            if let ErrorKind::TimedOut
+            | ErrorKind::HostUnreachable
+            | ErrorKind::NetworkUnreachable = error.kind()
+            {
+                self.hub
+                    .change(|dispatcher, now| dispatcher.wrapper_unreachable(now, self.wrapper));
+            }
+        })
     }
 }
 

@@ -3,12 +3,12 @@
 use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use anyhow::Result;
+use clap::builder::NonEmptyStringValueParser;
 use humantime::parse_duration;
 use standby_proto::Domain;
-use standby_sni_router::{Config, Limits, Router};
-use tokio::sync::watch;
+use standby_sni_router::{Config, Limits, Listing, Router};
 
-use super::{AdminPort, announce, every_core, read_token};
+use super::{AdminPort, announce, cluster::ClusterArgs, every_core, read_token};
 use crate::{listen, shutdown::Shutdown};
 
 #[derive(clap::Args)]
@@ -17,8 +17,18 @@ pub(crate) struct Args {
     #[arg(long)]
     domain: Domain,
     /// Where a wrapper listens for routers. Repeat it for each wrapper
-    #[arg(long = "wrapper", value_name = "ADDR", required = true, value_delimiter = ',')]
+    #[arg(
+        long = "wrapper",
+        value_name = "ADDR",
+        required_unless_present = "wrapper_pods",
+        value_delimiter = ','
+    )]
     wrappers: Vec<SocketAddr>,
+    /// On Kubernetes, follow the Pods that match this label selector instead
+    #[arg(long, value_name = "SELECTOR", conflicts_with = "wrappers", value_parser = NonEmptyStringValueParser::new())]
+    wrapper_pods: Option<String>,
+    #[command(flatten)]
+    cluster: ClusterArgs,
     /// Where clients connect
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8443")]
     listen: SocketAddr,
@@ -51,10 +61,14 @@ pub(super) async fn run(args: Args) -> Result<()> {
     let admin = AdminPort::bind(args.admin, token.clone())?;
     let listener = listen::bind(args.listen, "--listen")?;
     let address = listener.local_addr()?;
+    let wrappers = match args.wrapper_pods {
+        Some(selector) => args.cluster.open().await?.watch_wrappers(selector),
+        None => Listing::fixed(args.wrappers),
+    };
     let config = Config {
         domain: args.domain,
         token,
-        wrappers: watch::channel(args.wrappers).1,
+        wrappers,
         threads: args.threads.unwrap_or_else(every_core),
         trusted_proxies: args.trusted_proxies,
         limits: Limits {

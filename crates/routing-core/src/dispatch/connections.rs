@@ -8,7 +8,7 @@ use std::{
 use standby_proto::UserName;
 
 use super::{
-    ids::{ConnectionId, Route, Source},
+    ids::{ConnectionId, Route, Source, WrapperId},
     sources::{Sources, Stake},
 };
 
@@ -141,6 +141,13 @@ impl Connections {
 
     pub(super) fn of(&self, user: &UserName) -> &[(ConnectionId, Source)] {
         self.by_user.get(user).map_or(&[], Vec::as_slice)
+    }
+
+    /// In order, so that the same events give the same actions.
+    pub(super) fn routed_to(&self, wrapper: WrapperId) -> BTreeSet<ConnectionId> {
+        let is_there =
+            |phase| matches!(phase, Phase::Routed { route, .. } if route.wrapper == wrapper);
+        self.by_id.iter().filter(|(_, it)| is_there(it.phase)).map(|(id, _)| *id).collect()
     }
 
     /// Among a user's connections that `qualify`, the oldest of the source that has the most, if

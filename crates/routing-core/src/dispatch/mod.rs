@@ -128,9 +128,25 @@ impl Dispatcher {
         self.wrappers.add(now, address)
     }
 
+    /// The wrapper has been told to end. It gets no new user, even before it begins to drain.
+    pub fn wrapper_terminating(&mut self, now: Instant, wrapper: WrapperId) {
+        self.wrappers.terminate(wrapper);
+        self.serve(now);
+    }
+
     pub fn remove_wrapper(&mut self, now: Instant, wrapper: WrapperId) {
-        self.wrapper_lost(now, wrapper);
+        self.wrapper_unreachable(now, wrapper);
         self.wrappers.remove(wrapper);
+    }
+
+    /// The wrapper's machine does not answer, and so will never close the connections to its
+    /// instances. They are closed here, or their clients would wait for minutes.
+    pub fn wrapper_unreachable(&mut self, now: Instant, wrapper: WrapperId) {
+        self.unlink(now, wrapper);
+        for id in self.connections.routed_to(wrapper) {
+            self.refuse(now, id, Refusal::Unreachable);
+        }
+        self.serve(now);
     }
 
     /// The connection to a wrapper broke or could not be made. What it carries goes on undisturbed.

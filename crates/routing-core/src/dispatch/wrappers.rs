@@ -25,6 +25,7 @@ pub struct Link {
     pub figures: Figures,
     run: u64,
     seed: u64,
+    terminating: bool,
     pub(super) heard: Instant,
     /// Claims that have not been answered.
     pub(super) claims: BTreeSet<UserName>,
@@ -38,11 +39,15 @@ impl Link {
     }
 
     fn claimable(&self) -> u32 {
-        self.capacity.ready.saturating_sub(self.claims.len() as u32)
+        let ready = if self.terminating { 0 } else { self.capacity.ready };
+        ready.saturating_sub(self.claims.len() as u32)
     }
 
     /// How many waiting users it could serve without a session ending.
     fn headroom(&self) -> u32 {
+        if self.terminating {
+            return 0;
+        }
         let promising = if self.capacity.failure.is_some() { 0 } else { self.capacity.starting };
         self.claimable().saturating_add(promising).saturating_add(self.capacity.room)
     }
@@ -51,6 +56,7 @@ impl Link {
 #[derive(Default)]
 pub(super) struct Wrappers {
     addresses: BTreeMap<WrapperId, SocketAddr>,
+    terminating: BTreeSet<WrapperId>,
     pub(super) links: BTreeMap<WrapperId, Link>,
     /// Nothing is claimed until these have been heard from or given up on.
     awaited: BTreeMap<WrapperId, Instant>,
@@ -72,6 +78,12 @@ impl Wrappers {
 
     pub(super) fn remove(&mut self, id: WrapperId) {
         self.addresses.remove(&id);
+        self.terminating.remove(&id);
+    }
+
+    pub(super) fn terminate(&mut self, id: WrapperId) {
+        self.terminating.insert(id);
+        self.links.entry(id).and_modify(|link| link.terminating = true);
     }
 
     /// Returns false if the wrapper is not listed, or is already followed at another address.
@@ -86,6 +98,7 @@ impl Wrappers {
             figures: Figures::default(),
             run: snapshot.run,
             seed: SipHasher13::new().hash(snapshot.name.as_bytes()),
+            terminating: self.terminating.contains(&id),
             heard: now,
             claims: BTreeSet::new(),
             demand: 0,
@@ -136,7 +149,7 @@ impl Wrappers {
 
     /// Whether no instance can be had but from a reservation.
     pub(super) fn only_eviction_helps(&self) -> bool {
-        self.links.values().all(|link| link.claimable() == 0 && link.capacity.room == 0)
+        self.staying().all(|(_, link)| link.claimable() == 0 && link.capacity.room == 0)
             && self.with_reservations().next().is_some()
     }
 
@@ -177,6 +190,10 @@ impl Wrappers {
 
     fn with_reservations(&self) -> impl Iterator<Item = WrapperId> {
         let able = |link: &Link| link.capacity.reserved > 0 && !link.capacity.draining;
-        self.links.iter().filter(move |(_, link)| able(link)).map(|(id, _)| *id)
+        self.staying().filter(move |(_, link)| able(link)).map(|(id, _)| *id)
+    }
+
+    fn staying(&self) -> impl Iterator<Item = (&WrapperId, &Link)> {
+        self.links.iter().filter(|(_, link)| !link.terminating)
     }
 }

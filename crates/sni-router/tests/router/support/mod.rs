@@ -9,7 +9,7 @@ use standby_channel::{Receiver, Visitor};
 use standby_proto::pool::{
     Capacity, HEARTBEAT, InstanceId, PoolEvent, PoolProtocol, PoolRequest, Session, Snapshot,
 };
-use standby_sni_router::{Config, Limits, Router};
+use standby_sni_router::{Config, Limits, Listing, Router};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::{TcpListener, TcpStream},
@@ -26,7 +26,7 @@ pub(crate) struct Stage {
     pub(crate) address: SocketAddr,
     pub(crate) instance: TcpListener,
     pub(crate) wrapper: TcpListener,
-    pub(crate) list: watch::Sender<Vec<SocketAddr>>,
+    pub(crate) list: watch::Sender<Vec<Listing>>,
     /// Dropping it makes the wrapper go silent.
     pub(crate) events: mpsc::UnboundedSender<PoolEvent>,
     requests: Receiver<TcpStream, PoolRequest>,
@@ -40,7 +40,7 @@ impl Stage {
     pub(crate) async fn with(ip: IpAddr, adjust: impl FnOnce(&mut Config)) -> Self {
         let instance = TcpListener::bind((ip, 0)).await.unwrap();
         let wrapper = TcpListener::bind((ip, 0)).await.unwrap();
-        let (list, wrappers) = watch::channel(vec![wrapper.local_addr().unwrap()]);
+        let (list, wrappers) = watch::channel(vec![wrapper.local_addr().unwrap().into()]);
         let mut config = Config {
             domain: "standby.localhost".parse().unwrap(),
             token: None,
@@ -94,6 +94,15 @@ impl Stage {
             }
         })
         .await
+    }
+
+    /// All requests until the router hangs up.
+    pub(crate) async fn remaining_requests(&mut self) -> Vec<PoolRequest> {
+        let mut requests = Vec::new();
+        while let Ok(request) = soon(self.requests.recv()).await {
+            requests.push(request);
+        }
+        requests
     }
 
     pub(crate) fn metric(&self, series: &str) -> u64 {

@@ -21,7 +21,6 @@ use tempfile::TempDir;
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
     net::{TcpListener, TcpSocket, TcpStream},
-    sync::watch,
     time::{sleep, timeout},
 };
 
@@ -121,7 +120,7 @@ pub(crate) async fn start_router(wrapper: SocketAddr) -> (Router, SocketAddr) {
     let config = standby_sni_router::Config {
         domain: "a.b".parse().unwrap(),
         token: Some(TOKEN.into()),
-        wrappers: watch::channel(vec![wrapper]).1,
+        wrappers: standby_sni_router::Listing::fixed([wrapper]),
         threads: 2,
         trusted_proxies: Vec::new(),
         limits: Limits { queue_deadline: PATIENCE * 2, ..Limits::default() },
