@@ -1,0 +1,105 @@
+{{/* What every Pod has. These take (list $ COMPONENT). */}}
+{{- define "standby.podMetadata" -}}
+{{- $ := first . -}}
+{{- $annotations := deepCopy $.Values.podAnnotations -}}
+{{- if and (eq (last .) "wrapper") (eq $.Values.mode "sgx") -}}
+{{- $_ := set $annotations "sgx.intel.com/quote-provider" "aesmd" -}}
+{{- end -}}
+labels:
+  {{- include "standby.labels" . | nindent 2 }}
+{{- with $annotations }}
+annotations:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end -}}
+
+{{- define "standby.podSpec" -}}
+{{- $ := first . -}}
+{{- $component := last . -}}
+{{- $own := get $.Values $component -}}
+serviceAccountName: {{ include "standby.name" $ }}-{{ $component }}
+automountServiceAccountToken: {{ has $component (list "router" "scaler") }}
+# A Service's variables would begin with STANDBY_, as options do.
+enableServiceLinks: false
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  # Or every start would visit every blob.
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile: {type: RuntimeDefault}
+  {{- if and (eq $component "wrapper") $.Values.sgx.groups }}
+  supplementalGroups: {{ toJson $.Values.sgx.groups }}
+  {{- end }}
+{{- with $.Values.imagePullSecrets }}
+imagePullSecrets: {{ toJson . }}
+{{- end }}
+{{- with $own.nodeSelector }}
+nodeSelector: {{ toJson . }}
+{{- end }}
+{{- with $own.tolerations }}
+tolerations: {{ toJson . }}
+{{- end }}
+{{- end -}}
+
+{{- define "standby.spread" -}}
+topologySpreadConstraints:
+  - topologyKey: kubernetes.io/hostname
+    maxSkew: 1
+    whenUnsatisfiable: {{ (first .).Values.spread }}
+    nodeTaintsPolicy: Honor
+    # An update's new Pods are spread without regard to those that they replace.
+    matchLabelKeys: [pod-template-hash]
+    labelSelector:
+      matchLabels:
+        {{- include "standby.selector" . | nindent 8 }}
+{{- end -}}
+
+{{- define "standby.container" -}}
+{{- $ := first . -}}
+name: {{ last . }}
+{{- if and (eq (last .) "wrapper") (eq $.Values.mode "sgx") }}
+image: {{ required "set sgx.image to the image built from images/sgx.Containerfile" $.Values.sgx.image | quote }}
+{{- else }}
+image: {{ required "set image to the image built from images/Containerfile" $.Values.image | quote }}
+{{- end }}
+imagePullPolicy: {{ $.Values.imagePullPolicy }}
+terminationMessagePolicy: FallbackToLogsOnError
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+startupProbe:
+  httpGet: {path: /healthz, port: admin}
+  periodSeconds: 1
+  timeoutSeconds: 3
+  failureThreshold: 120
+livenessProbe:
+  httpGet: {path: /healthz, port: admin}
+  periodSeconds: 10
+  timeoutSeconds: 5
+  failureThreshold: 6
+readinessProbe:
+  httpGet: {path: /readyz, port: admin}
+  periodSeconds: 2
+  timeoutSeconds: 3
+  failureThreshold: 3
+{{- end -}}
+
+{{/* These take $. */}}
+{{- define "standby.tokenVolume" -}}
+name: keys
+secret:
+  secretName: {{ .Values.keysSecret | quote }}
+  defaultMode: 0440
+  items: [{key: token, path: token}]
+{{- end -}}
+
+{{- define "standby.keysMount" -}}
+{name: keys, mountPath: /etc/standby/keys, readOnly: true}
+{{- end -}}
+
+{{- define "standby.logLevel" -}}
+{name: STANDBY_LOG, value: {{ .Values.logLevel | quote }}}
+{{- end -}}

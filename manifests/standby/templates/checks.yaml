@@ -1,0 +1,17 @@
+{{- /* What the schema could only refuse without saying why. */ -}}
+{{- $authority := .Values.authority -}}
+{{- if not .Values.mode -}}
+{{- fail "choose a mode, with --values values-simulation.yaml or --values values-sgx.yaml" -}}
+{{- end -}}
+{{- if eq $authority.inCluster (not (empty $authority.addresses)) -}}
+{{- fail "set authority.addresses to the HOST:PORT of an authority outside the cluster, or set authority.inCluster, but not both" -}}
+{{- end -}}
+{{- if and (gt (int $authority.replicas) 1) (not $authority.etcd.endpoints) -}}
+{{- fail "more than one authority needs authority.etcd.endpoints" -}}
+{{- end -}}
+{{- if and $authority.inCluster (eq .Values.mode "sgx") (not $authority.pccs.url) -}}
+{{- fail "an authority for SGX needs authority.pccs.url" -}}
+{{- end -}}
+{{- if and (eq .Values.autoscaling.mode "scaler") (gt (int .Values.autoscaling.minReplicas) (int .Values.autoscaling.maxReplicas)) -}}
+{{- fail "autoscaling.minReplicas is above autoscaling.maxReplicas" -}}
+{{- end -}}

@@ -1,0 +1,105 @@
+{{- $wrapper := list . "wrapper" -}}
+{{- $name := include "standby.name" . -}}
+{{- $sgx := eq .Values.mode "sgx" -}}
+{{- $s3 := .Values.store.s3 -}}
+{{- $resources := deepCopy .Values.wrapper.resources -}}
+{{- if $sgx -}}
+{{- /* Intel's webhook would add the device and the socket. Naming them here works without it too. */ -}}
+{{- $devices := dict "sgx.intel.com/epc" (printf "%dMi" (mul .Values.wrapper.max .Values.sgx.enclaveMiB)) "sgx.intel.com/enclave" "1" -}}
+{{- $resources = merge $resources (dict "limits" $devices "requests" $devices) -}}
+{{- end -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "standby.metadata" $wrapper | nindent 2 }}
+spec:
+  {{- /* Otherwise left out, so that an upgrade does not undo the scaling. */}}
+  {{- if eq .Values.autoscaling.mode "fixed" }}
+  replicas: {{ int .Values.autoscaling.minReplicas }}
+  {{- end }}
+  strategy:
+    rollingUpdate: {{ toJson (pick .Values.wrapper "maxSurge" "maxUnavailable") }}
+  selector:
+    matchLabels:
+      {{- include "standby.selector" $wrapper | nindent 6 }}
+  template:
+    metadata:
+      {{- include "standby.podMetadata" $wrapper | nindent 6 }}
+    spec:
+      {{- include "standby.podSpec" $wrapper | nindent 6 }}
+      {{- if or $s3.url (eq .Values.store.volume.accessMode "ReadWriteMany") }}
+      {{- include "standby.spread" $wrapper | nindent 6 }}
+      {{- else }}
+      affinity:
+        podAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            - topologyKey: kubernetes.io/hostname
+              labelSelector:
+                matchLabels:
+                  {{- include "standby.selector" $wrapper | nindent 18 }}
+      {{- end }}
+      # After the drain, instances get 15 s to leave, and their leases are given back.
+      terminationGracePeriodSeconds: {{ add .Values.wrapper.drainSeconds 30 }}
+      containers:
+        - {{- include "standby.container" $wrapper | nindent 10 }}
+          args:
+            - wrapper
+            - --name=$(POD_NAME)
+            - --app={{ .Values.app }}
+            - --listen={{ include "standby.anyAddress" . }}:9190
+            - --admin={{ include "standby.anyAddress" . }}:9181
+            - --token-file=/etc/standby/keys/token
+            - --trust=/etc/standby/keys
+            - {{ printf "--store=%s" ($s3.url | default "/var/lib/standby/store") | quote }}
+            {{- range .Values.authority.addresses | default (list (printf "%s-authority:9443" $name)) }}
+            - {{ printf "--authority=%s" . | quote }}
+            {{- end }}
+            - --standby={{ int .Values.wrapper.standby }}
+            - --max={{ int .Values.wrapper.max }}
+            - --drain={{ int .Values.wrapper.drainSeconds }}s
+            {{- if $sgx }}
+            - --launcher=gramine-sgx
+            - --enclave=/opt/standby/enclave
+            {{- else }}
+            - --simulate=/etc/standby/keys/quoter
+            {{- end }}
+            {{- range .Values.wrapper.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          env:
+            - {{ include "standby.logLevel" . }}
+            - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            {{- range $key, $value := $s3.env }}
+            - {name: {{ quote $key }}, value: {{ quote $value }}}
+            {{- end }}
+          {{- with $s3.credentialsSecret }}
+          envFrom:
+            - secretRef: {name: {{ quote . }}}
+          {{- end }}
+          ports:
+            - {name: routers, containerPort: 9190}
+            - {name: admin, containerPort: 9181}
+          resources: {{ toJson $resources }}
+          volumeMounts:
+            - {{ include "standby.keysMount" . }}
+            - {name: tmp, mountPath: /tmp}
+            {{- if not $s3.url }}
+            - {name: store, mountPath: /var/lib/standby/store}
+            {{- end }}
+            {{- if $sgx }}
+            - {name: aesmd-socket, mountPath: /var/run/aesmd}
+            {{- end }}
+      volumes:
+        - name: keys
+          secret: {secretName: {{ quote .Values.keysSecret }}, defaultMode: 0440}
+        - name: tmp
+          emptyDir: {sizeLimit: 256Mi}
+        {{- if not $s3.url }}
+        - name: store
+          persistentVolumeClaim: {claimName: {{ .Values.store.volume.existingClaim | default (printf "%s-store" $name) | quote }}}
+        {{- end }}
+        {{- if $sgx }}
+        # The directory and not the socket, which AESM makes anew when it restarts.
+        - name: aesmd-socket
+          hostPath: {path: {{ quote .Values.sgx.aesmDirectory }}, type: DirectoryOrCreate}
+        {{- end }}
