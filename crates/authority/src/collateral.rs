@@ -1,5 +1,6 @@
 //! Intel's collateral for each platform that asks for admission, cached and refreshed.
 
+mod expiry;
 mod pccs;
 
 use std::{
@@ -10,6 +11,7 @@ use std::{
     time::Duration,
 };
 
+pub(crate) use expiry::expiry;
 use pccs::Pccs;
 use standby_attest::{Collateral, PlatformId};
 
@@ -18,6 +20,8 @@ use crate::Error;
 /// Collateral lasts about 30 days, but a revocation should be heard of long before that.
 const REFRESH_AFTER: Duration = Duration::from_secs(3600);
 const RETRY_AFTER: Duration = Duration::from_secs(10);
+/// Instances show fresh evidence every hour, so a platform that is quiet for this long has none.
+const IN_USE_FOR: Duration = Duration::from_secs(3 * 3600);
 /// A stranger can name any platform, so the cache is bounded. A fleet has a handful.
 const MAX_PLATFORMS: usize = 256;
 
@@ -44,6 +48,7 @@ struct Entry {
     /// Held while fetching. When to fetch next, and why the last fetch failed.
     due: Mutex<(Duration, String)>,
     collateral: Mutex<Option<Arc<Collateral>>>,
+    asked_for: Mutex<Duration>,
 }
 
 impl Cache {
@@ -68,6 +73,7 @@ impl Cache {
         now: Duration,
     ) -> Result<Arc<Collateral>, String> {
         let entry = self.entry(platform)?;
+        *lock(&entry.asked_for) = now;
         let known = lock(&entry.collateral).clone();
         let mut due = match (entry.due.try_lock(), known) {
             (Ok(due), _) => due,
@@ -89,6 +95,17 @@ impl Cache {
             };
         }
         lock(&entry.collateral).clone().ok_or_else(|| due.1.clone())
+    }
+
+    /// When the collateral of each platform in use expires. That of any other is never refreshed.
+    pub(crate) fn expiries(&self, now: Duration) -> Vec<(String, Duration)> {
+        let entries = lock(&self.entries).clone().into_iter();
+        let in_use = entries.filter(|(_, entry)| now < *lock(&entry.asked_for) + IN_USE_FOR);
+        let expiries = in_use.filter_map(|(PlatformId { fmspc, ca }, entry)| {
+            let collateral = lock(&entry.collateral).clone()?;
+            Some((format!("{fmspc}/{ca}"), expiry(&collateral)?))
+        });
+        expiries.collect()
     }
 
     fn entry(&self, platform: &PlatformId) -> Result<Arc<Entry>, String> {

@@ -6,13 +6,18 @@ use standby_attest::{Collateral, Manufacturer};
 use standby_pki::{
     ClientVerifier, Error, Purpose, Roots,
     files::read_text,
-    issue::{Ca, Identity},
+    issue::{Ca, Identity, expiry},
+    read_chain,
 };
+use standby_proto::Secret;
+
+use crate::{EtcdConfig, monitor::Expiry};
 
 pub(crate) const OWNER_KEY: &str = "owner.der";
 pub(crate) const SIMULATED_ROOT: &str = "simulated-root.der";
 pub(crate) const SIMULATED_COLLATERAL: &str = "simulated-collateral.json";
 pub(crate) const STATE_FILE: &str = "state.db";
+pub(crate) const STATE_KEY: &str = "state.key";
 
 pub(crate) fn online_file(purpose: Purpose) -> String {
     format!("online-{}.pem", purpose.name())
@@ -58,4 +63,30 @@ impl Credentials {
             simulator,
         })
     }
+}
+
+/// What encrypts the state in etcd.
+pub(crate) fn state_key(dir: &Path) -> Result<Secret, Error> {
+    let path = dir.join(STATE_KEY);
+    if !path.exists() {
+        return Err(Error::in_file(&path)("is missing: `standby roots issue` provides it"));
+    }
+    read_text(&path)?.trim().parse().map_err(Error::in_file(&path))
+}
+
+pub(crate) fn expiries(dir: &Path, etcd: Option<&EtcdConfig>) -> Result<Vec<Expiry>, Error> {
+    let mut files = Vec::new();
+    for purpose in Purpose::ALL {
+        files.push(("root", purpose.name(), dir.join(purpose.roots_file())));
+        files.push(("online", purpose.name(), dir.join(online_file(purpose))));
+    }
+    if let Some(EtcdConfig { ca, cert, .. }) = etcd {
+        files.extend([("root", "etcd", ca.clone()), ("online", "etcd", cert.clone())]);
+    }
+    let read = |(kind, purpose, path): (_, _, std::path::PathBuf)| {
+        let ends = read_chain(&path)?.iter().map(expiry).collect::<Result<Vec<_>, _>>();
+        let at = ends.map_err(Error::in_file(&path))?.into_iter().min().unwrap_or_default();
+        Ok(Expiry { kind, purpose, at })
+    };
+    files.into_iter().map(read).collect()
 }

@@ -156,6 +156,7 @@ impl Deployment {
             copy(&self.simulator_dir(), &dir, credentials::SIMULATED_ROOT)?;
             copy(&self.simulator_dir(), &dir, credentials::SIMULATED_COLLATERAL)?;
         }
+        self.provide_state_key()?;
         write_private(&self.provisioned_file(), format!("{generation}\n"))?;
         Ok(write_public(&dir.join(credentials::OWNER_KEY), self.owner_key()?.public())?)
     }
@@ -180,6 +181,17 @@ impl Deployment {
                 .map_err(standby_pki::Error::in_file(&path))?;
         }
         self.publish_roots()
+    }
+
+    /// Made once, since etcd's values open with no other. The owner keeps a copy.
+    fn provide_state_key(&self) -> Result<(), Error> {
+        let dirs = [self.authority_dir(), self.owner_dir()];
+        let kept = dirs.iter().find(|dir| dir.join(credentials::STATE_KEY).exists());
+        let key = kept.map_or_else(|| Ok(Secret::random()), |dir| credentials::state_key(dir))?;
+        for dir in &dirs {
+            write_private(&dir.join(credentials::STATE_KEY), key.expose_hex())?;
+        }
+        Ok(())
     }
 
     fn expect_generation(&self, generation: u32) -> Result<(), Error> {

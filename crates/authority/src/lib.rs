@@ -9,6 +9,7 @@ pub mod deployment;
 mod collateral;
 mod credentials;
 mod error;
+mod monitor;
 mod policy;
 mod records;
 mod remote;
@@ -18,10 +19,12 @@ mod state;
 
 pub use collateral::CollateralSource;
 pub use error::Error;
+pub use monitor::Monitor;
 pub use policy::{AppPolicy, Platform, Policy};
 pub use remote::{LeaseReleaser, Remote};
 pub use rules::{Authority, Config};
 pub use server::serve;
+pub use state::EtcdConfig;
 
 /// The system's clock, as a time since the Unix epoch.
 pub fn now() -> std::time::Duration {

@@ -13,6 +13,8 @@ pub(crate) const POLICY: &str = "policy";
 pub(crate) const EPOCH: &str = "epoch";
 /// A [`Pauses`].
 pub(crate) const PAUSES: &str = "pauses";
+/// The time given to the latest enrolment or revocation.
+pub(crate) const CLOCK: &str = "clock";
 pub(crate) const LEASES: &str = "lease/";
 
 /// For each backup in progress, when its pause of deletion ends.
@@ -23,9 +25,13 @@ pub(crate) fn lease(id: Digest) -> String {
     format!("{LEASES}{id}")
 }
 
-/// How many leases `app` has. It changes in the same transaction as they do.
-pub(crate) fn lease_count(app: &AppName) -> String {
-    format!("lease-count/{app}")
+/// How many leases one stripe of `app` counts.
+pub(crate) fn lease_count(app: &AppName, stripe: u8) -> String {
+    match stripe {
+        // A state from before there were stripes has all of its leases here.
+        0 => format!("lease-count/{app}"),
+        _ => format!("lease-count/{app}/{stripe}"),
+    }
 }
 
 /// Heads are filed by epoch, so that a restore replaces all of them in one write.
@@ -57,6 +63,9 @@ pub(crate) struct Lease {
     pub(crate) expires: u64,
     pub(crate) suspended: bool,
     pub(crate) user: Option<UserName>,
+    /// Where it is counted.
+    #[serde(default)]
+    pub(crate) stripe: u8,
 }
 
 /// Which of a user's enrolments no longer count.

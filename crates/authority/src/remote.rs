@@ -1,12 +1,17 @@
 //! Calling an authority as an operator, as the owner or as a wrapper. These calls block.
 
-use std::{path::Path, sync::mpsc, thread, time::Duration};
+use std::{
+    path::Path,
+    sync::mpsc,
+    thread,
+    time::{Duration, Instant},
+};
 
 use standby_channel::Replicas;
 use standby_pki::{Key, Purpose, Roots, tls};
 use standby_proto::{
     Protocol, Secret,
-    authority::{AuthorityProtocol, Request},
+    authority::{AuthorityProtocol, Reason, Refusal, Request},
     operator::{
         Account, Command, Enrolment, LeaseSummary, OperatorCommand, OperatorProtocol, Outcome,
         OwnerCommand, PAGE, Revocation, SignedPolicy, Summary,
@@ -18,6 +23,9 @@ use crate::Error;
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
 const PATIENCE: Duration = Duration::from_secs(2);
+/// Long enough to try another replica after one has waited for its state in vain.
+const PATIENCE_WITH_FAILURES: Duration = Duration::from_secs(6);
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(250);
 const MAX_QUEUED_RELEASES: usize = 10_000;
 
 pub struct Remote {
@@ -48,11 +56,13 @@ impl Remote {
             match self
                 .operate(OperatorCommand::Leases { after: leases.last().map(|last| last.lease) })?
             {
-                Outcome::Leases(page) if page.is_empty() => return Ok(leases),
+                Outcome::Leases(page) if page.is_empty() => break,
                 Outcome::Leases(page) => leases.extend(page),
                 _ => return unexpected(),
             }
         }
+        leases.sort_by_key(|lease| lease.lease);
+        Ok(leases)
     }
 
     pub fn heads(&mut self) -> Result<Vec<(Account, Head)>, Error> {
@@ -61,11 +71,13 @@ impl Remote {
             match self.operate(OperatorCommand::Heads {
                 after: heads.last().map(|last| last.0.clone()),
             })? {
-                Outcome::Heads(page) if page.is_empty() => return Ok(heads),
+                Outcome::Heads(page) if page.is_empty() => break,
                 Outcome::Heads(page) => heads.extend(page),
                 _ => return unexpected(),
             }
         }
+        heads.sort_by(|a, b| a.0.cmp(&b.0));
+        Ok(heads)
     }
 
     /// Each `cert.pem` or why there is none, and `ca.pem`.
@@ -117,7 +129,7 @@ impl Remote {
 
     fn call(&mut self, command: Command) -> Result<Outcome, Error> {
         let unreachable = |cause| Error::Unreachable { addresses: self.addresses.clone(), cause };
-        Ok(self.replicas.call(&command, PATIENCE).map_err(unreachable)?.reply?)
+        Ok(ask(&mut self.replicas, &command).map_err(unreachable)??)
     }
 }
 
@@ -139,7 +151,7 @@ impl LeaseReleaser {
             for job in jobs {
                 match job {
                     Job::Release(token) => {
-                        if let Err(error) = replicas.call(&Request::Release(token), PATIENCE) {
+                        if let Err(error) = ask(&mut replicas, &Request::Release(token)) {
                             tracing::debug!("a lease is left to expire: {error}");
                         }
                     }
@@ -163,6 +175,22 @@ impl LeaseReleaser {
         if self.0.try_send(Job::Tell(waiter)).is_ok() {
             let _ = done.recv_timeout(PATIENCE);
         }
+    }
+}
+
+/// Asks again while the state fails, as it does for a moment when etcd loses its leader.
+fn ask<P: Protocol<Down = Result<T, Refusal>>, T>(
+    replicas: &mut Replicas<P>,
+    request: &P::Up,
+) -> Result<P::Down, standby_channel::Error> {
+    let started = Instant::now();
+    loop {
+        let reply = replicas.call(request, PATIENCE)?.reply;
+        let failed = reply.as_ref().is_err_and(|refusal| refusal.reason == Reason::Failed);
+        if !failed || started.elapsed() >= PATIENCE_WITH_FAILURES {
+            return Ok(reply);
+        }
+        thread::sleep(PAUSE_AFTER_FAILURE);
     }
 }
 

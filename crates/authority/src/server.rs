@@ -1,6 +1,9 @@
 //! Accepts TLS connections, and moves their messages to the rules and back.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use standby_channel::{Error, GREETING_TIMEOUT, Visitor};
 use standby_proto::{
@@ -16,7 +19,11 @@ use tokio::{
 };
 use tokio_rustls::{TlsAcceptor, server::TlsStream};
 
-use crate::{Authority, now};
+use crate::{
+    Authority,
+    monitor::{Kind, Verdict},
+    now,
+};
 
 /// Each live instance keeps one connection.
 const MAX_CONNECTIONS: usize = 50_000;
@@ -25,6 +32,7 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(900);
 /// Enough to keep every core and the disk busy, and few enough that a burst makes no more threads.
 const MAX_REQUESTS_AT_ONCE: usize = 32;
 const SWEEP_EVERY: Duration = Duration::from_secs(15);
+const LOOK_EVERY: Duration = Duration::from_secs(2);
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
 
 struct Server {
@@ -38,7 +46,8 @@ pub async fn serve(authority: Authority, listener: TcpListener) {
     let (tls, turns) = (authority.tls().into(), Semaphore::new(MAX_REQUESTS_AT_ONCE));
     let server = Arc::new(Server { authority, tls, turns });
     let mut tasks = JoinSet::new();
-    tasks.spawn(sweep(server.clone()));
+    tasks.spawn(repeat(server.clone(), Authority::sweep, SWEEP_EVERY, "free expired leases"));
+    tasks.spawn(repeat(server.clone(), Authority::look, LOOK_EVERY, "read the state"));
     loop {
         tokio::select! {
             accepted = listener.accept(), if tasks.len() < MAX_CONNECTIONS => match accepted {
@@ -59,13 +68,15 @@ pub async fn serve(authority: Authority, listener: TcpListener) {
     }
 }
 
-async fn sweep(server: Arc<Server>) {
+type Chore = fn(&Authority, Duration) -> Result<(), Refusal>;
+
+async fn repeat(server: Arc<Server>, chore: Chore, every: Duration, what: &str) {
     loop {
         let server = server.clone();
-        if let Ok(Err(refusal)) = spawn_blocking(move || server.authority.sweep(now())).await {
-            tracing::warn!("cannot free expired leases: {refusal}");
+        if let Ok(Err(refusal)) = spawn_blocking(move || chore(&server.authority, now())).await {
+            tracing::warn!("cannot {what}: {refusal}");
         }
-        sleep(SWEEP_EVERY).await;
+        sleep(every).await;
     }
 }
 
@@ -79,33 +90,47 @@ async fn connection(server: &Arc<Server>, stream: TcpStream) -> Result<Never, Er
     let peer: Arc<[u8]> = keys.and_then(<[_]>::first).ok_or(Error::Malformed)?.as_ref().into();
     let visitor = Visitor::hear(stream).await?;
     if visitor.speaks::<OperatorProtocol>() {
-        converse::<OperatorProtocol, _>(server, visitor, peer, Authority::obey).await
+        let desk =
+            Desk { rule: Authority::obey, kind: |_| Kind::Command, verdict: |_| Verdict::Ok };
+        converse::<OperatorProtocol, _>(server, visitor, peer, desk).await
     } else {
-        converse::<AuthorityProtocol, _>(server, visitor, peer, Authority::answer).await
+        let desk = Desk { rule: Authority::answer, kind: Kind::of, verdict: Verdict::of_reply };
+        converse::<AuthorityProtocol, _>(server, visitor, peer, desk).await
     }
 }
 
 type Rule<Up, T> = fn(&Authority, &[u8], Up, Duration) -> Result<T, Refusal>;
 
+/// How one protocol's requests are answered and counted.
+struct Desk<Up, T> {
+    rule: Rule<Up, T>,
+    kind: fn(&Up) -> Kind,
+    verdict: fn(&T) -> Verdict,
+}
+
 async fn converse<P, T>(
     server: &Arc<Server>,
     visitor: Visitor<TlsStream<TcpStream>>,
     peer: Arc<[u8]>,
-    rule: Rule<P::Up, T>,
+    Desk { rule, kind, verdict }: Desk<P::Up, T>,
 ) -> Result<Never, Error>
 where
     P: Protocol<Up: Send + 'static, Down = Result<T, Refusal>>,
     T: serde::Serialize + Send + 'static,
 {
     let (mut sender, mut receiver) = visitor.welcome::<P>().await?;
+    let monitor = server.authority.monitor();
     loop {
         let request =
             timeout(IDLE_TIMEOUT, receiver.recv()).await.map_err(|_| Error::TimedOut)??;
+        let (kind, heard) = (kind(&request), Instant::now());
         let turn = server.turns.acquire().await;
         let (server, peer) = (server.clone(), peer.clone());
         let reply = spawn_blocking(move || rule(&server.authority, &peer, request, now())).await;
         drop(turn);
         let reply = reply.unwrap_or_else(|_| Err(Reason::Failed.because("the authority failed")));
+        let verdict = reply.as_ref().map_or_else(Verdict::of_refusal, verdict);
+        monitor.answered(kind, verdict, heard.elapsed());
         match &reply {
             Err(refusal) if refusal.reason == Reason::Failed => tracing::error!("{refusal}"),
             Err(refusal) if refusal.reason == Reason::Denied => {
@@ -114,5 +139,9 @@ where
             _ => {}
         }
         timeout(GREETING_TIMEOUT, sender.send(&reply)).await.map_err(|_| Error::TimedOut)??;
+        // Hanging up sends the caller to another replica, which may still reach the state.
+        if matches!(verdict, Verdict::Failed) {
+            return Err(Error::Closed);
+        }
     }
 }

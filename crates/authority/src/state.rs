@@ -1,27 +1,45 @@
 //! Where the authority keeps its records: keys and values, with an atomic conditional write.
 
+mod etcd;
+mod migration;
 mod sqlite;
+#[cfg(test)]
+pub(crate) mod tests;
 mod transaction;
 
+use std::collections::BTreeMap;
+
+pub(crate) use etcd::Etcd;
+pub use etcd::EtcdConfig;
+pub(crate) use migration::migrate;
 pub(crate) use sqlite::Sqlite;
 use standby_proto::authority::{Reason, Refusal};
 pub(crate) use transaction::{Transaction, scan, transact};
 
+/// The most keys that one call may read, expect or write. etcd takes 128 by default.
+pub(crate) const MAX_KEYS: usize = 100;
+
 /// Every operation is linearisable.
 pub(crate) trait State: Send + Sync {
-    fn get(&self, key: &str) -> Result<Option<Stored>, Failure>;
+    /// What each of `keys` held at one and the same moment.
+    fn get(&self, keys: &[&str]) -> Result<Vec<Option<Stored>>, Failure>;
 
-    /// Up to `limit` entries whose keys start with `prefix` and sort after `after`, in order.
-    fn scan(
-        &self,
-        prefix: &str,
-        after: &str,
-        limit: usize,
-    ) -> Result<Vec<(String, Vec<u8>)>, Failure>;
+    /// Up to `limit` entries whose keys start with `prefix`, which ends in a slash. Their order is
+    /// fixed but need not be that of the keys. They follow the key `after`, which need not exist,
+    /// or are the first if that is `prefix`.
+    fn scan(&self, prefix: &str, after: &str, limit: usize) -> Result<Vec<Entry>, Failure>;
 
-    /// Applies `change` whole, or returns false if one of its expectations no longer holds.
+    /// Applies `change` whole. False means that one of its expectations no longer holds, and that
+    /// it has not been applied and never will be. After a failure it may have been, or may be yet.
     fn commit(&self, change: &Change) -> Result<bool, Failure>;
+
+    /// Gives back the space of values that have been replaced.
+    fn tidy(&self) -> Result<(), Failure> {
+        Ok(())
+    }
 }
+
+pub(crate) type Entry = (String, Vec<u8>);
 
 pub(crate) struct Stored {
     pub(crate) value: Vec<u8>,
@@ -34,14 +52,19 @@ pub(crate) struct Change {
     /// `None` expects the key to be absent.
     pub(crate) expect: Vec<(String, Option<i64>)>,
     /// `None` deletes the key.
-    pub(crate) writes: Vec<(String, Option<Vec<u8>>)>,
+    pub(crate) writes: BTreeMap<String, Option<Vec<u8>>>,
     /// Losing it in a power cut would do no harm, so it need not wait for the disk.
     pub(crate) expendable: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("the authority's state failed: {0}")]
-pub(crate) struct Failure(pub(crate) String);
+pub(crate) enum Failure {
+    #[error("the authority's state failed: {0}")]
+    Unavailable(String),
+    /// It holds something that no authority of this deployment put there.
+    #[error("the authority's state is damaged: {0}")]
+    Damaged(String),
+}
 
 impl From<Failure> for Refusal {
     fn from(failure: Failure) -> Self {

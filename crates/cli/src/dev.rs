@@ -73,7 +73,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     let deployment = directory.prepare(&app)?;
     switch::adopt(&directory, &app)?;
 
-    let config = Config { dir: deployment.authority_dir(), state_file: None, collateral: None };
+    let config = Config::new(deployment.authority_dir());
     let authority_port = listen::bind_async(ANY_PORT, "the loopback interface")?;
     let authority = authority_port.local_addr()?;
     tokio::spawn(standby_authority::serve(Authority::open(config)?, authority_port));

@@ -33,7 +33,7 @@ pub enum Command {
 pub enum OperatorCommand {
     /// Answered by `Summary`.
     Summary,
-    /// Answered by `Leases`, in order.
+    /// Answered by `Leases`, in an order of the authority's.
     Leases {
         after: Option<Digest>,
     },
@@ -50,7 +50,7 @@ pub enum OperatorCommand {
         backup: u64,
         seconds: u64,
     },
-    /// Answered by `Heads`, in order.
+    /// Answered by `Heads`, in an order of the authority's.
     Heads {
         after: Option<Account>,
     },

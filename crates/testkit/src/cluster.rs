@@ -4,7 +4,7 @@ use std::fs;
 
 use standby_client::{Client, Profile};
 
-use crate::{Outcome, Server, Standby, copy_tree, files_under};
+use crate::{Etcd, Outcome, Server, Standby, copy_tree, files_under};
 
 pub struct Cluster {
     // Dropped in this order, so that wrappers can still release their leases.
@@ -45,6 +45,24 @@ impl Cluster {
     /// One more router, over these wrappers.
     pub fn start_router(&self, wrappers: &[std::net::SocketAddr]) -> Server {
         start_router(&self.standby, wrappers)
+    }
+
+    /// Moves the authority's state to `etcd`, and restarts it over that.
+    pub fn move_to(&mut self, etcd: &Etcd) {
+        self.authority.arguments.extend(etcd.options());
+        let arguments = self.authority.arguments.iter().map(String::as_str);
+        self.standby.run(&arguments.chain(["--move-to-etcd"]).collect::<Vec<_>>()).ok();
+        self.authority.restart();
+        self.authority.wait_until_ready();
+    }
+
+    /// One more authority over the same state, which no wrapper knows of.
+    pub fn start_replica(&self) -> Server {
+        let is_shared = |it: &&str| !it.starts_with("--listen=") && !it.starts_with("--admin=");
+        let arguments = self.authority.arguments.iter().map(String::as_str).filter(is_shared);
+        let mut replica = Server::start(&self.standby, &arguments.collect::<Vec<_>>());
+        replica.wait_until_ready();
+        replica
     }
 
     /// Runs a command of the owner or an operator, split at its spaces.

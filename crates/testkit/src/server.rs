@@ -84,6 +84,13 @@ impl Server {
         serde_json::from_str(&http_get(self.admin, path).expect("the page is served")).unwrap()
     }
 
+    /// The value of one series, written with its labels.
+    pub fn metric(&self, series: &str) -> f64 {
+        let page = http_get(self.admin, "/metrics").expect("metrics are served");
+        let value = page.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' '));
+        value.map_or(f64::NAN, |value| value.parse().unwrap())
+    }
+
     fn wait_for_page(&mut self, path: &str) {
         wait_until(path, || {
             assert!(self.child.try_wait().unwrap().is_none(), "the server exited");

@@ -67,6 +67,21 @@ fn platform() -> (SimulatedPlatform, Vec<u8>, PlatformId) {
 }
 
 #[test]
+fn a_platform_shows_its_earliest_expiry_for_as_long_as_it_is_in_use() {
+    let (platform, _, id) = platform();
+    let json = platform.collateral.to_json();
+    let (before, after) = json.rsplit_once("2120-01-01T").unwrap();
+    let sooner = Collateral::from_json(&format!("{before}2030-01-01T{after}")).unwrap();
+    let (cache, _) = stand_in(&sooner);
+    cache.get(&id, NOW).unwrap();
+    let expiry = ("53494D554C41/processor".to_owned(), Duration::from_secs(1_893_456_000));
+    assert_eq!(cache.expiries(NOW), [expiry]);
+    assert_eq!(cache.expiries(NOW + IN_USE_FOR), []);
+    let lists_only = Collateral::from_json(&json.replace("2120-01-01T", "2200-01-01T")).unwrap();
+    assert_eq!(super::expiry(&lists_only), Some(Duration::from_secs(4_733_510_400)));
+}
+
+#[test]
 fn collateral_from_a_pccs_verifies_a_quote_and_is_fetched_once() {
     let (platform, quote, id) = platform();
     let (cache, served) = stand_in(&platform.collateral);

@@ -37,8 +37,9 @@ pub(super) fn admit(
         expires: (context.now + policy.lease_life()).as_secs(),
         suspended: false,
         user: None,
+        stripe: 0,
     };
-    leases::grant(context, id, &lease, app(&policy, name)?.max_leases)?;
+    leases::grant(context, id, lease, app(&policy, name)?.max_leases)?;
     admission(context, &policy, name, evidence)
 }
 

@@ -1,5 +1,7 @@
 //! Clients' certificates: enrolment, renewal, revocation, and the check at each login.
 
+use std::time::Duration;
+
 use rustls::{
     CertificateError,
     pki_types::{CertificateDer, UnixTime},
@@ -70,8 +72,9 @@ pub(super) fn renew(
 
 pub(super) fn enrol(context: &Context, enrolments: Vec<Enrolment>) -> Result<Outcome, Refusal> {
     let policy = context.policy()?;
+    let at = next_moment(context)?;
     let certs = enrolments.into_iter().map(|Enrolment { user, role, request }| {
-        issue(context, &policy, &Client::enrolled(user, role, context.now), &request)
+        issue(context, &policy, &Client::enrolled(user, role, at), &request)
     });
     Ok(Outcome::Enrolled { certs: certs.collect(), ca: context.credentials.instance_roots.clone() })
 }
@@ -88,15 +91,16 @@ fn issue(
 }
 
 pub(super) fn revoke(context: &Context, revocations: &[Revocation]) -> Result<(), Refusal> {
+    let at = next_moment(context)?;
     for Revocation { user, scope } in revocations {
         transact(context.state, |state| {
             let key = records::revoked(user);
             let mut revoked = state.get::<Revoked>(&key)?.unwrap_or_default();
             match scope {
-                Scope::All => revoked.all_before = revoked.all_before.max(context.now),
+                Scope::All => revoked.all_before = revoked.all_before.max(at),
                 Scope::Role(role) => {
                     let before = revoked.role_before.entry(role.clone()).or_default();
-                    *before = context.now.max(*before);
+                    *before = at.max(*before);
                 }
                 Scope::Enrolment(id) if revoked.enrolments.contains(id) => {}
                 Scope::Enrolment(_) if revoked.enrolments.len() >= MAX_REVOKED_ENROLMENTS => {
@@ -111,4 +115,16 @@ pub(super) fn revoke(context: &Context, revocations: &[Revocation]) -> Result<()
         })?;
     }
     Ok(())
+}
+
+/// Now, or just after the last enrolment or revocation. Replicas' clocks differ, and a revocation
+/// must still cover exactly what was enrolled before it.
+fn next_moment(context: &Context) -> Result<Duration, Refusal> {
+    transact(context.state, |state| {
+        let last = state.get::<Duration>(records::CLOCK)?.unwrap_or_default();
+        // A certificate records whole microseconds.
+        let next = context.now.max(last + Duration::from_micros(2));
+        state.put(records::CLOCK, &next);
+        Ok(next)
+    })
 }

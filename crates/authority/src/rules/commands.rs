@@ -9,7 +9,7 @@ use standby_proto::{
     },
 };
 
-use super::{certificates, context::Context, heads, leases};
+use super::{cap, certificates, context::Context, heads, leases};
 use crate::{Platform, Policy, records, state::transact};
 
 pub(super) fn obey(context: &Context, command: Command) -> Result<Outcome, Refusal> {
@@ -85,12 +85,12 @@ fn own(context: &Context, command: OwnerCommand) -> Result<Outcome, Refusal> {
     Ok(Outcome::Done)
 }
 
-fn summary(context: &Context) -> Result<Summary, Refusal> {
+pub(super) fn summary(context: &Context) -> Result<Summary, Refusal> {
     let policy = context.policy_if_any()?;
     transact(context.state, |state| {
         let mut apps = Vec::new();
         for (name, app) in policy.iter().flat_map(|policy| &policy.apps) {
-            let leases = state.get(&records::lease_count(name))?.unwrap_or(0);
+            let leases = cap::in_use(state, name)?;
             let vault_secrets = app.vault_secrets.values().map(Secret::digest).collect();
             apps.push(AppSummary {
                 name: name.clone(),

@@ -10,6 +10,7 @@ use standby_proto::{
     authority::{Reason, Refusal},
 };
 
+use super::cap::Turns;
 use crate::{
     AppPolicy, Policy,
     collateral::Cache,
@@ -28,7 +29,7 @@ pub(super) struct Context<'a> {
     pub(super) state: &'a dyn State,
     pub(super) collateral: Option<&'a Cache>,
     pub(super) policy_cache: &'a PolicyCache,
-    pub(super) lease_count_turn: &'a Mutex<()>,
+    pub(super) turns: &'a Turns,
 }
 
 impl Context<'_> {

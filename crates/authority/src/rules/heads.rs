@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     records::{self, Pauses},
-    state::{Transaction, scan, transact},
+    state::{MAX_KEYS, Transaction, scan, transact},
 };
 
 const MAX_PAUSE_SECONDS: u64 = 24 * 3600;
@@ -23,6 +23,7 @@ pub(super) fn login(context: &Context, id: Digest, chain: &[Der]) -> Result<Repl
     let policy = context.policy()?;
     let client = certificates::check(context, chain)?;
     transact(context.state, |state| {
+        state.fetch(&[&records::lease(id), records::EPOCH])?;
         let mut lease = leases::working(context, state, id)?;
         match &lease.user {
             Some(user) if *user == client.user => {}
@@ -63,8 +64,9 @@ pub(super) fn swap(
     transact(context.state, |state| {
         let account = account_of(context, state, id)?;
         match current(state, &account)? {
-            // The answer to this very swap was lost.
-            head if head == new => {}
+            // The answer to this very swap was lost. A backup may have begun between the read of
+            // the pauses and the landing of the first copy, so nothing may be deleted.
+            head if head == new => return Ok(Reply::Swapped { may_delete: false }),
             head if head == expected => state.put(&records::head(new.epoch, &account), &new),
             _ => return Ok(Reply::Moved),
         }
@@ -74,6 +76,7 @@ pub(super) fn swap(
 
 /// The application and the user come from the lease, never from the request.
 fn account_of(context: &Context, state: &mut Transaction, id: Digest) -> Result<Account, Refusal> {
+    state.fetch(&[&records::lease(id), records::EPOCH, records::PAUSES])?;
     let lease = leases::working(context, state, id)?;
     let user = lease.user.ok_or_else(|| Reason::NoLease.because("nobody has logged in"))?;
     Ok(Account { app: lease.app, user })
@@ -131,14 +134,17 @@ pub(super) fn stage(
     epoch: u64,
     heads: &[(Account, Head)],
 ) -> Result<(), Refusal> {
-    transact(context.state, |state| {
-        if state.get::<u64>(records::EPOCH)? >= Some(epoch) {
-            return Err(Reason::Invalid.because("that epoch is not later than the current one"));
-        }
-        for (account, head) in heads {
-            state.put(&records::head(epoch, account), &Head { epoch, ..*head });
-        }
-        Ok(())
+    // Nothing reads them until their epoch begins, so they need not arrive together.
+    heads.chunks(MAX_KEYS).try_for_each(|heads| {
+        transact(context.state, |state| {
+            if state.get::<u64>(records::EPOCH)? >= Some(epoch) {
+                return Err(Reason::Invalid.because("that epoch is not later than the current one"));
+            }
+            for (account, head) in heads {
+                state.put(&records::head(epoch, account), &Head { epoch, ..*head });
+            }
+            Ok(())
+        })
     })
 }
 

@@ -8,16 +8,25 @@ use standby_proto::{
     operator::{LeaseChange, LeaseSummary, PAGE},
 };
 
-use super::context::{Context, app};
+use super::{
+    cap,
+    context::{Context, app},
+};
 use crate::{
     Policy,
     records::{self, Lease},
     state::{Transaction, scan, transact},
 };
 
-pub(super) fn grant(context: &Context, id: Digest, lease: &Lease, cap: u32) -> Result<(), Refusal> {
-    let _turn = context.lease_count_turn.lock();
+pub(super) fn grant(
+    context: &Context,
+    id: Digest,
+    mut lease: Lease,
+    max: u32,
+) -> Result<(), Refusal> {
+    let _turn = context.turns.wait(id);
     transact(context.state, |state| {
+        state.fetch(&[cap::keys(&lease.app), vec![records::lease(id)]].concat())?;
         if state.get::<Lease>(&records::lease(id))?.is_some() {
             // The same instance asks again when an answer is lost.
             let same = working(context, state, id)?.app == lease.app;
@@ -25,15 +34,8 @@ pub(super) fn grant(context: &Context, id: Digest, lease: &Lease, cap: u32) -> R
                 .then_some(())
                 .ok_or_else(|| Reason::Invalid.because("the lease is in use"));
         }
-        let count = state.get::<u32>(&records::lease_count(&lease.app))?.unwrap_or(0);
-        if count >= cap {
-            let app = &lease.app;
-            return Err(Reason::NotNow.because(format!(
-                "all {cap} leases are in use: raise `apps.{app}.max_leases`, or run fewer instances"
-            )));
-        }
-        state.put(&records::lease_count(&lease.app), &(count + 1));
-        state.put(&records::lease(id), lease);
+        lease.stripe = cap::take(state, &lease.app, id, max)?;
+        state.put(&records::lease(id), &lease);
         state.expendable();
         Ok(())
     })
@@ -136,13 +138,12 @@ fn end_if<'a>(
     durability: impl Fn(&mut Transaction<'a>),
     condition: impl Fn(&Lease) -> bool,
 ) -> Result<bool, Refusal> {
-    let _turn = context.lease_count_turn.lock();
+    let _turn = context.turns.wait(id);
     transact(context.state, |state| {
         let Some(lease) = state.get::<Lease>(&records::lease(id))?.filter(&condition) else {
             return Ok(false);
         };
-        let count = state.get::<u32>(&records::lease_count(&lease.app))?.unwrap_or(0);
-        state.put(&records::lease_count(&lease.app), &count.saturating_sub(1));
+        cap::give_back(state, &lease.app, lease.stripe)?;
         state.delete(&records::lease(id));
         durability(state);
         Ok(true)

@@ -4,6 +4,7 @@ mod admission;
 mod clients;
 mod heads;
 mod policy;
+mod replicas;
 
 use std::cell::Cell;
 
@@ -149,8 +150,7 @@ impl Instance {
 }
 
 fn open(deployment: &Deployment) -> Authority {
-    Authority::open(Config { dir: deployment.authority_dir(), state_file: None, collateral: None })
-        .unwrap()
+    Authority::open(Config::new(deployment.authority_dir())).unwrap()
 }
 
 fn parse_chain(pem: &str) -> Vec<Der> {

@@ -10,7 +10,7 @@ use std::{
 
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
 
-use super::{Change, Failure, State, Stored};
+use super::{Change, Entry, Failure, State, Stored};
 
 const FORMAT: u32 = 1;
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
@@ -22,21 +22,19 @@ pub(crate) struct Sqlite {
     writer: Mutex<Connection>,
 }
 
+/// A file whose records are being moved elsewhere.
+pub(crate) struct Retired(Connection);
+
 impl Sqlite {
     pub(crate) fn open(path: &Path) -> Result<Self, Failure> {
         // It holds the policy's secrets, and SQLite gives its other files the same mode.
         if !path.exists() {
             let created = OpenOptions::new().append(true).create(true).mode(0o600).open(path);
-            created.map_err(|error| Failure(error.to_string()))?;
+            created.map_err(|error| Failure::Unavailable(error.to_string()))?;
         }
-        let connect = || {
-            let connection = Connection::open(path)?;
-            connection.busy_timeout(BUSY_TIMEOUT).map(|()| connection)
-        };
-        let writer = connect()?;
-        let format: u32 = writer.pragma_query_value(None, "user_version", |row| row.get(0))?;
-        if format > FORMAT {
-            return Err(Failure(format!("it has format {format}, which needs a newer standby")));
+        let writer = connect(path)?;
+        if writer.table_exists(None, "moved")? {
+            return Err(Failure::Unavailable("it has moved to etcd: start with --etcd".into()));
         }
         writer.pragma_update(None, "journal_mode", "wal")?;
         writer.execute_batch(&format!(
@@ -46,21 +44,37 @@ impl Sqlite {
              ) WITHOUT ROWID;
              PRAGMA user_version = {FORMAT};"
         ))?;
-        Ok(Self { reader: Mutex::new(connect()?), writer: Mutex::new(writer) })
+        Ok(Self { reader: Mutex::new(connect(path)?), writer: Mutex::new(writer) })
+    }
+
+    /// Renames the table, so that even an authority which has the file open can use it no more.
+    pub(crate) fn retire(path: &Path) -> Result<Retired, Failure> {
+        let connection = connect(path)?;
+        if !connection.table_exists(None, "moved")? {
+            connection.execute_batch("ALTER TABLE records RENAME TO moved")?;
+        }
+        Ok(Retired(connection))
+    }
+}
+
+impl Retired {
+    pub(crate) fn page(&self, after: &str, limit: usize) -> Result<Vec<Entry>, Failure> {
+        let mut select = self
+            .0
+            .prepare_cached("SELECT key, value FROM moved WHERE key > ?1 ORDER BY key LIMIT ?2")?;
+        let rows = select.query_map((after, limit as i64), |row| row.try_into())?;
+        Ok(rows.collect::<Result<_, _>>()?)
     }
 }
 
 impl State for Sqlite {
-    fn get(&self, key: &str) -> Result<Option<Stored>, Failure> {
-        get(&lock(&self.reader), key)
+    fn get(&self, keys: &[&str]) -> Result<Vec<Option<Stored>>, Failure> {
+        let mut reader = lock(&self.reader);
+        let snapshot = reader.transaction()?;
+        keys.iter().map(|key| get(&snapshot, key)).collect()
     }
 
-    fn scan(
-        &self,
-        prefix: &str,
-        after: &str,
-        limit: usize,
-    ) -> Result<Vec<(String, Vec<u8>)>, Failure> {
+    fn scan(&self, prefix: &str, after: &str, limit: usize) -> Result<Vec<Entry>, Failure> {
         let reader = lock(&self.reader);
         let mut select = reader.prepare_cached(
             "SELECT key, value FROM records WHERE key > ?1 AND key < ?2 ORDER BY key LIMIT ?3",
@@ -98,6 +112,17 @@ impl State for Sqlite {
     }
 }
 
+fn connect(path: &Path) -> Result<Connection, Failure> {
+    let connection = Connection::open(path)?;
+    connection.busy_timeout(BUSY_TIMEOUT)?;
+    let format: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    if format > FORMAT {
+        let cause = format!("it has format {format}, which needs a newer standby");
+        return Err(Failure::Unavailable(cause));
+    }
+    Ok(connection)
+}
+
 fn get(connection: &Connection, key: &str) -> Result<Option<Stored>, Failure> {
     let mut select =
         connection.prepare_cached("SELECT value, revision FROM records WHERE key = ?1")?;
@@ -113,6 +138,6 @@ fn lock(connection: &Mutex<Connection>) -> MutexGuard<'_, Connection> {
 
 impl From<rusqlite::Error> for Failure {
     fn from(error: rusqlite::Error) -> Self {
-        Self(error.to_string())
+        Self::Unavailable(error.to_string())
     }
 }

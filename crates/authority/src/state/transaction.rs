@@ -1,15 +1,18 @@
 //! Optimistic transactions over typed records.
 
+use std::collections::HashMap;
+
 use serde::{Serialize, de::DeserializeOwned};
 use standby_proto::authority::{Reason, Refusal};
 
-use super::{Change, Failure, State};
+use super::{Change, Failure, MAX_KEYS, State, Stored};
 
 /// Each lost attempt means that another writer got through, so this many is only ever overload.
 const MAX_ATTEMPTS: usize = 100;
 
 pub(crate) struct Transaction<'a> {
     state: &'a dyn State,
+    fetched: HashMap<String, Option<Stored>>,
     change: Change,
 }
 
@@ -19,9 +22,12 @@ pub(crate) fn transact<'a, T>(
     mut work: impl FnMut(&mut Transaction<'a>) -> Result<T, Refusal>,
 ) -> Result<T, Refusal> {
     for _ in 0..MAX_ATTEMPTS {
-        let mut transaction = Transaction { state, change: Change::default() };
+        let mut transaction =
+            Transaction { state, fetched: HashMap::new(), change: Change::default() };
         let result = work(&mut transaction)?;
-        if transaction.change.writes.is_empty() || state.commit(&transaction.change)? {
+        let change = transaction.change;
+        debug_assert!(change.expect.len().max(change.writes.len()) <= MAX_KEYS);
+        if change.writes.is_empty() || state.commit(&change)? {
             return Ok(result);
         }
     }
@@ -31,18 +37,36 @@ pub(crate) fn transact<'a, T>(
 impl Transaction<'_> {
     /// Does not see this transaction's own writes.
     pub(crate) fn get<T: DeserializeOwned>(&mut self, key: &str) -> Result<Option<T>, Failure> {
-        let stored = self.state.get(key)?;
-        self.change.expect.push((key.to_owned(), stored.as_ref().map(|stored| stored.revision)));
-        stored.map(|stored| decode(key, &stored.value)).transpose()
+        let value = self.peek(key)?;
+        let revision = self.fetched[key].as_ref().map(|stored| stored.revision);
+        self.change.expect.push((key.to_owned(), revision));
+        Ok(value)
+    }
+
+    /// Like `get`, but the commit goes ahead even if the record has changed since.
+    pub(crate) fn peek<T: DeserializeOwned>(&mut self, key: &str) -> Result<Option<T>, Failure> {
+        self.fetch(&[key])?;
+        self.fetched[key].as_ref().map(|stored| decode(key, &stored.value)).transpose()
+    }
+
+    /// Reads ahead, in one round trip, what would take one for each key.
+    pub(crate) fn fetch(&mut self, keys: &[impl AsRef<str>]) -> Result<(), Failure> {
+        let keys = keys.iter().map(AsRef::as_ref);
+        let keys: Vec<_> = keys.filter(|key| !self.fetched.contains_key(*key)).collect();
+        if !keys.is_empty() {
+            let found = self.state.get(&keys)?;
+            self.fetched.extend(keys.into_iter().map(str::to_owned).zip(found));
+        }
+        Ok(())
     }
 
     pub(crate) fn put(&mut self, key: &str, value: &impl Serialize) {
         let value = serde_json::to_vec(value).expect("records are plain data");
-        self.change.writes.push((key.to_owned(), Some(value)));
+        self.change.writes.insert(key.to_owned(), Some(value));
     }
 
     pub(crate) fn delete(&mut self, key: &str) {
-        self.change.writes.push((key.to_owned(), None));
+        self.change.writes.insert(key.to_owned(), None);
     }
 
     /// See [`Change::expendable`].
@@ -65,5 +89,6 @@ pub(crate) fn scan<T: DeserializeOwned>(
 }
 
 fn decode<T: DeserializeOwned>(key: &str, value: &[u8]) -> Result<T, Failure> {
-    serde_json::from_slice(value).map_err(|_| Failure(format!("the record {key} is damaged")))
+    serde_json::from_slice(value)
+        .map_err(|_| Failure::Damaged(format!("the record {key} is unreadable")))
 }

@@ -3,7 +3,8 @@
 use std::{net::SocketAddr, path::PathBuf};
 
 use anyhow::Result;
-use standby_authority::{Authority, CollateralSource, Config};
+use axum::routing::get;
+use standby_authority::{Authority, CollateralSource, Config, EtcdConfig};
 
 use super::{AdminPort, announce, read_token};
 use crate::{listen, shutdown::Shutdown};
@@ -19,7 +20,7 @@ pub(crate) struct Args {
     /// Where instances, wrappers and operators connect
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:9443")]
     listen: SocketAddr,
-    /// Where /healthz and /readyz are served
+    /// Where /healthz, /readyz and /metrics are served
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:9182")]
     admin: SocketAddr,
     /// A file of 64 hex digits, which an admin address off loopback needs
@@ -34,17 +35,72 @@ pub(crate) struct Args {
     /// Read Intel's collateral from the .json files in this directory
     #[arg(long, value_name = "DIR", conflicts_with = "pccs")]
     collateral: Option<PathBuf>,
+    /// Keep the state in etcd, so that replicas can share it. Repeat it for each member
+    #[arg(long, value_name = "URL", value_delimiter = ',', requires_all = ["etcd_ca", "etcd_cert", "etcd_key"])]
+    etcd: Vec<String>,
+    /// The roots of the etcd members' certificates
+    #[arg(long, value_name = "FILE", requires = "etcd")]
+    etcd_ca: Option<PathBuf>,
+    /// The certificate to show to etcd
+    #[arg(long, value_name = "FILE", requires = "etcd")]
+    etcd_cert: Option<PathBuf>,
+    /// That certificate's private key
+    #[arg(long, value_name = "FILE", requires = "etcd")]
+    etcd_key: Option<PathBuf>,
+    /// What this deployment's keys in etcd begin with
+    #[arg(long, value_name = "TEXT", default_value = "/standby")]
+    etcd_prefix: String,
+    /// Never compact etcd's history, since something else does
+    #[arg(long, requires = "etcd")]
+    etcd_keep_history: bool,
+    /// Move the state from its SQLite file to etcd for good, and exit
+    #[arg(long, requires = "etcd")]
+    move_to_etcd: bool,
 }
 
 pub(super) async fn run(args: Args) -> Result<()> {
+    let config = args.config();
+    if args.move_to_etcd {
+        say!("The state is now in etcd. Records: {}.", config.move_to_etcd()?);
+        return Ok(());
+    }
+    anyhow::ensure!(
+        args.state.is_none() || args.etcd.is_empty(),
+        "the state is in --state or in --etcd, and not in both: see --move-to-etcd"
+    );
     let mut shutdown = Shutdown::listen()?;
     let admin = AdminPort::bind(args.admin, read_token(args.token_file.as_deref())?)?;
     let listener = listen::bind_async(args.listen, "--listen")?;
-    let pccs = args.pccs.map(|url| CollateralSource::Pccs { url, roots: args.pccs_ca });
-    let collateral = pccs.or(args.collateral.map(CollateralSource::Files));
-    let authority = Authority::open(Config { dir: args.dir, state_file: args.state, collateral })?;
+    let authority = Authority::open(config)?;
     announce(listener.local_addr()?, admin.address);
-    admin.serve(standby_admin::probes(|| true))?;
+    let (probed, scraped) = (authority.monitor().clone(), authority.monitor().clone());
+    let metrics = get(async move || standby_admin::metrics::response(scraped.metrics()));
+    admin.serve(standby_admin::probes(move || probed.is_ready()).route("/metrics", metrics))?;
     shutdown.unless_requested(standby_authority::serve(authority, listener)).await;
     Ok(())
+}
+
+impl Args {
+    fn config(&self) -> Config {
+        let roots = self.pccs_ca.clone();
+        let pccs = self.pccs.clone().map(|url| CollateralSource::Pccs { url, roots });
+        Config {
+            dir: self.dir.clone(),
+            state_file: self.state.clone(),
+            etcd: self.etcd(),
+            collateral: pccs.or(self.collateral.clone().map(CollateralSource::Files)),
+        }
+    }
+
+    /// The three files are named exactly when `--etcd` is.
+    fn etcd(&self) -> Option<EtcdConfig> {
+        Some(EtcdConfig {
+            endpoints: self.etcd.clone(),
+            ca: self.etcd_ca.clone()?,
+            cert: self.etcd_cert.clone()?,
+            key: self.etcd_key.clone()?,
+            prefix: self.etcd_prefix.clone(),
+            compact: !self.etcd_keep_history,
+        })
+    }
 }

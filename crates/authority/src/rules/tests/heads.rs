@@ -35,7 +35,7 @@ fn of_two_instances_one_swap_wins_and_resending_it_still_succeeds() {
     let new = after(head);
     assert!(world.swap(&winner, head, new).is_some());
     assert!(world.swap(&loser, head, after(head)).is_none());
-    assert!(world.swap(&winner, head, new).is_some());
+    assert_eq!(world.swap(&winner, head, new), Some(false));
     assert_eq!(world.logged_in("alice").1, new);
     assert_eq!(world.logged_in("bob").1, head);
 }
@@ -104,12 +104,16 @@ fn no_instance_can_replace_a_tombstone_and_versions_go_on_after_it() {
 fn deletion_resumes_when_every_backup_has_ended_or_timed_out() {
     let world = World::new();
     let (instance, head) = world.logged_in("alice");
-    let new = after(head);
+    let head = Cell::new(head);
+    let may_delete = || {
+        let new = after(head.get());
+        world.swap(&instance, head.replace(new), new).unwrap()
+    };
     let pause = |backup, seconds| {
         world.operate(OperatorCommand::PauseDeletion { backup, seconds }).unwrap();
-        world.swap(&instance, head, new).unwrap()
+        may_delete()
     };
     assert!(!pause(1, 1000) && !pause(2, 60) && !pause(1, 0));
     world.wait(60);
-    assert_eq!(world.swap(&instance, head, new), Some(true));
+    assert!(may_delete());
 }

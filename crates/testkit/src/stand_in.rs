@@ -1,0 +1,99 @@
+//! What the authority takes for an instance, with no process, vault or store behind it.
+
+use std::{fs, net::SocketAddr, time::Duration};
+
+use standby_attest::{Enclave, Quoter};
+use standby_channel::Replicas;
+use standby_pki::{Key, Purpose, Roots, read_chain, tls};
+use standby_proto::{
+    Digest, Secret,
+    authority::{AuthorityProtocol, Call, Reason, Refusal, Reply, Request},
+    storage::{BlobId, Contents, Head, RootRef},
+};
+
+use crate::{Cluster, Standby, wait::PATIENCE, wait_for};
+
+const CODE: Digest = Digest([7; 32]);
+
+pub struct StandIn {
+    standby: Standby,
+    authority: Replicas<AuthorityProtocol>,
+    token: Secret,
+    evidence: Vec<u8>,
+}
+
+impl StandIn {
+    pub const APP: &str = "stand-in";
+
+    /// Adds their application to the policy.
+    pub fn allow(cluster: &Cluster, max_leases: usize) {
+        let (app, secret) = (Self::APP, Secret::random().expose_hex());
+        let entry = format!(
+            "[apps.{app}]\nmax_leases = {max_leases}\nvault_secrets = {{ 1 = \"{}\" }}\n\
+             accept.enclaves = [{{ mrenclave = \"{CODE}\" }}]\n\n[apps.meter]",
+            secret.as_str()
+        );
+        cluster.edit_policy("[apps.meter]", &entry);
+    }
+
+    pub fn new(standby: &Standby, replicas: &[SocketAddr]) -> Self {
+        let quoter = fs::read_to_string(standby.path("keys/simulator/quoter")).unwrap();
+        let quoter = Quoter::simulated(&quoter, Enclave::measured(CODE)).unwrap();
+        let roots = Roots::of(Purpose::Authority, &standby.path("keys/trust")).unwrap();
+        let (key, replicas) = (Key::generate(), replicas.iter().map(ToString::to_string).collect());
+        let tls = tls::to_authority(&key, &roots);
+        Self {
+            standby: standby.clone(),
+            authority: Replicas::new(replicas, tls::authority_name(), tls, PATIENCE),
+            token: Secret::random(),
+            evidence: quoter.evidence(key.public()).unwrap(),
+        }
+    }
+
+    /// False if every lease is in use.
+    pub fn admit(&mut self) -> bool {
+        let (lease, app) = (self.token.digest(), Self::APP.parse().unwrap());
+        match self.ask(&Request::Admit { lease, app, evidence: self.evidence.clone().into() }) {
+            Ok(_) => true,
+            Err(refusal) if refusal.message.contains("leases are in use") => false,
+            Err(refusal) => panic!("{refusal}"),
+        }
+    }
+
+    /// With the profile `users/USER/customer`.
+    pub fn login(&mut self, user: &str) -> Head {
+        let chain = read_chain(&self.standby.path(format!("users/{user}/customer/cert.pem")));
+        let chain = chain.unwrap().iter().map(|cert| cert.to_vec().into()).collect();
+        match self.call(Call::Login { chain }) {
+            Reply::LoggedIn { head, .. } => head,
+            other => panic!("{other:?}"),
+        }
+    }
+
+    /// Commits a made-up root on top of `expected`, and returns the new head.
+    pub fn swap(&mut self, expected: Head) -> Head {
+        let (Head { epoch, .. }, version) = (expected, expected.version + 1);
+        let blob = BlobId { epoch, version, writer: standby_proto::random_bytes(), part: 0 };
+        let contents = Contents::Database(RootRef { blob, offset: 0, len: 4096, hash: CODE });
+        let new = Head { epoch, version, contents };
+        let reply = self.call(Call::Swap { expected, new });
+        assert!(matches!(reply, Reply::Swapped { .. }), "{reply:?}");
+        new
+    }
+
+    pub fn release(mut self) {
+        self.ask(&Request::Release(self.token.clone())).unwrap();
+    }
+
+    fn call(&mut self, call: Call) -> Reply {
+        self.ask(&Request::Leased { lease: self.token.digest(), call }).unwrap()
+    }
+
+    /// Sends `request` unchanged until its outcome is known.
+    fn ask(&mut self, request: &Request) -> Result<Reply, Refusal> {
+        wait_for("the authority's answer", || {
+            let reply = self.authority.call(request, Duration::ZERO).ok()?.reply;
+            Some(reply).filter(|it| !it.as_ref().is_err_and(|it| it.reason == Reason::Failed))
+        })
+    }
+}
