@@ -1,6 +1,7 @@
 //! The experiments. Each panics on a failed operation or a wrong answer.
 
 mod admissions;
+mod heads;
 mod meters;
 mod pool;
 mod proxies;
@@ -22,6 +23,7 @@ pub(crate) const ALL: &[(&str, Experiment)] = &[
     ("meters", meters::run),
     ("pool", pool::run),
     ("admissions", admissions::run),
+    ("heads", heads::run),
     ("core", session_table::run),
     ("storage", storage::run),
     ("vault", vault::run),

@@ -1,0 +1,127 @@
+//! How many head updates a second each back end of the authority takes.
+
+use std::{
+    net::SocketAddr,
+    time::{Duration, Instant},
+};
+
+use standby_testkit::{Cluster, Etcd, Server, StandIn, Standby};
+
+use crate::{
+    bench::{Bench, mean, median},
+    binaries, process,
+    report::Report,
+    site::side_by_side,
+};
+
+/// Work for one user until a time. It returns how many milliseconds each operation took.
+type Work = fn(&Standby, &[SocketAddr], &str, Instant) -> Vec<f64>;
+
+struct BackEnd {
+    name: &'static str,
+    cluster: Cluster,
+    replica: Option<Server>,
+    etcd: Option<Etcd>,
+}
+
+pub(super) fn run(bench: &Bench, report: &mut Report) {
+    report.section(
+        "Head updates",
+        "**Stand-ins** for instances call real authorities, each for a user of its own. An update \
+         is one durable swap of a head. A session is all that a meter's push asks of the \
+         authority: a handshake, an admission, a login, one update and a release. etcd has three \
+         members over TLS behind two replicas, **all on this machine and its one disk**.",
+    );
+    let (most, rounds) = (bench.pick(3, 32, 32), bench.pick(1, 3, 5));
+    let users: Vec<_> = (0..most).map(|n| format!("user-{n}")).collect();
+    let mut back_ends = vec![BackEnd::start(bench, &users, None)];
+    match binaries::installed("etcd") {
+        Some(_) => back_ends.push(BackEnd::start(bench, &users, Some(Etcd::start(3, &[])))),
+        None => report.skipped("etcd", "it is not on the PATH"),
+    }
+    let mut rows = Vec::new();
+    let loads: [(_, Work, _); 3] =
+        [("update", updates, 1), ("update", updates, most), ("session", sessions, most)];
+    for (operation, work, at_once) in loads {
+        let mut figures = vec![Vec::new(); back_ends.len()];
+        for _ in 0..rounds {
+            for (back_end, figures) in back_ends.iter().zip(&mut figures) {
+                figures.push(back_end.measure(
+                    work,
+                    &users[..at_once],
+                    bench.seconds(0.1, 2., 10.),
+                ));
+            }
+        }
+        for (back_end, figures) in back_ends.iter().zip(figures) {
+            let [rate, time, own, etcd] =
+                [0, 1, 2, 3].map(|n| median(figures.iter().map(|round| round[n])));
+            rows.push(row![back_end.name, operation, at_once, rate, time, own, etcd]);
+        }
+    }
+    let header = "State|Operation|At once|A second|Mean ms|Authority's CPU ms|etcd's CPU ms";
+    report.table("heads", header, &rows);
+}
+
+impl BackEnd {
+    fn start(bench: &Bench, users: &[String], etcd: Option<Etcd>) -> Self {
+        let mut cluster = Cluster::start(Standby::new(&bench.standby), &[&["--standby=0"]]);
+        cluster.add_users(&users.iter().map(String::as_str).collect::<Vec<_>>());
+        StandIn::allow(&cluster, 10_000);
+        let replica = etcd.as_ref().map(|etcd| {
+            cluster.move_to(etcd);
+            cluster.start_replica()
+        });
+        Self { name: if etcd.is_some() { "etcd" } else { "SQLite" }, cluster, replica, etcd }
+    }
+
+    /// Operations a second, and for each its time and the CPU of the authority and of etcd.
+    fn measure(&self, work: Work, users: &[String], length: Duration) -> [f64; 4] {
+        let replicas = || self.replica.iter().chain([&self.cluster.authority]);
+        let addresses: Vec<_> = replicas().map(|replica| replica.address).collect();
+        let pids = [
+            replicas().map(Server::pid).collect(),
+            self.etcd.iter().flat_map(Etcd::pids).collect(),
+        ];
+        let cpu = || pids.each_ref().map(|pids: &Vec<_>| process::total(pids, process::cpu));
+        let (standby, before, began) = (&self.cluster.standby, cpu(), Instant::now());
+        let times = side_by_side(users, |user| work(standby, &addresses, user, began + length));
+        let (times, took, after) = (times.concat(), began.elapsed(), cpu());
+        let count = times.len() as f64;
+        let each = |n: usize| (after[n] - before[n]).abs() * 1e3 / count;
+        [count / took.as_secs_f64(), mean(times), each(0), each(1)]
+    }
+}
+
+fn updates(standby: &Standby, replicas: &[SocketAddr], user: &str, until: Instant) -> Vec<f64> {
+    let mut instance = StandIn::new(standby, replicas);
+    assert!(instance.admit());
+    let mut head = instance.login(user);
+    let times = repeat(until, || head = instance.swap(head));
+    assert_eq!(instance.login(user), head);
+    instance.release();
+    times
+}
+
+fn sessions(standby: &Standby, replicas: &[SocketAddr], user: &str, until: Instant) -> Vec<f64> {
+    let mut last = None;
+    repeat(until, || {
+        let mut instance = StandIn::new(standby, replicas);
+        assert!(instance.admit());
+        let head = instance.login(user);
+        assert!(last.is_none_or(|last| last == head), "an acknowledged update is lost");
+        last = Some(instance.swap(head));
+        instance.release();
+    })
+}
+
+/// At least once.
+fn repeat(until: Instant, mut operation: impl FnMut()) -> Vec<f64> {
+    let mut times = Vec::new();
+    while times.is_empty() || Instant::now() < until {
+        let began = Instant::now();
+        operation();
+        times.push(began.elapsed().as_secs_f64() * 1e3);
+    }
+    times
+}
