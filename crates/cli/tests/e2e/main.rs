@@ -13,6 +13,7 @@ mod main_job;
 mod meter_alarms;
 mod meter_mode;
 mod meter_queries;
+mod monitoring;
 mod openapi;
 mod other_clients;
 mod owner;
