@@ -16,6 +16,7 @@ use standby_proto::{
     AppName, Role,
     instance::{DESCRIBE_VARIABLE, Description},
 };
+use standby_sql_server::Sql;
 
 const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_DESCRIPTION_BYTES: u64 = 64 << 10;
@@ -31,18 +32,20 @@ pub(crate) struct Application {
 pub(crate) enum BuiltIn {
     #[default]
     Meter,
+    Sql,
 }
 
 impl BuiltIn {
     pub(crate) fn named(name: &AppName) -> Result<Self> {
         clap::ValueEnum::from_str(name.as_str(), false).map_err(|_| {
-            anyhow!("only meter is built in: give the binary of {name} with --app-command")
+            anyhow!("only meter and sql are built in: give the binary of {name} with --app-command")
         })
     }
 
     pub(crate) fn application(self) -> Application {
         let description = match self {
             Self::Meter => Description::new(Meter::NAME, Meter::ROLES),
+            Self::Sql => Description::new(Sql::NAME, Sql::ROLES),
         };
         Application::checked(&description).expect("valid names")
     }
@@ -50,6 +53,7 @@ impl BuiltIn {
     pub(crate) fn run(self) -> ! {
         match self {
             Self::Meter => standby_enclave_runtime::run(Meter),
+            Self::Sql => standby_enclave_runtime::run(Sql),
         }
     }
 }

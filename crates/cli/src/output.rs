@@ -33,13 +33,22 @@ pub(crate) fn table<const N: usize>(
     header: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) {
-    let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| printable(&cell))).collect();
-    let width =
-        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-    let widths: [usize; N] = std::array::from_fn(|column| width(column).max(header[column].len()));
-    for row in [header.map(str::to_owned)].iter().chain(&rows) {
+    columns(header.map(str::to_owned).into(), rows.into_iter().map(Vec::from));
+}
+
+/// Like [`table`], for any number of columns.
+pub(crate) fn columns(header: Vec<String>, rows: impl Iterator<Item = Vec<String>>) {
+    /// One long cell is printed whole, but does not pad every other row.
+    const MAX_WIDTH: usize = 120;
+    let mut widths = vec![0; header.len()];
+    let mut rows: Vec<_> = std::iter::once(header).chain(rows).collect();
+    for (cell, column) in rows.iter_mut().flatten().zip((0..widths.len()).cycle()) {
+        *cell = printable(cell);
+        widths[column] = cell.chars().count().clamp(widths[column], MAX_WIDTH);
+    }
+    for row in &rows {
         let cells: Vec<_> =
-            row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+            row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).collect();
         say!("{}", cells.join("  ").trim_end());
     }
 }

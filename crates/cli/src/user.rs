@@ -10,6 +10,7 @@ mod key;
 mod meter;
 mod profile;
 mod series;
+mod sql;
 mod times;
 mod typed_time;
 mod watch;
@@ -33,6 +34,8 @@ pub(crate) enum Command {
     Dashboard(dashboard::Args),
     /// Push the readings on standard input at intervals, and keep them while the service is away
     Meter(meter::Args),
+    /// Run statements on your database in the SQL application, as one transaction
+    Sql(sql::Args),
     /// Rotate, add, list and revoke the keys that open your data
     Key(key::Args),
     /// Download or erase your data, or renew your certificate
@@ -49,6 +52,7 @@ pub(crate) fn run(command: Command) -> Result<()> {
             Command::Watch(args) => watch::run(args).await,
             Command::Dashboard(args) => dashboard::run(args).await,
             Command::Meter(args) => meter::run(args).await,
+            Command::Sql(args) => sql::run(args).await,
             Command::Key(args) => key::run(args).await,
             Command::Account(args) => account::run(args).await,
         }

@@ -10,7 +10,8 @@ use hyper_util::rt::TokioIo;
 use rustls::{ClientConfig, pki_types::CertificateDer};
 use standby_proto::{
     Secret,
-    api::{ApiError, ErrorCode},
+    api::{ApiError, ErrorCode, IDEMPOTENCY_KEY, RECEIPT_HEADER},
+    storage::Receipt,
 };
 use tokio::{task::JoinHandle, time::timeout};
 use tokio_rustls::TlsConnector;
@@ -24,8 +25,12 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(90);
 const SLOWEST_BYTES_PER_SECOND: u64 = 10_000;
 const MAX_REPLY_BYTES: usize = 64 << 20;
 
+pub(crate) static NO_BODY: Bytes = Bytes::new();
+
 pub(crate) struct Connection {
     pub(crate) certificate: CertificateDer<'static>,
+    /// From the header of the last reply.
+    pub(crate) receipt: Option<Receipt>,
     host: String,
     sender: http1::SendRequest<Full<Bytes>>,
     driver: JoinHandle<hyper::Result<()>>,
@@ -38,6 +43,13 @@ pub(crate) struct Call<'a> {
     pub(crate) body: &'a Bytes,
     /// The id of the last event seen.
     pub(crate) after: Option<u64>,
+    pub(crate) idempotency_key: Option<&'a str>,
+}
+
+impl<'a> Call<'a> {
+    pub(crate) fn new(method: &'a Method, path: &'a str, body: &'a Bytes) -> Self {
+        Self { method, path, body, after: None, idempotency_key: None }
+    }
 }
 
 impl Connection {
@@ -57,7 +69,7 @@ impl Connection {
             certificates.and_then(<[_]>::first).expect("a server has a certificate").clone();
         let (sender, driver) =
             within(HANDSHAKE_TIMEOUT, http1::handshake(TokioIo::new(stream))).await?;
-        Ok(Self { certificate, host, sender, driver: tokio::spawn(driver) })
+        Ok(Self { certificate, receipt: None, host, sender, driver: tokio::spawn(driver) })
     }
 
     pub(crate) fn is_closed(&self) -> bool {
@@ -79,6 +91,9 @@ impl Connection {
         if let Some(id) = call.after {
             request = request.header("last-event-id", id);
         }
+        if let Some(key) = call.idempotency_key {
+            request = request.header(IDEMPOTENCY_KEY, key);
+        }
         let request = request.body(Full::new(call.body.clone()));
         let request =
             request.map_err(|error| Error::Invalid(format!("not a valid request: {error}")))?;
@@ -92,7 +107,8 @@ impl Connection {
             Ok(response) => response,
             Err(error) => return Err(self.explain(&error).await),
         };
-        let status = response.status();
+        let (status, receipt) = (response.status(), response.headers().get(RECEIPT_HEADER));
+        self.receipt = receipt.and_then(|receipt| receipt.to_str().ok()?.parse().ok());
         if status.is_success() {
             return Ok(response.into_body());
         }

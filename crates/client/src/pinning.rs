@@ -2,7 +2,6 @@
 
 use std::{sync::Mutex, time::UNIX_EPOCH};
 
-use bytes::Bytes;
 use http::Method;
 use standby_attest::{
     AcceptedEnclave, Collateral, Genuine, Manufacturer, Refusal, Rules, quote_for_key,
@@ -11,7 +10,7 @@ use standby_proto::Digest;
 
 use crate::{
     Error, Profile,
-    connection::{Call, Connection, whole},
+    connection::{Call, Connection, NO_BODY, whole},
 };
 
 pub(crate) struct Pins {
@@ -69,8 +68,7 @@ pub(crate) async fn verify(
         .map_err(|error| Error::Attestation(error.to_string()))?;
     let quote = quote_for_key(evidence, key).map_err(refused)?;
     // 2. It is genuine. The collateral is signed, so it may come from the instance itself.
-    let call =
-        Call { method: &Method::GET, path: "/v1/attestation", body: &Bytes::new(), after: None };
+    let call = Call::new(&Method::GET, "/v1/attestation", &NO_BODY);
     let collateral = whole(connection.send(call, None).await?).await?;
     let collateral =
         Collateral::from_json(&String::from_utf8_lossy(&collateral)).map_err(refused)?;

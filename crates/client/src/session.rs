@@ -6,7 +6,6 @@ use std::{
 };
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use bytes::Bytes;
 use http::Method;
 use hyper::body::Incoming;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -19,7 +18,7 @@ use standby_proto::{
 
 use crate::{
     Client, Error, Events,
-    connection::{Call, Connection, next_chunk, whole},
+    connection::{Call, Connection, NO_BODY, next_chunk, whole},
     data_key, pinning,
 };
 
@@ -80,6 +79,19 @@ impl Session {
         parse(&self.call(Method::POST, path, json(body)?).await?)
     }
 
+    /// Like [`post`](Self::post), with an `Idempotency-Key`. A route that honours it applies the
+    /// request at most once, however often it is sent.
+    pub async fn post_once<T: DeserializeOwned>(
+        &mut self,
+        path: &str,
+        body: &(impl Serialize + ?Sized),
+        key: &str,
+    ) -> Result<T, Error> {
+        let body = json(body)?.into();
+        let call = Call { idempotency_key: Some(key), ..Call::new(&Method::POST, path, &body) };
+        parse(&self.complete(call).await?)
+    }
+
     /// Any request. `path` includes the query. A `receipt` in the reply to a change is kept.
     pub async fn call(
         &mut self,
@@ -87,11 +99,14 @@ impl Session {
         path: &str,
         body: Vec<u8>,
     ) -> Result<Vec<u8>, Error> {
+        self.complete(Call::new(&method, path, &body.into())).await
+    }
+
+    async fn complete(&mut self, call: Call<'_>) -> Result<Vec<u8>, Error> {
         #[derive(Deserialize)]
         struct Committed {
             receipt: Receipt,
         }
-        let call = Call { method: &method, path, body: &body.into(), after: None };
         let mut attempts = Attempts::new();
         let reply = loop {
             match async { whole(self.send(call).await?).await }.await {
@@ -99,7 +114,7 @@ impl Session {
                 Err(error) => self.recover(error, &mut attempts).await?,
             }
         };
-        if method != Method::GET
+        if call.method != Method::GET
             && let Ok(Committed { receipt }) = serde_json::from_slice(&reply)
         {
             self.client.receipts.keep(receipt);
@@ -114,7 +129,7 @@ impl Session {
         path: &str,
         out: &mut (impl Write + Send),
     ) -> Result<u64, Error> {
-        let call = Call { method: &Method::GET, path, body: &Bytes::new(), after: None };
+        let call = Call::new(&Method::GET, path, &NO_BODY);
         let mut body = self.begin(call).await?;
         let mut len = 0;
         while let Some(chunk) = next_chunk(&mut body).await? {
@@ -126,7 +141,7 @@ impl Session {
 
     /// The server-sent events at `path` that come after the one with the id `after`, or zero.
     pub async fn subscribe(&mut self, path: &str, after: u64) -> Result<Events, Error> {
-        let call = Call { method: &Method::GET, path, body: &Bytes::new(), after: Some(after) };
+        let call = Call { after: Some(after), ..Call::new(&Method::GET, path, &NO_BODY) };
         let body = self.begin(call).await?;
         Ok(Events::new(self.connection.take(), body))
     }
@@ -140,8 +155,7 @@ impl Session {
 
     /// Ends the session. One that has ended already is no error.
     pub async fn logout(mut self) -> Result<(), Error> {
-        let call =
-            Call { method: &Method::POST, path: "/v1/logout", body: &Bytes::new(), after: None };
+        let call = Call::new(&Method::POST, "/v1/logout", &NO_BODY);
         let mut attempts = Attempts::new();
         while self.token.is_some() {
             match self.exchange(call).await {
@@ -196,6 +210,9 @@ impl Session {
             None => self.client.connect().await?,
         };
         let reply = connection.send(call, self.token.as_ref()).await;
+        if let Some(receipt) = connection.receipt.take() {
+            self.client.receipts.keep(receipt);
+        }
         if matches!(reply, Ok(_) | Err(Error::Api(_))) {
             self.connection = Some(connection);
         }
@@ -224,9 +241,7 @@ impl Session {
 
     async fn log_in_with(&mut self, key: Secret) -> Result<(), Error> {
         let body = json(&Login { key, receipt: self.client.receipts.latest()? })?.into();
-        let reply = self
-            .exchange(Call { method: &Method::POST, path: "/v1/login", body: &body, after: None })
-            .await?;
+        let reply = self.exchange(Call::new(&Method::POST, "/v1/login", &body)).await?;
         let LoggedIn { token, receipt, restored, simulated, .. } = parse(&whole(reply).await?)?;
         if restored {
             let user = &self.client.profile().settings().user;

@@ -12,7 +12,10 @@ use http::{HeaderValue, Response, StatusCode, header};
 use http_body_util::{Either, Full};
 use hyper::body::Frame;
 use serde::Serialize;
-use standby_proto::api::ErrorCode;
+use standby_proto::{
+    api::{ErrorCode, RECEIPT_HEADER},
+    storage::Receipt,
+};
 use tokio::{
     runtime::Handle,
     sync::{mpsc, oneshot},
@@ -27,6 +30,7 @@ const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 pub struct Reply {
     content_type: Option<&'static str>,
     content: Content,
+    receipt: Option<Receipt>,
 }
 
 type Producer = Box<dyn FnOnce(&mut dyn Write) -> Result<(), Error> + Send>;
@@ -54,12 +58,21 @@ impl Reply {
 
     /// 200, with any content.
     pub fn bytes(content_type: &'static str, content: impl Into<Vec<u8>>) -> Self {
-        Self { content_type: Some(content_type), content: Content::Whole(content.into().into()) }
+        Self::new(Some(content_type), Content::Whole(content.into().into()))
     }
 
     /// 204.
     pub fn no_content() -> Self {
-        Self { content_type: None, content: Content::Whole(Bytes::new()) }
+        Self::new(None, Content::Whole(Bytes::new()))
+    }
+
+    /// Names a commit in the header `Standby-Receipt`, with which a client can detect a rollback.
+    pub fn with_receipt(self, receipt: Receipt) -> Self {
+        Self { receipt: Some(receipt), ..self }
+    }
+
+    fn new(content_type: Option<&'static str>, content: Content) -> Self {
+        Self { content_type, content, receipt: None }
     }
 
     /// 200, with what `produce` writes, sent as it is written. If it fails before any has been
@@ -68,7 +81,7 @@ impl Reply {
         content_type: &'static str,
         produce: impl FnOnce(&mut dyn Write) -> Result<(), Error> + Send + 'static,
     ) -> Self {
-        Self { content_type: Some(content_type), content: Content::Streamed(Box::new(produce)) }
+        Self::new(Some(content_type), Content::Streamed(Box::new(produce)))
     }
 
     /// 200, with what a task sends, which needs no thread.
@@ -78,7 +91,7 @@ impl Reply {
     ) -> Self {
         let (chunks, receiver) = mpsc::channel(1);
         tokio::spawn(feed(chunks));
-        Self { content_type: Some(content_type), content: Content::Fed(Chunks(receiver)) }
+        Self::new(Some(content_type), Content::Fed(Chunks(receiver)))
     }
 
     /// Sends a streamed reply to its end, blocking. Any other is handed back.
@@ -100,7 +113,11 @@ impl Reply {
             Content::Fed(chunks) => Either::Right(chunks),
             Content::Streamed(_) => unreachable!("`deliver` hands back no streamed reply"),
         };
-        response(self.content_type, body)
+        let mut response = response(self.content_type, body);
+        if let Some(receipt) = self.receipt.and_then(|receipt| receipt.to_string().parse().ok()) {
+            response.headers_mut().insert(RECEIPT_HEADER, receipt);
+        }
+        response
     }
 }
 

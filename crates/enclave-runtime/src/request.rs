@@ -3,10 +3,15 @@
 use std::{cell::Cell, io::Read, sync::Arc, time::Instant};
 
 use http::request::Parts;
-use serde::de::DeserializeOwned;
+use serde::{Serialize, de::DeserializeOwned};
 use standby_instance::Peer;
-use standby_proto::{Role, UserName, api::ErrorCode, instance::Report, storage::Receipt};
-use standby_vault::{SlotId, Vault, rusqlite::Connection};
+use standby_proto::{
+    Digest, Role, UserName,
+    api::{ErrorCode, IDEMPOTENCY_KEY},
+    instance::Report,
+    storage::Receipt,
+};
+use standby_vault::{Once, SlotId, Vault, rusqlite::Connection};
 
 use crate::{
     body::Body,
@@ -114,10 +119,53 @@ impl Request {
         &self,
         change: impl FnOnce(&Connection) -> Result<T, Error>,
     ) -> Result<(T, Receipt), Error> {
+        self.commit(|vault, changed| {
+            vault.write(|db| change(db).inspect(|_| *changed = Some(Instant::now())))
+        })
+    }
+
+    /// Like [`write`](Self::write), for a change that is not safe to repeat. It returns the reply's
+    /// body, which is kept in the same commit if the request has an `Idempotency-Key`.
+    ///
+    /// A later request with that key gets that body, and `change` does not run. It is refused unless
+    /// its route and what it `asked` are the same.
+    pub fn write_once(
+        &self,
+        asked: &impl Serialize,
+        change: impl FnOnce(&Connection) -> Result<Vec<u8>, Error>,
+    ) -> Result<(Vec<u8>, Receipt), Error> {
+        let Some(key) = self.idempotency_key()? else { return self.write(change) };
+        let request = serde_json::to_vec(&(self.head.method.as_str(), self.head.uri.path(), asked))
+            .map(|json| Digest::of(&json))
+            .map_err(|error| ErrorCode::Internal.because(error))?;
+        let once = Once { key: Digest::of(format!("{} {key}", self.role()).as_bytes()), request };
+        self.commit(|vault, changed| {
+            vault.write_once(once, |db| change(db).inspect(|_| *changed = Some(Instant::now())))
+        })
+    }
+
+    /// The `Idempotency-Key` header. One that cannot be used is an error, and never ignored.
+    pub fn idempotency_key(&self) -> Result<Option<&str>, Error> {
+        let mut headers = self.head.headers.get_all(IDEMPOTENCY_KEY).iter();
+        match (headers.next().map(|key| key.to_str()), headers.next()) {
+            (None, _) => Ok(None),
+            (Some(Ok(key)), None) if (1..=255).contains(&key.len()) => Ok(Some(key)),
+            _ => Err(ErrorCode::BadRequest
+                .because("Idempotency-Key: send one, of 1 to 255 ASCII characters")
+                .into()),
+        }
+    }
+
+    /// `write` notes when the application's part ended, if it ran.
+    fn commit<T>(
+        &self,
+        write: impl FnOnce(&mut Vault, &mut Option<Instant>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
         self.access.with_vault(|vault, _| {
-            let mut changed = Instant::now();
-            let committed = vault.write(|db| change(db).inspect(|_| changed = Instant::now()))?;
-            if let Ok(mut commits) = self.access.instance.commits.lock() {
+            let mut changed = None;
+            let committed = write(vault, &mut changed)?;
+            if let (Some(changed), Ok(mut commits)) = (changed, self.access.instance.commits.lock())
+            {
                 commits.push(Report::Committed(changed.elapsed()));
             }
             self.access.instance.sessions.news.send_replace(());

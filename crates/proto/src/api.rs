@@ -6,6 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Role, Secret, storage::Receipt};
 
+/// The request header with which a write is applied at most once, on routes that say so.
+pub const IDEMPOTENCY_KEY: &str = "idempotency-key";
+/// The reply header that names a commit, where the body does not.
+pub const RECEIPT_HEADER: &str = "standby-receipt";
+
 /// The body of `POST /v1/login`.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -21,6 +21,7 @@ mod keys;
 mod ledger;
 mod pages;
 mod reader;
+mod replies;
 mod root;
 mod slots;
 mod sql;
@@ -30,6 +31,7 @@ mod vfs;
 
 pub use backend::{Blobs, Heads, Swap, Unavailable};
 pub use error::Error;
+pub use replies::Once;
 pub use root::{blobs_needed, find_root};
 pub use rusqlite;
 pub use slots::{Slot, SlotId};

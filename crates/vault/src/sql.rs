@@ -128,7 +128,12 @@ impl Sql {
         if self.flags.rolled_back.load(Relaxed) {
             return Err(Error::Refused("a statement rolled the transaction back".into()));
         }
-        Ok(self.connection.execute_batch("COMMIT")?)
+        self.connection.execute_batch("COMMIT").map_err(|error| match error.sqlite_error() {
+            Some(cause) if cause.extended_code == rusqlite::ffi::SQLITE_CONSTRAINT_FOREIGNKEY => {
+                Error::Refused("a deferred FOREIGN KEY constraint failed at the commit".into())
+            }
+            _ => error.into(),
+        })
     }
 }
 

@@ -19,6 +19,7 @@ use crate::{
     ledger::Ledger,
     pages::SharedPages,
     reader::Reader,
+    replies::{self, Once},
     root::{Manifest, SealedRoot},
     slots::{self, Locksmith, NamedLock, Slot, SlotId},
     tree::Tree,
@@ -115,6 +116,24 @@ impl Vault {
         f: impl FnOnce(&Connection) -> Result<T, E>,
     ) -> Result<(T, Receipt), E> {
         self.database.write(self.database.manifest.clone(), |sql| sql.confined(f))
+    }
+
+    /// Like [`write`](Self::write), and keeps the reply that `f` returns, in the same commit. If
+    /// `once` has been committed before, this returns that reply and does not run `f`.
+    pub fn write_once<E: From<Error>>(
+        &mut self,
+        once: Once,
+        f: impl FnOnce(&Connection) -> Result<Vec<u8>, E>,
+    ) -> Result<(Vec<u8>, Receipt), E> {
+        self.database.ledger.confirm()?;
+        if let Some(reply) = self.database.read(|sql| replies::look_up(sql.unconfined(), once))? {
+            return Ok((reply, self.database.receipt()));
+        }
+        self.database.write(self.database.manifest.clone(), |sql| {
+            let reply = sql.confined(f)?;
+            replies::record(sql.unconfined(), once, &reply).map_err(Error::from)?;
+            Ok(reply)
+        })
     }
 
     /// The keys that open the database.

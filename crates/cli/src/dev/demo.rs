@@ -3,6 +3,7 @@
 use std::{f64::consts::TAU, time::Instant};
 
 use anyhow::Result;
+use serde_json::{Value, json};
 use standby_client::{Client, Profile, Session};
 use standby_meter_client::{Alarm, Direction, MeterSession, Metric, Reading, Selection};
 use standby_proto::{AppName, UserName};
@@ -16,6 +17,8 @@ const INTERVAL: u32 = 15;
 const METER_CALLS: &str = r#"api $URL/metrics -d '[{"timestamp":1700000000,"power":1.5,"impedance":35.2,"tension":230.1}]'
   api $URL/alarms -d '[{"metric":"power","threshold":5.0}]'
   api $URL/metrics/average"#;
+const SQL_CALLS: &str = r#"api $URL/sql -H 'Idempotency-Key: first' -d '{"statements":[{"sql":"CREATE TABLE IF NOT EXISTS greetings (body TEXT)"},{"sql":"INSERT INTO greetings VALUES (?)","args":["hello"]}]}'
+  api $URL/sql -d '{"statements":[{"sql":"SELECT * FROM greetings"}]}'"#;
 const ANY_CALLS: &str = "api $URL/keys";
 
 pub(super) struct Demo {
@@ -51,6 +54,7 @@ impl Demo {
         step("login", "a ready instance is now hers alone");
         let calls = match self.app.as_str() {
             "meter" => self.meter(&mut session, &mut step).await.map(|()| METER_CALLS)?,
+            "sql" => sql(&mut session, &mut step).await.map(|()| SQL_CALLS)?,
             _ => ANY_CALLS,
         };
         session.logout().await?;
@@ -73,6 +77,15 @@ impl Demo {
         step("average", &describe_average(&average));
         Ok(())
     }
+}
+
+/// Only reads, so that her database starts empty.
+async fn sql(session: &mut Session, mut step: impl FnMut(&str, &str)) -> Result<()> {
+    let query = json!({ "statements": [{ "sql": "SELECT sqlite_version()" }] });
+    let reply: Value = session.post("/v1/sql", &query).await?;
+    let version = reply["results"][0]["rows"][0][0].as_str().unwrap_or_default();
+    step("query", &format!("she has SQLite {version} to herself: see `standby sql --help`"));
+    Ok(())
 }
 
 /// A household with a morning and an evening peak.

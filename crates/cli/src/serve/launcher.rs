@@ -30,7 +30,7 @@ pub(crate) struct LaunchArgs {
     /// What runs an instance
     #[arg(long, value_name = "L", default_value = "native")]
     launcher: Kind,
-    /// An application that is built in [default: meter, or that of --app-command or --enclave]
+    /// An application that is built in: meter or sql [default: meter, or that of --app-command or --enclave]
     #[arg(long, value_name = "NAME")]
     app: Option<AppName>,
     /// The binary of your own application

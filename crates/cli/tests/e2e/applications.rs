@@ -2,9 +2,9 @@
 
 use std::{fs, os::unix::fs::PermissionsExt};
 
-use standby_testkit::Standby;
+use standby_testkit::{Cluster, Dev, Server, Standby, files_under, wait_until};
 
-use crate::standby;
+use crate::{bob, dev, readings, standby};
 
 fn script(standby: &Standby, name: &str, text: &str) {
     fs::write(standby.path(name), format!("#!/bin/sh\n{text}\n")).unwrap();
@@ -31,4 +31,55 @@ fn a_program_that_is_no_application_is_refused_before_anything_is_made() {
     standby.line("dev --app-command missing").fails_with("cannot run missing");
     standby.line("dev --launcher native --app notes").fails_with("--app-command");
     assert!(!standby.path(".standby").exists());
+}
+
+#[test]
+fn one_directory_serves_two_applications_in_turn_and_neither_reaches_the_others_data() {
+    let mut dev = dev(&["--launcher=native", "--wrappers=1", "--app=meter"]);
+    let switch = |dev: &mut Dev, app: &str| {
+        dev.server.arguments.retain(|argument| !argument.starts_with("--app="));
+        dev.server.arguments.push(format!("--app={app}"));
+        dev.restart();
+    };
+    let blobs = |dev: &Dev, app: &str| files_under(&dev.path("store").join(app).join("bob"));
+    let count = |dev: &Dev| {
+        dev.standby.line("average --json --profile=.standby/users/bob/customer").json()["count"]
+            .take()
+    };
+    bob(&dev, "meter").post("/v1/metrics", &readings(0..5, 2.0)).ok();
+    assert_eq!(count(&dev), 5);
+    dev.standby.run(&["sql", "SELECT 1"]).fails_with("does not run the SQL application");
+
+    switch(&mut dev, "sql");
+    let meters_blobs = blobs(&dev, "meter");
+    dev.standby.run(&["sql", "SELECT * FROM metrics"]).fails_with("no such table");
+    dev.standby.run(&["sql", "CREATE TABLE metrics AS SELECT 7 AS a"]).ok();
+    dev.standby.line("key rotate").ok();
+    assert!(!blobs(&dev, "sql").is_empty() && !dev.path("users/bob/meter").exists());
+    assert_eq!(blobs(&dev, "meter"), meters_blobs);
+
+    switch(&mut dev, "meter");
+    assert_eq!(count(&dev), 5);
+    dev.standby.line("user erase bob --yes").fails_with("--app: meter or sql");
+    dev.standby.line("user erase bob --yes --app=meter").ok();
+
+    switch(&mut dev, "sql");
+    assert_eq!(dev.standby.run(&["sql", "SELECT a FROM metrics"]).ok(), "a\n7\n");
+}
+
+#[test]
+fn an_instance_starts_only_as_an_application_that_its_wrapper_and_the_policy_both_name() {
+    let standby = standby();
+    let sql_as_meter = format!(
+        r#"[ -z "$STANDBY_DESCRIBE" ] || exec '{0}' instance meter; exec '{0}' instance sql"#,
+        env!("CARGO_BIN_EXE_standby")
+    );
+    script(&standby, "app", &sql_as_meter);
+    let dev =
+        Server::start(&standby, &["dev", "--no-demo", "--launcher=native", "--app-command=app"]);
+    wait_until("its refusal", || dev.log().contains("is sql, but its wrapper runs meter"));
+
+    let cluster = Cluster::start(standby, &[&[]]);
+    let wrapper = cluster.start_wrapper(&["--launcher=native", "--app=sql"]);
+    wait_until("the authority's refusal", || wrapper.log().contains("apps.sql"));
 }

@@ -21,6 +21,7 @@ mod pressure;
 mod quotes;
 mod sessions;
 mod soak;
+mod sql;
 mod storage;
 
 use serde_json::{Value, json};

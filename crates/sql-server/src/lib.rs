@@ -1,0 +1,31 @@
+//! The SQL application: a private SQLite database for each user, behind `POST /v1/sql`.
+
+mod batch;
+mod heap;
+mod limits;
+mod rules;
+mod script;
+mod tokens;
+mod transaction;
+mod value;
+
+pub use script::{Piece, split};
+use standby_enclave_runtime::{App, Route};
+
+/// Pass it to [`standby_enclave_runtime::run`].
+pub struct Sql;
+
+impl Sql {
+    /// The largest request.
+    pub const MAX_BODY_BYTES: u64 = 8 << 20;
+}
+
+impl App for Sql {
+    const NAME: &str = "sql";
+    const ROLES: &[&str] = &["customer"];
+    const MIGRATIONS: &[&str] = &[];
+
+    fn routes(self) -> Vec<Route> {
+        vec![Route::post("/v1/sql", Self::ROLES, transaction::run).max_body(Self::MAX_BODY_BYTES)]
+    }
+}
