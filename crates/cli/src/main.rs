@@ -9,10 +9,12 @@ mod serve;
 mod user;
 
 mod application;
+mod examples;
 mod gramine;
 mod listen;
 mod load;
 mod logging;
+mod settings;
 mod shutdown;
 mod status;
 mod store;
@@ -20,26 +22,19 @@ mod store;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 /// A process, an enclave and an encrypted database for each user, from a pool that waits ready.
 ///
 /// With no command, it runs `standby dev`.
 #[derive(Parser)]
-#[command(name = "standby", version, args_conflicts_with_subcommands = true, after_help = EXAMPLES)]
+#[command(name = "standby", version, args_conflicts_with_subcommands = true)]
 struct Arguments {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten, next_help_heading = "Options of dev")]
     dev: dev::Args,
 }
-
-const EXAMPLES: &str = "\
-Examples:
-  standby dev                      Run everything here, in simulation mode
-  standby user add bob             Enrol a user of that
-  standby import readings.csv --profile .standby/users/bob/customer
-  standby average --from 2024-01-01 --profile .standby/users/bob/customer";
 
 #[derive(Subcommand)]
 enum Command {
@@ -55,6 +50,8 @@ enum Command {
     Owner(owner::Command),
     #[command(flatten)]
     Serve(serve::Command),
+    /// Print a script that completes commands and options in a shell
+    Completions { shell: clap_complete::Shell },
     /// Become a simulated instance. Only a wrapper runs this
     #[command(hide = true)]
     Instance {
@@ -64,8 +61,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let Arguments { command, dev } = Arguments::parse();
-    match run(command.unwrap_or(Command::Dev(dev))) {
+    match run() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             note!("error: {error:#}");
@@ -74,13 +70,23 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(command: Command) -> Result<()> {
+fn program() -> clap::Command {
+    examples::add(settings::offer(Arguments::command()))
+}
+
+fn run() -> Result<()> {
+    let (program, words) = (program(), std::env::args_os().collect());
+    let words = settings::complete(&program, words, |name| std::env::var_os(name))?;
+    let matches = program.get_matches_from(words);
+    let Arguments { command, dev } = Arguments::from_arg_matches(&matches)?;
+    let command = command.unwrap_or(Command::Dev(dev));
     if !matches!(command, Command::Instance { .. }) {
-        logging::start()?;
+        logging::start(settings::log_level(&matches))?;
     }
     match command {
         Command::Instance { app } => app.run(),
         Command::Dev(args) => serve::on_every_core(dev::run(args)),
+        Command::Completions { shell } => completions(shell),
         Command::Status(args) => status::run(&args),
         Command::Load(args) => serve::on_every_core(load::run(args)),
         Command::User(command) => user::run(command),
@@ -89,10 +95,18 @@ fn run(command: Command) -> Result<()> {
     }
 }
 
+fn completions(shell: clap_complete::Shell) -> Result<()> {
+    // Not straight to standard output, where the generator would panic if the reader had gone.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut program(), "standby", &mut script);
+    say!("{}", String::from_utf8(script)?.trim_end());
+    Ok(())
+}
+
 #[cfg(test)]
 mod tests {
     #[test]
     fn no_two_arguments_clash() {
-        <super::Arguments as clap::CommandFactory>::command().debug_assert();
+        super::program().debug_assert();
     }
 }

@@ -44,10 +44,13 @@ impl Standby {
         let mut command = Command::new(&self.binary);
         command.args(arguments).current_dir(self.dir.path()).stdin(Stdio::null());
         crate::launcher::apply(&mut command, arguments, self.dir.path());
-        command.env_remove("STANDBY_PROFILE").env_remove("STANDBY_AUTHORITY");
+        // Any of these could set a server's option.
+        let is_setting = |name: &str| name.starts_with("STANDBY_") && name != "STANDBY_LOG";
         // No test may reach a real bucket, or use its caller's credentials.
         let names = std::env::vars_os().map(|(name, _)| name);
-        for name in names.filter(|name| name.to_string_lossy().starts_with("AWS_")) {
+        for name in names.filter(|name| {
+            name.to_str().is_some_and(|name| is_setting(name) || name.starts_with("AWS_"))
+        }) {
             command.env_remove(name);
         }
         command.envs(self.env.iter().cloned());

@@ -4,6 +4,7 @@ mod applications;
 mod background;
 mod bad_input;
 mod commands;
+mod configuration;
 mod dashboard;
 mod firmware;
 mod gramine;

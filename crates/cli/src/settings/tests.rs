@@ -1,0 +1,125 @@
+use std::fs;
+
+use super::{setting::key, *};
+
+/// Runs `standby LINE`, with `{}` for the path of a file that holds `file`. Returns the added flags.
+fn added(line: &str, variables: &[(&str, &str)], file: &str) -> Result<String, String> {
+    let dir = tempfile::tempdir().unwrap();
+    let path = dir.path().join("a.toml");
+    fs::write(&path, file).unwrap();
+    let real = |text: &str| OsString::from(text.replace("{}", path.to_str().unwrap()));
+    let short = |text: String| text.replace(dir.path().to_str().unwrap(), "ETC");
+    let words: Vec<_> = ["standby"].into_iter().chain(line.split_whitespace()).map(real).collect();
+    let environment =
+        |name: &str| variables.iter().find(|(own, _)| *own == name).map(|(_, value)| real(value));
+    match complete(&crate::program(), words.clone(), environment) {
+        Ok(all) => Ok(short(all[words.len()..].join(" ".as_ref()).into_string().unwrap())),
+        Err(error) => Err(short(format!("{error:#}"))),
+    }
+}
+
+fn sample(option: &Arg) -> String {
+    let defaults = option.get_default_values().iter().map(|value| value.to_string_lossy().into());
+    let choices = option.get_possible_values().into_iter().map(|choice| choice.get_name().into());
+    let usual = ["/a", "7", "7s", "127.0.0.1:7", "127.0.0.0/8", "warn", "https://localhost:7"];
+    let fits = |text: &String| Setting::checked(option, vec![text.into()], String::new()).is_ok();
+    let found = usual.map(String::from).into_iter().chain(choices).chain(defaults).find(fits);
+    found.unwrap_or_else(|| panic!("add a sample that suits --{}", key(option)))
+}
+
+#[test]
+fn every_option_of_every_server_can_come_from_the_environment_or_the_file() {
+    let program = crate::program();
+    let servers: Vec<_> = program.get_subcommands().filter(|command| is_server(command)).collect();
+    assert!(servers.len() >= 4);
+    for server in servers {
+        let (name, help) = (server.get_name(), server.clone().render_long_help().to_string());
+        assert_eq!(server.get_positionals().count(), 0, "{name}");
+        for option in options(server).filter(|option| key(option) != CONFIG) {
+            let (key, variable) = (key(option), variable(option));
+            let (value, flag, toml) = match is_switch(option) {
+                true => ("true".into(), format!("--{key}"), "true".into()),
+                false => {
+                    let value = sample(option);
+                    (value.clone(), format!("--{key}={value}"), format!("{value:?}"))
+                }
+            };
+            let (variables, file) = ([(&*variable, &*value)], format!("{key} = {toml}"));
+            let with_file = format!("{name} --config {{}}");
+            assert_eq!(added(name, &variables, ""), Ok(flag.clone()));
+            assert_eq!(added(&with_file, &[], &file), Ok(flag.clone()));
+            assert_eq!(added(&format!("{with_file} {flag}"), &variables, &file), Ok("".into()));
+            assert!(option.is_hide_set() || help.contains(&variable), "{name} {variable}");
+        }
+    }
+}
+
+#[test]
+fn a_flag_beats_a_variable_which_beats_the_file() {
+    let file = "max = 1\nstandby = 1\nwrappers = 1\nno-demo = true";
+    let variables = [
+        ("STANDBY_MAX", "2"),
+        ("STANDBY_STANDBY", "2"),
+        ("STANDBY_WRAPPERS", ""),
+        ("STANDBY_NO_DEMO", "0"),
+    ];
+    for line in ["dev --max 3 --config {}", "--max 3 --config {}"] {
+        assert_eq!(added(line, &variables, file).unwrap(), "--standby=2 --wrappers=1");
+    }
+    let found = added("dev", &[("STANDBY_CONFIG", "{}")], "max = 1");
+    assert_eq!(found.unwrap(), "--config=ETC/a.toml --max=1");
+    assert_eq!(added("status", &[("STANDBY_ADMIN", "?")], "").unwrap(), "");
+    assert_eq!(added("dev --config {} --help", &[], "?").unwrap(), "");
+}
+
+#[test]
+fn a_stronger_source_replaces_a_whole_list_and_what_it_excludes() {
+    let file = r#"authority = ["a:1", "b:1"]"#;
+    assert_eq!(added("wrapper --config {}", &[], file).unwrap(), "--authority=a:1 --authority=b:1");
+    let found = added("wrapper --config {}", &[("STANDBY_AUTHORITY", "c:1, d:1")], file);
+    assert_eq!(found.unwrap(), "--authority=c:1 --authority=d:1");
+    assert_eq!(added("authority --config {} --pccs u", &[], "collateral = 'c'").unwrap(), "");
+}
+
+#[test]
+fn a_file_from_windows_is_read_and_its_paths_start_from_its_own_directory() {
+    let file = "\u{feff}trust = 'keys/trust'\r\nstore = 'blobs' # here\r\ntoken_file = '/t'\r\nmax = 1_000\r\n";
+    let expected = "--trust=ETC/keys/trust --store=ETC/blobs --token-file=/t --max=1000";
+    assert_eq!(added("wrapper --config {}", &[], file).unwrap(), expected);
+    assert_eq!(
+        added("wrapper --config {}", &[], "store = 's3://b/p'").unwrap(),
+        "--store=s3://b/p"
+    );
+}
+
+#[test]
+fn a_variable_that_kubernetes_injects_is_not_taken_for_an_option() {
+    let option = Arg::new("port").long("wrapper-port").value_parser(value_parser!(u16));
+    let read = |value: &str| from_variable(&option, |_| Some(value.into())).unwrap().is_some();
+    assert!(read("9190") && !read("tcp://127.0.0.1:9190"));
+}
+
+#[test]
+fn each_mistake_is_named_with_its_place() {
+    for (line, expected) in [
+        ("idle_timout = '1s'", "unknown key `idle_timout`; the nearest is `idle-timeout`"),
+        ("[dev]\nmax = 1", "`dev` is a table"),
+        ("max = 'many'", "`max`: \"many\" is not valid: invalid digit"),
+        ("max = 0", "`max`: \"0\" is not valid: 0 is not in 1.."),
+        ("max = [1]", "`max`: expected a number or text in quotes, found array"),
+        ("dir = 5", "`dir`: expected text in quotes, found integer"),
+        ("dir = ''", "`dir`: \"\" is not valid: it needs a value"),
+        ("no-demo = 'yes'", "`no-demo`: expected true or false, found string"),
+        ("idle-timeout = 30", "`idle-timeout`: \"30\" is not valid: time unit needed"),
+        ("launcher = 'docker'", "`launcher`: \"docker\" is not valid: choose native or"),
+        ("session_ttl = '1s'", "`session_ttl` is given twice"),
+        ("enclave = 'e'\napp-command = 'a'", "`enclave` cannot be used with ETC/a.toml, line 4"),
+        ("listen = 127.0.0.1:1", ""),
+    ] {
+        let file = format!("session-ttl = '1s'\r\n\r\n{line}");
+        let error = added("dev --config {}", &[], &file).unwrap_err();
+        assert!(error.starts_with(&format!("ETC/a.toml, line 3: {expected}")), "{error}");
+    }
+    let error = added("dev", &[("STANDBY_NO_DEMO", "maybe")], "").unwrap_err();
+    assert_eq!(error, "STANDBY_NO_DEMO: \"maybe\" is not valid: choose true or false");
+}
