@@ -24,6 +24,7 @@ mod sessions;
 mod soak;
 mod sql;
 mod storage;
+mod tutorial;
 
 use serde_json::{Value, json};
 use standby_testkit::{Dev, Raw, Standby};
