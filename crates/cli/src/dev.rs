@@ -55,7 +55,7 @@ pub(crate) struct Args {
     pool: PoolArgs,
 }
 
-pub(crate) async fn run(args: Args) -> Result<()> {
+pub(crate) async fn run(mut args: Args) -> Result<()> {
     anyhow::ensure!(
         !args.pool.launch.wants_sgx(),
         "dev keeps every key on this machine and trusts simulated quotes, so SGX would protect \
@@ -63,6 +63,8 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     );
     args.pool.launch.check(true)?;
     let app = args.pool.launch.application()?;
+    let is_program = args.pool.launch.unmodified.is_given();
+    args.pool.launch.unmodified.default_data(args.dir.join("data"));
     let mut shutdown = Shutdown::listen()?;
     let directory = Directory::at(&args.dir);
     directory.check_unclaimed()?;
@@ -122,7 +124,7 @@ pub(crate) async fn run(args: Args) -> Result<()> {
     let serving = async {
         parts.filled().await;
         if let Some(demo) = demo
-            && let Err(error) = demo.run().await
+            && let Err(error) = if is_program { demo.introduce() } else { demo.run().await }
         {
             tracing::error!("the sample session failed: {error:#}");
         }

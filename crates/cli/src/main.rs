@@ -58,6 +58,9 @@ enum Command {
         #[arg(default_value = "meter")]
         app: application::BuiltIn,
     },
+    /// Become a simulated shield. Only a wrapper runs this
+    #[command(hide = true)]
+    Shield,
 }
 
 fn main() -> ExitCode {
@@ -80,11 +83,12 @@ fn run() -> Result<()> {
     let matches = program.get_matches_from(words);
     let Arguments { command, dev } = Arguments::from_arg_matches(&matches)?;
     let command = command.unwrap_or(Command::Dev(dev));
-    if !matches!(command, Command::Instance { .. }) {
+    if !matches!(command, Command::Instance { .. } | Command::Shield) {
         logging::start(settings::log_level(&matches))?;
     }
     match command {
         Command::Instance { app } => app.run(),
+        Command::Shield => standby_shield::run(),
         Command::Dev(args) => serve::on_every_core(dev::run(args)),
         Command::Completions { shell } => completions(shell),
         Command::Status(args) => status::run(&args),

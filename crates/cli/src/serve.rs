@@ -4,6 +4,7 @@ mod authority;
 mod cluster;
 mod launcher;
 mod pool;
+mod program;
 mod router;
 mod scaler;
 mod wrapper;
@@ -23,7 +24,7 @@ pub(crate) enum Command {
     /// Run a router, which hands each connection to its user's instance
     Router(router::Args),
     /// Run a wrapper, which keeps this machine's pool of instances
-    Wrapper(wrapper::Args),
+    Wrapper(Box<wrapper::Args>),
     /// Run the authority, which admits instances and keeps each user's head
     Authority(authority::Args),
     /// On Kubernetes, add wrappers when the pools run short and remove them when demand falls
@@ -33,7 +34,7 @@ pub(crate) enum Command {
 pub(crate) fn run(command: Command) -> Result<()> {
     match command {
         Command::Router(args) => on_every_core(router::run(args)),
-        Command::Wrapper(args) => on_every_core(wrapper::run(args)),
+        Command::Wrapper(args) => on_every_core(wrapper::run(*args)),
         Command::Authority(args) => on_every_core(authority::run(args)),
         Command::Scaler(args) => on_every_core(scaler::run(args)),
     }

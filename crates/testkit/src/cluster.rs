@@ -20,7 +20,12 @@ impl Cluster {
     /// Starts one wrapper for each list of options. The keys are in `keys/`, and the blobs in
     /// `store/` unless the options name another store.
     pub fn start(standby: Standby, wrappers: &[&[&str]]) -> Self {
-        standby.run(&["init", "keys", "--simulated", "--domain", Self::DOMAIN]).ok();
+        Self::start_as("meter", standby, wrappers)
+    }
+
+    /// The same, for another application.
+    pub fn start_as(app: &str, standby: Standby, wrappers: &[&[&str]]) -> Self {
+        standby.run(&["init", "keys", "--simulated", "--domain", Self::DOMAIN, "--app", app]).ok();
         let authority = Server::start(&standby, &["authority", "--dir=keys/authority"]);
         let entry = measure(&standby, wrappers.first().unwrap_or(&&[][..]));
         edit_policy(&standby, &authority, "enclaves = []", &format!("enclaves = [{entry}]"));
@@ -102,7 +107,9 @@ impl Cluster {
 }
 
 fn measure(standby: &Standby, options: &[&str]) -> String {
-    let program = options.iter().copied().filter(|option| option.starts_with("--app-command="));
+    let is_measured =
+        |option: &&str| option.starts_with("--app-command=") || option.starts_with("--program=");
+    let program = options.iter().copied().filter(is_measured);
     let command: Vec<_> =
         ["enclave", "measure", "--trust=keys/trust"].into_iter().chain(program).collect();
     standby.run(&command).ok().trim().to_owned()

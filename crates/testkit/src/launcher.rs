@@ -26,6 +26,7 @@ pub(crate) fn apply(command: &mut Command, arguments: &[&str], scratch: &Path) {
     let has = |option| arguments.iter().any(|argument| argument.starts_with(option));
     if let Ok(launcher) = env::var("STANDBY_TEST_LAUNCHER")
         && !has("--launcher")
+        && !has("--program")
     {
         command.args(["--launcher", &launcher]);
         if !has("--app-command") && !has("--enclave") {

@@ -42,6 +42,16 @@ impl Demo {
         })
     }
 
+    /// For an unmodified program, whose protocol only its own client knows.
+    pub(super) fn introduce(self) -> Result<()> {
+        let profile = Profile::load(&self.dir)?;
+        say!("\nalice is enrolled. Have {}'s own client connect with TLS:", self.app);
+        say!("  address      {}", profile.settings().address);
+        say!("  server name  {}", profile.host());
+        say!("  files        ca.pem, cert.pem and key.pem in {}", self.dir.display());
+        Ok(())
+    }
+
     pub(super) async fn run(self) -> Result<()> {
         let client = Client::new(Profile::load(&self.dir)?)?;
         say!("\nA sample session for alice:");

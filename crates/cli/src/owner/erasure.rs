@@ -47,6 +47,7 @@ pub(super) fn erase(access: &Access, args: &EraseArgs) -> Result<()> {
     match standby_backup::erase(&mut access.as_owner()?, &store, &account)? {
         Erased::Wholly { blobs: 0 } => {
             note!("warning: {location} held no blob of {user}: check the name, and --store");
+            note!("If {app} is an unmodified program, delete {app}/users/{user} in its --data.");
             say!("The account of {user} is erased. Blobs deleted: 0.");
         }
         Erased::Wholly { blobs } => say!("The data of {user} is erased. Blobs deleted: {blobs}."),

@@ -1,6 +1,7 @@
 //! How an instance's process is started.
 
 use std::{
+    ffi::OsString,
     fs::File,
     io::Read,
     path::{Path, PathBuf},
@@ -18,6 +19,7 @@ use standby_proto::{
 use standby_wrapper::Launcher;
 use tempfile::TempDir;
 
+use super::program::ProgramArgs;
 use crate::{
     application::{Application, BuiltIn},
     gramine::{self, Bundle, Log, Version},
@@ -39,6 +41,8 @@ pub(crate) struct LaunchArgs {
     /// For Gramine, a directory that `standby enclave build` made
     #[arg(long, value_name = "DIR", conflicts_with = "app_command")]
     enclave: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) unmodified: ProgramArgs,
     /// Add this much to every start, to model an enclave's
     #[arg(long, value_name = "D", default_value = "0s", value_parser = humantime::parse_duration)]
     start_delay: Duration,
@@ -57,12 +61,14 @@ enum Kind {
 pub(crate) struct Launch {
     program: PathBuf,
     trust_dir: PathBuf,
+    /// A program file is measured, since it decides what gets the secrets.
+    program_file: Option<String>,
     runner: Runner,
     start_delay: Duration,
 }
 
 enum Runner {
-    Native { arguments: Vec<String> },
+    Native { arguments: Vec<String>, environment: Vec<(&'static str, OsString)> },
     Gramine { loader: PathBuf, bundle: Bundle, log: Log, _scratch: Option<TempDir> },
 }
 
@@ -73,6 +79,12 @@ impl LaunchArgs {
 
     /// Refuses what cannot work here. It starts nothing and writes nothing.
     pub(crate) fn check(&self, simulated: bool) -> Result<()> {
+        self.unmodified.check()?;
+        ensure!(
+            !self.unmodified.is_given() || self.launcher == Kind::Native,
+            "--program works only with --launcher native: the enclave's manifest allows no child \
+             process and no file for its data"
+        );
         if self.wants_sgx() {
             ensure!(!simulated, "--launcher gramine-sgx attests with hardware: drop --simulate");
             if let Err(error) = File::options().read(true).write(true).open(SGX_DEVICE) {
@@ -103,6 +115,9 @@ impl LaunchArgs {
     /// The application that instances will be. A binary is run, to ask it.
     pub(crate) fn application(&self) -> Result<Application> {
         let application = match (&self.enclave, &self.app_command) {
+            _ if let Some(program) = self.unmodified.program()? => {
+                Application { name: program.app().clone(), roles: program.roles().to_vec() }
+            }
             (Some(dir), _) => Bundle::open(dir)?.application()?,
             (None, Some(program)) => Application::of(program)?,
             (None, None) => {
@@ -118,8 +133,8 @@ impl LaunchArgs {
     pub(crate) fn simulated_measurement(&self, trust_dir: &Path) -> Result<Digest> {
         ensure!(!self.wants_sgx(), "`standby enclave build` prints an SGX enclave's entry");
         match self.enclave.as_deref().map(Bundle::open).transpose()? {
-            Some(bundle) => measure(&bundle.program(), &bundle.trust_dir()),
-            None => measure(&self.program()?, trust_dir),
+            Some(bundle) => measure(&bundle.program(), &bundle.trust_dir(), None),
+            None => measure(&self.program()?, trust_dir, self.program_file()?.as_deref()),
         }
     }
 
@@ -128,10 +143,12 @@ impl LaunchArgs {
         let Some(loader) = self.loader()? else {
             let arguments = match self.app_command {
                 Some(_) => Vec::new(),
+                None if self.unmodified.is_given() => vec!["shield".to_owned()],
                 None => vec!["instance".to_owned(), self.application()?.name.to_string()],
             };
-            let runner = Runner::Native { arguments };
-            return Ok(Launch { program, trust_dir: trust_dir.to_owned(), runner, start_delay });
+            let runner = Runner::Native { arguments, environment: self.unmodified.environment()? };
+            let (trust_dir, program_file) = (trust_dir.to_owned(), self.program_file()?);
+            return Ok(Launch { program, trust_dir, program_file, runner, start_delay });
         };
         let (bundle, _scratch) = match &self.enclave {
             Some(dir) => (Bundle::open(dir)?, None),
@@ -144,6 +161,7 @@ impl LaunchArgs {
         Ok(Launch {
             program: bundle.program(),
             trust_dir: bundle.trust_dir(),
+            program_file: None,
             runner: Runner::Gramine { loader, bundle, log: Log::start()?, _scratch },
             start_delay,
         })
@@ -154,6 +172,10 @@ impl LaunchArgs {
             Some(program) => Ok(std::path::absolute(program)?),
             None => std::env::current_exe().context("cannot find this program"),
         }
+    }
+
+    fn program_file(&self) -> Result<Option<String>> {
+        Ok(self.unmodified.program()?.map(|program| program.text().to_owned()))
     }
 
     fn loader(&self) -> Result<Option<PathBuf>> {
@@ -168,7 +190,8 @@ impl LaunchArgs {
 impl Launch {
     pub(super) fn simulation(&self, quoter_file: &Path) -> Result<Simulation> {
         let quoter = standby_pki::files::read_text(quoter_file)?.trim().to_owned();
-        Ok(Simulation { mrenclave: measure(&self.program, &self.trust_dir)?, quoter })
+        let mrenclave = measure(&self.program, &self.trust_dir, self.program_file.as_deref())?;
+        Ok(Simulation { mrenclave, quoter })
     }
 }
 
@@ -177,9 +200,10 @@ impl Launcher for Launch {
         // Nothing else of the wrapper's environment, which may hold the store's credentials.
         let only = |kept| std::env::vars_os().filter(move |(name, _)| name == kept);
         match &self.runner {
-            Runner::Native { arguments } => {
+            Runner::Native { arguments, environment } => {
                 let mut command = Command::new(&self.program);
                 command.args(arguments).env_clear().envs(only("LD_LIBRARY_PATH"));
+                command.envs(environment.iter().cloned());
                 // An instance has little parallel work, and each of glibc's arenas keeps what it has freed.
                 command.env(TRUST_DIR_VARIABLE, &self.trust_dir).env("MALLOC_ARENA_MAX", "1");
                 command
@@ -206,7 +230,7 @@ impl Launcher for Launch {
 }
 
 /// Measures a program and its roots, as the processor would.
-fn measure(program: &Path, trust_dir: &Path) -> Result<Digest> {
+fn measure(program: &Path, trust_dir: &Path, program_file: Option<&str>) -> Result<Digest> {
     let roots =
         [Purpose::Authority, Purpose::Clients].map(|purpose| trust_dir.join(purpose.roots_file()));
     let mut hashes = Vec::new();
@@ -214,6 +238,7 @@ fn measure(program: &Path, trust_dir: &Path) -> Result<Digest> {
         let hash = hash_file(path).with_context(|| format!("cannot read {}", path.display()))?;
         hashes.extend_from_slice(hash.as_ref());
     }
+    hashes.extend_from_slice(program_file.unwrap_or_default().as_bytes());
     Ok(Digest::of(&hashes))
 }
 

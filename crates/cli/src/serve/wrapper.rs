@@ -1,8 +1,9 @@
 //! `standby wrapper`.
 
-use std::{net::SocketAddr, path::PathBuf, time::Duration};
+use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::Result;
+use object_store::memory::InMemory;
 
 use super::{AdminPort, Pool, PoolArgs, announce, read_token};
 use crate::{listen, shutdown::Shutdown, store};
@@ -16,8 +17,8 @@ pub(crate) struct Args {
     #[arg(long, value_name = "DIR")]
     trust: PathBuf,
     /// Where every user's blobs are, for all wrappers: a directory, or s3://BUCKET/PREFIX
-    #[arg(long, value_name = "LOCATION")]
-    store: store::Location,
+    #[arg(long, value_name = "LOCATION", required_unless_present = "program")]
+    store: Option<store::Location>,
     /// Run in simulation mode, with the `simulator/quoter` file that `standby init` made
     #[arg(long, value_name = "FILE")]
     simulate: Option<PathBuf>,
@@ -48,7 +49,9 @@ pub(super) async fn run(args: Args) -> Result<()> {
     let admin = AdminPort::bind(args.admin, token.clone())?;
     let listener = listen::bind_async(args.listen, "--listen")?;
     let address = listener.local_addr()?;
-    let store = args.store.create()?;
+    // A program has its data in --data, and asks for no blob.
+    let store = args.store.map(|store| store.create()).transpose()?;
+    let store = store.unwrap_or_else(|| Arc::new(InMemory::new()));
     let pool = Pool::new(
         args.pool,
         app.name,

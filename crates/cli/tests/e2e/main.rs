@@ -19,6 +19,7 @@ mod openapi;
 mod other_clients;
 mod owner;
 mod pressure;
+mod programs;
 mod quotes;
 mod sessions;
 mod soak;

@@ -1,0 +1,96 @@
+//! The example, with a real Redis and its stock client.
+
+use std::net::TcpListener;
+
+use standby_testkit::{Signal, signal};
+
+use super::*;
+
+const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/redis/redis.toml");
+
+fn dev() -> Dev {
+    let example = fs::read_to_string(EXAMPLE).unwrap();
+    super::dev(&example.replace("idle = \"10s\"", "idle = \"1s\""), &[])
+}
+
+/// What `redis-cli` prints, with `user`'s certificate and `named` as the server's name.
+fn redis(dev: &Dev, user: &str, named: &str, command: &str) -> String {
+    let (profile, address) = (dev.profile(user, "customer"), dev.server.address);
+    let mut cli = Command::new("redis-cli");
+    cli.args(["--tls", "--sni", &format!("{named}.standby.localhost")]);
+    cli.args(["-h", &address.ip().to_string(), "-p", &address.port().to_string()]);
+    cli.current_dir(profile.dir())
+        .args(["--cacert", "ca.pem", "--cert", "cert.pem", "--key", "key.pem"]);
+    let outcome = Outcome::of(cli.args(command.split(' ')));
+    (outcome.stdout + &outcome.stderr).trim().to_owned()
+}
+
+#[test]
+#[ignore = "needs redis-server and redis-cli"]
+fn each_user_gets_a_waiting_redis_and_finds_their_keys_after_a_logout_or_a_kill() {
+    let dev = dev();
+    let ask = |user, command| redis(&dev, user, user, command);
+    let spare = dev.pids("state", "ready");
+    let mut held = Notes::bob(&dev);
+    assert_eq!(held.ask("PING\r"), "+PONG\r");
+    assert_eq!(dev.pids("user", "bob"), spare);
+    assert_eq!(ask("bob", "SET colour blue"), "OK");
+    assert_eq!(ask("eve", "GET colour"), "");
+    assert_eq!(ask("eve", "SET colour red"), "OK");
+    drop(held);
+    wait_until_gone(&dev, "bob");
+
+    let mut held = Notes::bob(&dev);
+    assert_eq!(held.ask("INCR visits\r"), ":1\r");
+    signal(dev.pids("user", "bob")[0], Signal::KILL);
+    wait_until_gone(&dev, "bob");
+    assert_eq!(ask("bob", "MGET colour visits"), "blue\n1");
+    assert_eq!(ask("eve", "GET colour"), "red");
+    assert!(
+        !dev.standby.line(&format!("status --admin={}", dev.server.admin)).ok().contains("trouble")
+    );
+    assert!(!dev.server.log().to_lowercase().contains("accept connections"));
+}
+
+#[test]
+#[ignore = "needs redis-server and redis-cli"]
+fn neither_a_name_nor_a_command_reaches_another_users_redis() {
+    let dev = dev();
+    let (mut bob, mut eve) = (Notes::bob(&dev), Notes::of(&dev.profile("eve", "customer")));
+    assert_eq!([bob.ask("SET colour blue\r"), eve.ask("SET k v\r")], ["+OK\r"; 2]);
+    let refusal = redis(&dev, "eve", "bob", "GET colour");
+    assert!(!refusal.contains("blue") && refusal.to_lowercase().contains("error"), "{refusal}");
+
+    // Stands where a neighbour's port would be, if the example opened any.
+    let neighbour = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (port, bobs) = (neighbour.local_addr().unwrap().port(), dev.path("data/redis/users/bob"));
+    let ask = |command: &str| redis(&dev, "eve", "eve", command);
+    for command in [
+        &format!("CONFIG SET dir {}", bobs.display()),
+        "CONFIG GET dir",
+        "DEBUG LOADAOF",
+        "MODULE LOAD ./none.so",
+        &format!("REPLICAOF 127.0.0.1 {port}"),
+        &format!("SLAVEOF 127.0.0.1 {port}"),
+        &format!("MIGRATE 127.0.0.1 {port} k 0 100"),
+        "FAILOVER",
+        "ACL SETUSER default +@all",
+        "ACL LIST",
+        "EVAL return 0",
+        "FUNCTION LOAD x",
+        "RESTORE k 0 x",
+        "SAVE",
+        "SHUTDOWN",
+    ] {
+        let answer = ask(command);
+        assert!(
+            answer.starts_with("NOPERM") || answer.contains("not allowed"),
+            "{command}: {answer}"
+        );
+    }
+    assert!(ask("AUTH provision guess").starts_with("WRONGPASS"));
+    assert!(ask("INFO server").contains("tcp_port:0"));
+    neighbour.set_nonblocking(true).unwrap();
+    assert!(neighbour.accept().is_err());
+    assert_eq!(ask("KEYS *"), "k");
+}

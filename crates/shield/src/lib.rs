@@ -1,0 +1,28 @@
+//! Runs an unmodified program as a Standby instance, as a [`Program`] file describes it.
+//!
+//! ```text
+//! client ──TLS──▶ shield ──plain──▶ program
+//!                   └──▶ warden ──starts and ends──┘
+//! ```
+
+// From the outside in.
+mod start;
+
+mod passthrough;
+mod relay;
+mod shield;
+
+mod endpoint;
+mod output;
+mod steward;
+mod workspace;
+
+mod process;
+mod reaper;
+mod warden;
+
+mod board;
+mod program;
+
+pub use program::{Mistake, Program};
+pub use start::run;

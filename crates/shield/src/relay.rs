@@ -1,0 +1,81 @@
+//! One connection's bytes, both ways. Each direction ends by itself.
+
+use std::{io, time::Duration};
+
+use tokio::{
+    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, copy, sink, split},
+    sync::Notify,
+    time::{sleep, timeout},
+};
+
+use crate::board::Board;
+
+/// A TLS record's worth.
+const BUFFER_BYTES: usize = 16 << 10;
+/// How long the program gets to answer what it has, once a connection must end.
+const LAST_ANSWERS: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    /// A certificate is checked once for each connection, so this bounds what a revocation misses.
+    pub(crate) life: Duration,
+    pub(crate) quiet: Duration,
+}
+
+pub(crate) async fn relay(
+    client: impl AsyncRead + AsyncWrite,
+    program: impl AsyncRead + AsyncWrite,
+    limits: Limits,
+    board: &Board,
+) {
+    let (mut from_client, mut to_client) = split(client);
+    let (mut from_program, mut to_program) = split(program);
+    let (moved, over) = (Notify::new(), Notify::new());
+    let requests = async {
+        let pumping = async {
+            if pump(&mut from_client, &mut to_program, &moved).await.is_err() {
+                // Closing on a client that is still sending would lose the program's last words.
+                let _ = timeout(LAST_ANSWERS, copy(&mut from_client, &mut sink())).await;
+            }
+        };
+        tokio::select! {
+            () = pumping => {}
+            () = over.notified() => {}
+        }
+        let _ = to_program.shutdown().await;
+        Ok(())
+    };
+    let answers = async {
+        pump(&mut from_program, &mut to_client, &moved).await?;
+        to_client.shutdown().await
+    };
+    let expiry = async {
+        tokio::select! {
+            () = sleep(limits.life) => {}
+            () = async { while timeout(limits.quiet, moved.notified()).await.is_ok() {} } => {}
+            () = board.until(|state| state.is_ending) => {}
+        }
+        over.notify_one();
+        sleep(LAST_ANSWERS).await;
+    };
+    tokio::select! {
+        _ = async { tokio::try_join!(requests, answers) } => {}
+        () = expiry => {}
+    }
+}
+
+/// Fails only if `to` does. Many clients half-close without TLS's notice, so any end of `from` is
+/// its end.
+async fn pump(
+    from: &mut (impl AsyncRead + Unpin),
+    to: &mut (impl AsyncWrite + Unpin),
+    moved: &Notify,
+) -> io::Result<()> {
+    let mut buffer = vec![0; BUFFER_BYTES];
+    while let Ok(read @ 1..) = from.read(&mut buffer).await {
+        to.write_all(&buffer[..read]).await?;
+        to.flush().await?;
+        moved.notify_one();
+    }
+    Ok(())
+}

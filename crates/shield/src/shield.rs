@@ -1,0 +1,184 @@
+//! Who gets through to the program, and for how long the instance is wanted.
+
+use std::{sync::Arc, time::Duration};
+
+use standby_instance::{Authenticated, Hello, Lease, Presence, Service, linger};
+use standby_proto::{
+    UserName,
+    authority::{Call, Reply},
+    instance::{Report, Settings},
+    storage::Contents,
+};
+use tokio::{
+    io::AsyncWriteExt,
+    sync::{Notify, Semaphore, watch},
+    task::spawn_blocking,
+    time::{Instant, timeout},
+};
+
+use crate::{
+    board::Board,
+    endpoint::Endpoint,
+    passthrough::{self, Relaying},
+    program::Program,
+    relay::{Limits, relay},
+};
+
+/// How long a connection waits for the authority's word, behind the user's other connections.
+const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
+const GOODBYE_TIMEOUT: Duration = Duration::from_secs(1);
+const LONGEST_SESSION: Duration = Duration::from_secs(366 * 24 * 3600);
+
+pub(crate) struct Shield {
+    program: Arc<Program>,
+    board: Arc<Board>,
+    endpoint: Arc<Endpoint>,
+    /// `None` if the program ends TLS itself.
+    lease: Option<Arc<Lease>>,
+    limits: Limits,
+    /// One check at a time, which leaves a thread for the lease's renewal.
+    checks: Arc<Semaphore>,
+}
+
+pub(crate) enum Client {
+    Shielded(Box<Authenticated>),
+    PassedThrough(Relaying),
+}
+
+impl Shield {
+    pub(crate) fn new(
+        program: Arc<Program>,
+        board: Arc<Board>,
+        endpoint: Arc<Endpoint>,
+        lease: Option<Arc<Lease>>,
+        settings: &Settings,
+    ) -> Self {
+        let limits = Limits {
+            life: settings.session_ttl.min(LONGEST_SESSION),
+            quiet: settings.idle_timeout.min(LONGEST_SESSION),
+        };
+        Self { program, board, endpoint, lease, limits, checks: Arc::new(Semaphore::new(1)) }
+    }
+
+    /// Returns whether the client got through.
+    async fn pass_on(&self, client: &mut Authenticated) -> bool {
+        let user = client.peer.client.user.clone();
+        let checked = timeout(CHECK_TIMEOUT, self.check(client)).await;
+        if let Err(reason) = checked.unwrap_or(Err("the authority is too slow".into())) {
+            tracing::info!(%user, "a connection is refused: {reason}");
+            return false;
+        }
+        let _attendance = self.board.attend();
+        self.board.change(|state| _ = state.user.get_or_insert(user));
+        self.board.until(|state| state.is_open || state.is_ending).await;
+        if self.is_ending() {
+            return false;
+        }
+        match self.endpoint.connect().await {
+            Ok(program) => {
+                relay(&mut client.stream, program, self.limits, &self.board).await;
+                true
+            }
+            Err(error) => {
+                self.board.fail(&format!("the program takes no connection: {error}"));
+                false
+            }
+        }
+    }
+
+    /// The handshake has proved the name. The authority adds expiry, revocation and erasure.
+    async fn check(&self, client: &Authenticated) -> Result<(), String> {
+        let role = &client.peer.client.role;
+        if !self.program.roles.contains(role) {
+            return Err(format!("{} has no role {role}", self.program.app));
+        }
+        let lease = self.lease.clone().ok_or("the instance was not admitted")?;
+        let login = Call::Login { chain: client.peer.chain.clone() };
+        let turn = self.checks.clone().acquire_owned().await;
+        let reply = spawn_blocking(move || (lease.call(login), turn).0).await;
+        match reply.map_err(|error| error.to_string())?.map_err(|refusal| refusal.message)? {
+            Reply::LoggedIn { head, .. } if head.contents != Contents::Erased => Ok(()),
+            Reply::LoggedIn { .. } => Err("the account is erased".into()),
+            _ => Err(standby_instance::unexpected().message),
+        }
+    }
+}
+
+impl Service for Shield {
+    type Client = Client;
+
+    fn lease(&self) -> Option<&Arc<Lease>> {
+        self.lease.as_ref()
+    }
+
+    fn changed(&self) -> &Notify {
+        &self.board.changed
+    }
+
+    async fn answer(self: Arc<Self>, hello: Hello, user: UserName) -> Option<Client> {
+        match &self.lease {
+            Some(lease) => {
+                let client = hello.answer(lease, user, Some(self.program.alpn.clone())).await?;
+                Some(Client::Shielded(Box::new(client)))
+            }
+            None => {
+                let board = self.board.clone();
+                let relaying = passthrough::answer(hello, user, &self.endpoint, self.limits, board);
+                relaying.await.map(Client::PassedThrough)
+            }
+        }
+    }
+
+    async fn serve(self: Arc<Self>, client: Client, _: watch::Receiver<()>) {
+        match client {
+            Client::Shielded(mut client) => {
+                if !self.pass_on(&mut client).await {
+                    let _ = timeout(GOODBYE_TIMEOUT, client.stream.shutdown()).await;
+                    // Apart, so that a refused client does not keep the instance.
+                    tokio::spawn(linger(client.stream.into_inner().0));
+                }
+            }
+            Client::PassedThrough(relaying) => {
+                let _attendance = self.board.attend();
+                relaying.await;
+            }
+        }
+    }
+
+    fn presence(&self) -> Presence {
+        let (now, idle) = (Instant::now(), self.program.idle.unwrap_or(self.limits.quiet));
+        self.board.read(|state| match state.last_seen + idle {
+            _ if state.user.is_none() || state.is_logged_out => Presence::Deserted,
+            _ if state.connections > 0 => Presence::Session(now + self.limits.life),
+            end if now < end => Presence::Session(end),
+            _ => Presence::Deserted,
+        })
+    }
+
+    fn reports(&self) -> Vec<Report> {
+        self.board.take_reports()
+    }
+
+    fn is_untouched(&self) -> bool {
+        self.board.read(|state| state.named.is_none())
+    }
+
+    fn end(&self) {
+        self.board.end();
+    }
+
+    fn is_ending(&self) -> bool {
+        self.board.read(|state| state.is_ending)
+            || self.lease.as_ref().is_some_and(|it| it.is_lost())
+    }
+
+    fn time_to_finish(&self) -> Option<Duration> {
+        Some(self.program.time_to_arrive() + self.program.time_to_leave())
+    }
+
+    async fn finish(self: Arc<Self>, _: bool) {
+        self.board.change(|state| state.is_closed = true);
+        let finished = self.board.until(|state| state.is_finished);
+        let _ = timeout(self.time_to_finish().unwrap_or_default(), finished).await;
+    }
+}
