@@ -41,7 +41,8 @@ impl ProgramArgs {
         let Some(path) = &self.program else { return Ok(None) };
         if self.read.get().is_none() {
             let program = Program::parse(&files::read_text(path)?);
-            let _ = self.read.set(program.map(Box::new).with_context(|| path.display().to_string())?);
+            let _ =
+                self.read.set(program.map(Box::new).with_context(|| path.display().to_string())?);
         }
         Ok(self.read.get().map(Box::as_ref))
     }
