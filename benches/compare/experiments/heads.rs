@@ -14,8 +14,9 @@ use crate::{
     site::side_by_side,
 };
 
-/// Work for one user until a time. It returns how many milliseconds each operation took.
-type Work = fn(&Standby, &[SocketAddr], &str, Instant) -> Vec<f64>;
+/// Prepares one user's work, which is not timed.
+type Prepare = for<'a> fn(&'a Standby, &'a [SocketAddr], &'a str) -> Operation<'a>;
+type Operation<'a> = Box<dyn FnMut() + Send + 'a>;
 
 struct BackEnd {
     name: &'static str,
@@ -40,14 +41,14 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
         None => report.skipped("etcd", "it is not on the PATH"),
     }
     let mut rows = Vec::new();
-    let loads: [(_, Work, _); 3] =
+    let loads: [(_, Prepare, _); 3] =
         [("update", updates, 1), ("update", updates, most), ("session", sessions, most)];
-    for (operation, work, at_once) in loads {
+    for (operation, prepare, at_once) in loads {
         let mut figures = vec![Vec::new(); back_ends.len()];
         for _ in 0..rounds {
             for (back_end, figures) in back_ends.iter().zip(&mut figures) {
                 figures.push(back_end.measure(
-                    work,
+                    prepare,
                     &users[..at_once],
                     bench.seconds(0.1, 2., 10.),
                 ));
@@ -76,7 +77,7 @@ impl BackEnd {
     }
 
     /// Operations a second, and for each its time and the CPU of the authority and of etcd.
-    fn measure(&self, work: Work, users: &[String], length: Duration) -> [f64; 4] {
+    fn measure(&self, prepare: Prepare, users: &[String], length: Duration) -> [f64; 4] {
         let replicas = || self.replica.iter().chain([&self.cluster.authority]);
         let addresses: Vec<_> = replicas().map(|replica| replica.address).collect();
         let pids = [
@@ -84,8 +85,10 @@ impl BackEnd {
             self.etcd.iter().flat_map(Etcd::pids).collect(),
         ];
         let cpu = || pids.each_ref().map(|pids: &Vec<_>| process::total(pids, process::cpu));
-        let (standby, before, began) = (&self.cluster.standby, cpu(), Instant::now());
-        let times = side_by_side(users, |user| work(standby, &addresses, user, began + length));
+        let standby = &self.cluster.standby;
+        let operations = side_by_side(users, |user| prepare(standby, &addresses, user));
+        let (before, began) = (cpu(), Instant::now());
+        let times = side_by_side(operations, |operation| repeat(began + length, operation));
         let (times, took, after) = (times.concat(), began.elapsed(), cpu());
         let count = times.len() as f64;
         let each = |n: usize| (after[n] - before[n]).abs() * 1e3 / count;
@@ -93,19 +96,17 @@ impl BackEnd {
     }
 }
 
-fn updates(standby: &Standby, replicas: &[SocketAddr], user: &str, until: Instant) -> Vec<f64> {
+/// A swap fails the run unless the one before it is still the head.
+fn updates<'a>(standby: &'a Standby, replicas: &'a [SocketAddr], user: &'a str) -> Operation<'a> {
     let mut instance = StandIn::new(standby, replicas);
     assert!(instance.admit());
     let mut head = instance.login(user);
-    let times = repeat(until, || head = instance.swap(head));
-    assert_eq!(instance.login(user), head);
-    instance.release();
-    times
+    Box::new(move || head = instance.swap(head))
 }
 
-fn sessions(standby: &Standby, replicas: &[SocketAddr], user: &str, until: Instant) -> Vec<f64> {
+fn sessions<'a>(standby: &'a Standby, replicas: &'a [SocketAddr], user: &'a str) -> Operation<'a> {
     let mut last = None;
-    repeat(until, || {
+    Box::new(move || {
         let mut instance = StandIn::new(standby, replicas);
         assert!(instance.admit());
         let head = instance.login(user);
