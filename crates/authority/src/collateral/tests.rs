@@ -67,6 +67,17 @@ fn platform() -> (SimulatedPlatform, Vec<u8>, PlatformId) {
 }
 
 #[test]
+#[ignore = "needs STANDBY_TEST_DATA"]
+fn real_collateral_stops_verifying_at_the_expiry_that_is_shown() {
+    let read = |name| fs::read(standby_testkit::test_data(name)).unwrap();
+    let json = String::from_utf8(read("quotes/sgx_quote_collateral.json")).unwrap();
+    let (quote, collateral) = (read("quotes/sgx_quote"), Collateral::from_json(&json).unwrap());
+    let verifies = |at| standby_attest::Manufacturer::Intel.verify(&quote, &collateral, at).is_ok();
+    let at = super::expiry(&collateral).unwrap().as_secs();
+    assert!(verifies(at - 1) && !verifies(at + 1));
+}
+
+#[test]
 fn a_platform_shows_its_earliest_expiry_for_as_long_as_it_is_in_use() {
     let (platform, _, id) = platform();
     let json = platform.collateral.to_json();

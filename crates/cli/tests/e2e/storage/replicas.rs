@@ -1,19 +1,38 @@
 //! Replicas of the authority over etcd.
 
 use std::{
-    fs,
-    net::SocketAddr,
+    fs, io,
+    net::{Shutdown, SocketAddr, TcpListener, TcpStream},
     process::Command,
     sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
     thread,
 };
 
-use standby_testkit::{Cluster, Etcd, Server, Signal, StandIn, Standby, http_get, wait_until};
+use standby_testkit::{Cluster, Etcd, Raw, Server, Signal, StandIn, Standby, http_get, wait_until};
 
-use super::visitor::{Visitor, Writer};
-use crate::{AVERAGE, standby};
+use super::visitor::{METRICS, Visitor, Writer};
+use crate::{AVERAGE, readings, standby};
 
 const CAP: usize = 3;
+
+/// Two processes on one machine can share the file, which is enough for what their callers do.
+#[test]
+fn a_session_outlives_its_replica_behind_one_balanced_address() {
+    let mut cluster = Cluster::start(standby(), &[&[]]);
+    cluster.add_users(&["bob"]);
+    let mut doomed = cluster.start_replica();
+    let balanced = format!("--authority={}", balance([doomed.address, cluster.authority.address]));
+    cluster.wrappers[0].arguments[1].clone_from(&balanced);
+    cluster.wrappers[0].restart();
+    let mut bob = Raw::logged_in(&cluster.profile("bob", "customer"));
+    doomed.kill();
+    bob.post(METRICS, &readings(0..10, 1.0)).ok();
+    let swaps = r#"standby_authority_requests_total{request="swap_head",outcome="ok"}"#;
+    assert_eq!(cluster.authority.metric(swaps), 1.0);
+    assert!(
+        cluster.standby.line(&format!("lease list --dir=keys {balanced}")).ok().contains("bob")
+    );
+}
 
 #[test]
 #[ignore = "needs etcd on the PATH"]
@@ -137,6 +156,28 @@ fn moved_state_is_whole_and_unreadable_in_etcd_and_refused_if_altered_or_swapped
     }
     heads.iter().zip(&values).for_each(|(key, value)| etcd.put(key, value));
     assert_eq!(visitor(&cluster, users[0]).average(), (10, 1.0));
+}
+
+/// Passes each connection to the first of `replicas` that takes it.
+fn balance(replicas: [SocketAddr; 2]) -> SocketAddr {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    let pass = |from: &TcpStream, to: &TcpStream| {
+        let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
+        thread::spawn(move || {
+            _ = io::copy(&mut from, &mut to);
+            _ = to.shutdown(Shutdown::Both);
+        });
+    };
+    thread::spawn(move || {
+        for caller in listener.incoming().flatten() {
+            if let Ok(replica) = TcpStream::connect(&replicas[..]) {
+                pass(&caller, &replica);
+                pass(&replica, &caller);
+            }
+        }
+    });
+    address
 }
 
 /// Stand-ins that compete for the leases which the test's own leaves over.
