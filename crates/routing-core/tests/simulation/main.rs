@@ -2,6 +2,7 @@
 
 mod chaos;
 mod fairness;
+mod finishing;
 mod lifecycle;
 mod sizing;
 mod world;

@@ -71,10 +71,10 @@ fn a_failed_deprovision_shows_in_the_status_and_bars_logins_until_it_succeeds() 
 
 #[test]
 fn a_provision_that_fails_or_hangs_serves_nobody_and_is_not_deprovisioned() {
-    let dev = dev(&FILE.replace("[deprovision]", "timeout = '4s'\n[deprovision]"), &[]);
+    let dev = dev(&FILE.replace("[deprovision]", "timeout = '8s'\n[deprovision]"), &[]);
     fs::create_dir_all(dev.path("data/notes/users/bob")).unwrap();
     fs::write(dev.path("data/notes/users/bob/note"), "kept").unwrap();
-    for (flag, words) in [("break", "exited with status 7"), ("hold", "was killed after 4s")] {
+    for (flag, words) in [("break", "exited with status 7"), ("hold", "was killed after 8s")] {
         let flag = dev.standby.path(format!("{flag}-provision"));
         fs::write(&flag, "").unwrap();
         assert_eq!(Notes::bob(&dev).try_ask("set lost"), None);

@@ -94,3 +94,15 @@ fn neither_a_name_nor_a_command_reaches_another_users_redis() {
     assert!(neighbour.accept().is_err());
     assert_eq!(ask("KEYS *"), "k");
 }
+
+#[test]
+#[ignore = "needs redis-server and redis-cli"]
+fn a_redis_on_a_tcp_port_saves_on_sigterm_and_the_next_one_reads_that() {
+    let file = "app = 'redis'\n[session]\nidle = '100ms'\n[program]\nstart = 'after-provision'\n\
+        command = ['redis-server', '--bind', '127.0.0.1', '--port', '{port}', '--dir', '{data}']";
+    let dev = super::dev(file, &[]);
+    assert_eq!(redis(&dev, "bob", "bob", "SET colour blue"), "OK");
+    wait_until_gone(&dev, "bob");
+    assert_eq!(redis(&dev, "eve", "eve", "GET colour"), "");
+    assert_eq!(redis(&dev, "bob", "bob", "GET colour"), "blue");
+}
