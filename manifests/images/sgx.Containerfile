@@ -7,7 +7,8 @@ ARG BASE
 FROM ${BASE}
 
 COPY standby /usr/local/bin/standby
-COPY enclave /opt/standby/enclave
+# Readable whatever their modes, by Gramine and by the search for a stray key.
+COPY --chown=65532:65532 enclave /opt/standby/enclave
 USER 65532:65532
 # Gramine's loader is measured but comes from BASE. Signing again, with a key that is thrown away,
 # shows whether this image would launch the enclave that was signed.

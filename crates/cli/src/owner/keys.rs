@@ -48,7 +48,8 @@ enum Action {
 pub(super) fn init(args: &InitArgs) -> Result<()> {
     let platform = if args.simulated { Platform::Simulated } else { Platform::Sgx };
     Deployment::at(&args.dir).create(&args.domain, &args.app, platform, now())?;
-    files::write_private(&args.dir.join("token"), format!("{}\n", *Secret::random().expose_hex()))?;
+    // No newline: from a Kubernetes Secret, Prometheus would put it in the header.
+    files::write_private(&args.dir.join("token"), Secret::random().expose_hex())?;
     say!(
         "Made a deployment in {}:
   owner/, policy.toml  keep offline, with a copy: no vault opens without the policy's secrets
