@@ -140,3 +140,15 @@ networkPolicy:
   adminFrom: []
   # Those, beside the wrappers, that may reach an authority in the cluster.
   authorityFrom: []
+
+# A scrape must carry the token, and come from networkPolicy.adminFrom.
+monitoring:
+  # prometheus.io/scrape and its kin, on the Pods.
+  scrapeAnnotations: false
+  # These two need the Prometheus operator.
+  podMonitor: false
+  prometheusRule: false
+  # A ConfigMap that Grafana's sidecar finds.
+  dashboard: false
+  # For those three objects, such as the label that your Prometheus selects by.
+  labels: {}

@@ -5,6 +5,10 @@
 {{- if and (eq (last .) "wrapper") (eq $.Values.mode "sgx") -}}
 {{- $_ := set $annotations "sgx.intel.com/quote-provider" "aesmd" -}}
 {{- end -}}
+{{- $port := get (dict "router" "9180" "wrapper" "9181" "authority" "9182") (last .) -}}
+{{- if and $port $.Values.monitoring.scrapeAnnotations -}}
+{{- $_ := merge $annotations (dict "prometheus.io/scrape" "true" "prometheus.io/port" $port "prometheus.io/path" "/metrics") -}}
+{{- end -}}
 labels:
   {{- include "standby.labels" . | nindent 2 }}
 {{- with $annotations }}

@@ -12,6 +12,9 @@
 {{- if and $authority.inCluster (eq .Values.mode "sgx") (not $authority.pccs.url) -}}
 {{- fail "an authority for SGX needs authority.pccs.url" -}}
 {{- end -}}
+{{- if and (or .Values.monitoring.podMonitor .Values.monitoring.scrapeAnnotations) .Values.networkPolicy.enabled (not .Values.networkPolicy.adminFrom) -}}
+{{- fail "the NetworkPolicies would keep Prometheus out: name it in networkPolicy.adminFrom" -}}
+{{- end -}}
 {{- if and (eq .Values.autoscaling.mode "scaler") (gt (int .Values.autoscaling.minReplicas) (int .Values.autoscaling.maxReplicas)) -}}
 {{- fail "autoscaling.minReplicas is above autoscaling.maxReplicas" -}}
 {{- end -}}
