@@ -75,17 +75,19 @@ struct Link {
 
 impl Link {
     async fn keep(self) {
-        let (mut pause, mut logged) = (FIRST_PAUSE, String::new());
+        let (mut pause, mut logged) = (FIRST_PAUSE, Vec::new());
         loop {
             let began = Instant::now();
             let Err(error) = self.follow().await;
             self.hub.detach(self.wrapper);
             self.hub.change(|dispatcher, now| dispatcher.wrapper_lost(now, self.wrapper));
             if began.elapsed() > SILENCE * 2 {
-                (pause, logged) = (FIRST_PAUSE, String::new());
+                (pause, logged) = (FIRST_PAUSE, Vec::new());
             }
-            if logged != error.to_string() {
-                logged = error.to_string();
+            // The last two, since a dead machine is by turns silent and unreachable.
+            if !logged.contains(&error.to_string()) {
+                logged.truncate(1);
+                logged.insert(0, error.to_string());
                 tracing::warn!(address = %self.address, %error, "cannot follow a wrapper; retrying");
             }
             sleep(pause).await;
