@@ -55,7 +55,12 @@ create_namespace() {
   kubectl label namespace "$namespace" pod-security.kubernetes.io/enforce=restricted
 }
 
+# A wrapper that keeps ending is not waited for.
 measure() {
+  local crash
+  crash=$(k get pods --selector app.kubernetes.io/component=wrapper --output \
+    'jsonpath={.items[*].status.containerStatuses[?(@.restartCount>1)].lastState.terminated.message}')
+  [[ -z $crash ]] || die "a wrapper cannot start: $crash" 2>&3
   k exec deployment/standby-wrapper -- standby enclave measure --trust /etc/standby/keys >"$dir/entry"
 }
 
@@ -75,7 +80,7 @@ install_simulation() {
   k create secret generic standby-authority --from-file "$keys/authority"
   release
   echo "Waiting for the Pods to start."
-  await 300 "a wrapper to start; see kubectl --namespace $namespace describe pods" measure
+  await 300 "a wrapper to start; see kubectl --namespace $namespace describe pods" measure 3>&2
   replace "$keys/policy.toml" enclaves "[$(cat "$dir/entry")]"
   rm "$dir/entry"
   k wait pods --selector app.kubernetes.io/component=authority --for condition=Ready --timeout 5m
