@@ -94,6 +94,11 @@ fn read_input() -> Result<String> {
         "the input is over the limit of {} MiB for one transaction: send it in parts",
         Sql::MAX_BODY_BYTES >> 20
     );
+    // To SQLite that is all one line, so its first comment would hide the rest.
+    ensure!(
+        bytes.contains(&b'\n') || !bytes.trim_ascii_end().contains(&b'\r'),
+        "the input's lines end in CR alone: save it with LF or CRLF"
+    );
     String::from_utf8(bytes).ok().context("the input is not text: save it as UTF-8")
 }
 
