@@ -11,7 +11,7 @@ use tokio::{
 };
 use tokio_rustls::{StartHandshake, server::TlsStream};
 
-use crate::{hello, lease::Lease};
+use crate::{hello, lease::Lease, task::erased};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(30);
 const LINGER: Duration = Duration::from_secs(5);
@@ -80,7 +80,7 @@ impl Hello {
             Ok(stream) => stream,
             Err((_, stream)) => {
                 // Apart, so that the reservation ends now and the client still sees the alert.
-                tokio::spawn(linger(stream));
+                tokio::spawn(erased(linger(stream)));
                 return None;
             }
         };

@@ -13,6 +13,7 @@ mod handshake;
 mod hello;
 
 mod service;
+mod task;
 
 pub use handshake::{Authenticated, Hello, Peer, linger};
 pub use lease::{Grant, Lease, unexpected};

@@ -20,6 +20,7 @@ use crate::{
     handshake::Hello,
     lease::Lease,
     service::{Presence, Service},
+    task::erased,
 };
 
 /// How long a reservation waits for its first connection.
@@ -69,7 +70,7 @@ pub(crate) async fn live<S: Service>(
 ) {
     let (retire, retiring) = watch::channel(false);
     if let Some(lease) = service.lease() {
-        tokio::spawn(keep_lease(service.clone(), lease.clone(), retire));
+        tokio::spawn(erased(keep_lease(service.clone(), lease.clone(), retire)));
     }
     let port = listener.local_addr().map_or(0, |address| address.port());
     let mut life = Life {
@@ -249,7 +250,7 @@ impl<S: Service> Life<S> {
                     self.bind(user, false);
                 }
                 let wind_down = self.wind_down.subscribe();
-                self.connections.spawn(self.service.clone().serve(client, wind_down));
+                self.connections.spawn(erased(self.service.clone().serve(client, wind_down)));
             }
             (None, Phase::Reserved { until, .. }) => *until = Instant::now(),
             (None, _) => {}
