@@ -4,18 +4,14 @@
 {{- $own := .Values.authority -}}
 {{- $etcd := $own.etcd.endpoints -}}
 apiVersion: apps/v1
-{{- /* A StatefulSet never runs two Pods on one SQLite file. */}}
-kind: {{ if $etcd }}Deployment{{ else }}StatefulSet{{ end }}
+{{- /* A StatefulSet never runs two Pods on one SQLite file, and gives replicas lasting names. */}}
+kind: StatefulSet
 metadata:
   {{- include "standby.metadata" $authority | nindent 2 }}
 spec:
   replicas: {{ int $own.replicas }}
-  {{- if $etcd }}
-  strategy:
-    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
-  {{- else }}
   serviceName: {{ $name }}
-  {{- end }}
+  podManagementPolicy: Parallel
   selector:
     matchLabels:
       {{- include "standby.selector" $authority | nindent 6 }}
@@ -58,11 +54,6 @@ spec:
           ports:
             - {name: authority, containerPort: 9443}
             - {name: admin, containerPort: 9182}
-          {{- if $etcd }}
-          lifecycle:
-            preStop:
-              sleep: {seconds: 5}
-          {{- end }}
           resources: {{ toJson $own.resources }}
           volumeMounts:
             - {{ include "standby.keysMount" . }}
@@ -102,4 +93,18 @@ spec:
     {{- include "standby.selector" $authority | nindent 4 }}
   ports:
     - {name: authority, port: 9443, targetPort: authority}
+{{- /* Behind one address, a caller could be sent to a dead replica time after time. */}}
+{{- if gt (int $own.replicas) 1 }}
+{{- range until (int $own.replicas) }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "standby.metadata" (list $ (printf "authority-%d" .)) | nindent 2 }}
+spec:
+  selector: {statefulset.kubernetes.io/pod-name: {{ $name }}-{{ . }}}
+  ports:
+    - {name: authority, port: 9443, targetPort: authority}
+{{- end }}
+{{- end }}
 {{- end }}

@@ -51,8 +51,14 @@ spec:
             - --token-file=/etc/standby/keys/token
             - --trust=/etc/standby/keys
             - {{ printf "--store=%s" ($s3.url | default "/var/lib/standby/store") | quote }}
-            {{- range .Values.authority.addresses | default (list (printf "%s-authority:9443" $name)) }}
-            - {{ printf "--authority=%s" . | quote }}
+            {{- if not .Values.authority.inCluster }}
+            - {{ printf "--authority=%s" (join "," .Values.authority.addresses) | quote }}
+            {{- else if gt (int .Values.authority.replicas) 1 }}
+            {{- range until (int .Values.authority.replicas) }}
+            - --authority={{ $name }}-authority-{{ . }}:9443
+            {{- end }}
+            {{- else }}
+            - --authority={{ $name }}-authority:9443
             {{- end }}
             - --standby={{ int .Values.wrapper.standby }}
             - --max={{ int .Values.wrapper.max }}
