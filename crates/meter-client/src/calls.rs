@@ -97,9 +97,9 @@ struct Written {
 
 /// A reply that holds one list.
 #[derive(Deserialize)]
-pub(crate) struct List<T> {
+struct List<T> {
     #[serde(alias = "buckets", alias = "devices", alias = "alarms", alias = "crossings")]
-    pub(crate) items: Vec<T>,
+    items: Vec<T>,
 }
 
 impl MeterSession for Session {

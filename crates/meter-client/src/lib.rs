@@ -14,4 +14,4 @@ pub use bucket::{Bucket, Summary};
 pub use calls::{Average, Device, MAX_BATCH, MeterSession, Page, Selection};
 pub use reading::Reading;
 pub use series::{Period, series};
-pub use watch::{News, Watch};
+pub use watch::{News, Seen, Watch};

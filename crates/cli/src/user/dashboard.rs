@@ -7,7 +7,7 @@ use std::{net::Ipv4Addr, time::Duration};
 use anyhow::{Context, Result};
 use serde_json::json;
 use standby_client::{Client, Error, Secret, Session};
-use standby_meter_client::{MeterSession, News, Watch};
+use standby_meter_client::{MeterSession, News, Seen, Watch};
 use tokio::{
     net::TcpListener,
     sync::{mpsc, watch},
@@ -52,10 +52,12 @@ pub(super) async fn run(args: Args) -> Result<()> {
         Ok(())
     });
     let following = until_stopped(&client, async |session| {
-        let mut watch = Watch::from_now();
+        let mut watch = Watch::new(Seen::default());
         loop {
             let live = !matches!(watch.next(session).await?, News::Away(_));
-            feed.send_modify(|feed| *feed = Feed { version: feed.version + 1, live });
+            if watch.backlog() == 0 {
+                feed.send_modify(|feed| *feed = Feed { version: feed.version + 1, live });
+            }
         }
     });
     tokio::select! {

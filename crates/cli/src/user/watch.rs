@@ -6,7 +6,7 @@ use std::{
 };
 
 use anyhow::Result;
-use standby_meter_client::{Crossing, News, Watch};
+use standby_meter_client::{News, Seen, Watch};
 use standby_pki::files;
 
 use super::{
@@ -15,8 +15,8 @@ use super::{
     times::ZoneArg,
 };
 
-/// In the profile: the last crossings that were shown.
-const BOOKMARK: &str = "watched";
+/// In the profile: the crossings that have been shown.
+pub(super) const BOOKMARK: &str = "watched";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -36,14 +36,13 @@ pub(super) async fn run(args: Args) -> Result<()> {
     let client = args.profile.client()?;
     let bookmark = client.profile().file(BOOKMARK);
     let saved = std::fs::read(&bookmark).ok().and_then(|json| serde_json::from_slice(&json).ok());
-    let mut watch = Watch::after(saved.filter(|_| !args.all).unwrap_or_default());
+    let mut watch = Watch::new(saved.filter(|_| !args.all).unwrap_or_default());
     until_stopped(&client, async |session| {
-        let (mut backlog_end, mut state) = (None, State::Starting);
+        let mut state = State::Starting;
         loop {
             match watch.next(session).await? {
-                News::Connected { backlog_end: end } => {
-                    backlog_end = end;
-                    if end.is_some() && state != State::Live {
+                News::Connected => {
+                    if watch.backlog() > 0 && state != State::Live {
                         note!("While you were away:");
                         state = State::CatchingUp;
                     }
@@ -57,8 +56,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
                         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(()),
                         written => written?,
                     }
-                    backlog_end = backlog_end.filter(|end| *end > crossing.id);
-                    if backlog_end.is_none() {
+                    if watch.backlog() == 0 {
                         save(&bookmark, watch.seen());
                     }
                 }
@@ -69,7 +67,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
                 }
                 _ => continue,
             }
-            if backlog_end.is_none() && state != State::Live {
+            if watch.backlog() == 0 && state != State::Live {
                 note!("Watching for crossings. Ctrl-C stops.");
                 state = State::Live;
             }
@@ -86,8 +84,8 @@ enum State {
     Away,
 }
 
-fn save(bookmark: &Path, seen: &[Crossing]) {
-    let json = serde_json::to_string(seen).expect("crossings are plain data");
+fn save(bookmark: &Path, seen: &Seen) {
+    let json = serde_json::to_string(seen).expect("numbers are plain data");
     if let Err(error) = files::write_private(bookmark, json) {
         note!("The next `watch` will show this again: {error}");
     }

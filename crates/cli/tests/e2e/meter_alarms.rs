@@ -68,14 +68,15 @@ fn watch_misses_nothing_when_ids_start_again_and_repeats_nothing_after_a_correct
     dev.standby.line("alarm add power 5").ok();
     [1, 3].into_iter().for_each(|minute| spike(&dev, minute, 6.0));
     assert_eq!(shown(), 2);
-    spike(&dev, 3, 1.0);
+    spike(&dev, 1, 1.0);
     assert_eq!(shown(), 0);
 
-    dev.standby.line("account erase --confirm=bob").ok();
+    // The second crossing comes again, with its old id, behind a new one.
+    dev.standby.line("user erase bob --yes").ok();
     dev.standby.line("user reopen bob").ok();
     dev.standby.line("alarm add power 5").ok();
-    [5, 7, 9].into_iter().for_each(|minute| spike(&dev, minute, 6.0));
-    assert_eq!(shown(), 3);
+    [-1, 3, 9].into_iter().for_each(|minute| spike(&dev, minute, 6.0));
+    assert_eq!(shown(), 2);
 }
 
 #[tokio::test]
