@@ -40,7 +40,8 @@ impl SelectionArgs {
         };
         let (from, to) = (parse(&self.from, "--from")?, parse(&self.to, "--to")?);
         if let Some((from, to)) = from.zip(to) {
-            ensure!(from <= to, "--from is later than --to");
+            let show = |time| self.zone.show(time, "%F %T %Z");
+            ensure!(from <= to, "--from is later than --to: {} against {}", show(from), show(to));
             if from == to {
                 note!("The range is empty: --to is exclusive, so name the day or month after.");
             }

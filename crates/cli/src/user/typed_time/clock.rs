@@ -2,10 +2,24 @@
 
 use jiff::civil::Time;
 
+const HALVES: [(&str, i8); 4] = [("am", 0), ("a.m.", 0), ("pm", 12), ("p.m.", 12)];
+
+/// The rest, and the zone or offset that follows a time such as `18:00`.
+pub(super) fn split_zone(text: &str) -> (&str, Option<&str>) {
+    let follows_clock = |rest: &str| rest.rsplit(' ').next().is_some_and(|word| word.contains(':'));
+    match text.rsplit_once(' ') {
+        Some((rest, zone))
+            if follows_clock(rest) && HALVES.iter().all(|(half, _)| zone != *half) =>
+        {
+            (rest, Some(zone))
+        }
+        _ => (text, None),
+    }
+}
+
 /// The day, and the time if there is one. `None` if the time is not a valid one.
 pub(super) fn split(text: &str) -> Option<(&str, Option<Time>)> {
-    let halves = [("am", 0), ("a.m.", 0), ("pm", 12), ("p.m.", 12)];
-    let half = halves.into_iter().find_map(|(name, hours)| Some((text.strip_suffix(name)?, hours)));
+    let half = HALVES.into_iter().find_map(|(name, hours)| Some((text.strip_suffix(name)?, hours)));
     let rest = half.map_or(text, |(rest, _)| rest.trim_end());
     let (day, clock) = match rest.rsplit_once(' ') {
         Some(parts) => parts,
