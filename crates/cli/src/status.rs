@@ -1,21 +1,29 @@
 //! `standby status`.
 
-use std::{path::PathBuf, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 use standby_sni_router::{Status, WrapperStatus};
 
-use crate::{output, serve::read_token};
+use crate::{
+    dev::{DEFAULT_DIR, Directory},
+    output,
+    serve::read_token,
+};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REPLY_BYTES: u64 = 64 << 20;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The admin address of `standby dev` or of a router
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:9180")]
-    admin: String,
+    /// The admin address of `standby dev` or of a router [default: that of the `dev` in .standby,
+    /// or 127.0.0.1:9180]
+    #[arg(long, value_name = "ADDR")]
+    admin: Option<String>,
     /// The file that holds its token, if it needs one
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
@@ -33,9 +41,13 @@ struct Reply {
 }
 
 pub(crate) fn run(args: &Args) -> Result<()> {
-    let text = fetch(args)?;
+    let admin = args.admin.clone().unwrap_or_else(|| {
+        let addresses = Directory::at(Path::new(DEFAULT_DIR)).addresses().ok().flatten();
+        addresses.map_or("127.0.0.1:9180".into(), |addresses| addresses.admin.to_string())
+    });
+    let text = fetch(&admin, args)?;
     let Reply { status, simulated } = serde_json::from_str(&text)
-        .with_context(|| format!("{} is not the admin address of a router", args.admin))?;
+        .with_context(|| format!("{admin} is not the admin address of a router"))?;
     if args.json {
         say!("{}", text.trim_end());
         return Ok(());
@@ -71,8 +83,8 @@ fn row(WrapperStatus { name, connected, pool, .. }: &WrapperStatus) -> [String; 
     [name.clone(), state.to_owned(), starting, ready, reserved, active, max]
 }
 
-fn fetch(args: &Args) -> Result<String> {
-    let address = args.admin.trim_start_matches("http://").trim_end_matches('/');
+fn fetch(admin: &str, args: &Args) -> Result<String> {
+    let address = admin.trim_start_matches("http://").trim_end_matches('/');
     let config =
         ureq::Agent::config_builder().timeout_global(Some(TIMEOUT)).proxy(None).max_redirects(0);
     let mut request = ureq::Agent::from(config.build()).get(format!("http://{address}/v1/status"));

@@ -14,6 +14,7 @@ mod sql;
 mod times;
 mod typed_time;
 mod watch;
+mod whole_file;
 
 use anyhow::Result;
 pub(crate) use average::describe as describe_average;

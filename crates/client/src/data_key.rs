@@ -13,7 +13,12 @@ use crate::{Error, Profile};
 const NEXT: &str = "data.key.next";
 
 pub(crate) fn current(profile: &Profile) -> Result<Secret, Error> {
-    read(&profile.file(Profile::DATA_KEY))
+    let path = profile.file(Profile::DATA_KEY);
+    if path.try_exists().is_ok_and(|exists| !exists) {
+        let remedy = "is missing: put a copy back, or use `standby key recover`";
+        return Err(FileError::in_file(&path)(remedy).into());
+    }
+    read(&path)
 }
 
 pub(crate) fn next(profile: &Profile) -> Result<Option<Secret>, Error> {

@@ -110,9 +110,9 @@ impl Service {
         let visit = visit?;
         let role = &peer.client.role;
         if !route.roles.contains(&role.as_str()) {
-            return Err(ErrorCode::Forbidden
-                .because(format!("a {role} may not {method} {path}"))
-                .into());
+            let others = route.roles.join(" or ");
+            let cause = format!("a {role} may not {method} {path}: use the profile of a {others}");
+            return Err(ErrorCode::Forbidden.because(cause).into());
         }
         fits?;
         let (handler, mut request) =

@@ -31,6 +31,8 @@ pub fn write_public(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), Error
 }
 
 fn write(path: &Path, contents: &[u8], mode: u32) -> io::Result<()> {
+    // A link is followed: its owner keeps the file elsewhere for a reason.
+    let path = &path.canonicalize().unwrap_or_else(|_| path.into());
     let dir = path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let mut file = NamedTempFile::new_in(dir).map_err(|error| io::Error::from(error.kind()))?;
     file.write_all(contents)?;

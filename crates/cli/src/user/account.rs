@@ -2,10 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use standby_client::{Client, Profile, UserName};
 
-use super::profile::{ProfileArg, in_session};
+use super::{
+    profile::{ProfileArg, in_session},
+    whole_file::WholeFile,
+};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -43,6 +46,8 @@ pub(super) async fn run(args: Args) -> Result<()> {
                 "this profile is {user}'s, not {confirm}'s: nothing was erased"
             );
             client.login().await?.erase_account().await?;
+            // It may never have been written.
+            let _ = std::fs::remove_file(client.profile().file(super::watch::BOOKMARK));
             say!("The data of {user} is erased.");
         }
         Action::Renew => {
@@ -55,17 +60,13 @@ pub(super) async fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-/// The file appears only once it is whole.
 async fn download(client: &Client, path: &Path) -> Result<()> {
     ensure!(!path.exists(), "{} exists already: name a new file", path.display());
-    let cannot_write = || format!("cannot write {}", path.display());
-    let absolute = std::path::absolute(path)?;
-    let mut file = tempfile::NamedTempFile::new_in(absolute.parent().unwrap_or(path))
-        .with_context(cannot_write)?;
+    let mut file = WholeFile::begin(path)?;
+    let draft = &mut file.draft;
     let len =
-        in_session(client, async |session| Ok(session.download_database(&mut file).await?)).await?;
-    file.as_file().sync_all().with_context(cannot_write)?;
-    file.persist_noclobber(path).with_context(cannot_write)?;
+        in_session(client, async |session| Ok(session.download_database(draft).await?)).await?;
+    file.finish()?;
     say!("Saved {len} bytes to {}. The file is not encrypted.", path.display());
     Ok(())
 }

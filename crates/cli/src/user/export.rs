@@ -2,6 +2,7 @@
 
 use std::{
     ffi::OsStr,
+    fs::File,
     io::{self, Write},
     path::{Path, PathBuf},
 };
@@ -12,13 +13,13 @@ use standby_meter_client::{
     MeterSession, Selection,
     export::{Format, Writer},
 };
-use tempfile::NamedTempFile;
 
 use crate::output::counted;
 
 use super::{
     profile::{ProfileArg, in_session},
     times::SelectionArgs,
+    whole_file::{WholeFile, cannot_write},
 };
 
 #[derive(clap::Args)]
@@ -47,26 +48,21 @@ pub(super) async fn run(args: Args) -> Result<()> {
     let export = async |out: &mut dyn Write| {
         in_session(&client, async |session| copy(session, &selection, format, out).await).await
     };
-    match args.output.as_deref().filter(|path| *path != Path::new("-")) {
+    match args.output.as_deref().filter(|path| !["-", "/dev/stdout"].map(Path::new).contains(path))
+    {
         None => export(&mut io::stdout()).await.map(drop).or_else(|error| {
             let kind = error.downcast_ref().map(io::Error::kind);
             if kind == Some(io::ErrorKind::BrokenPipe) { Ok(()) } else { Err(error) }
         }),
         Some(path) => {
-            let failure = || format!("cannot write {}", path.display());
             // A pipe or a device is written to, and never replaced.
             if path.metadata().is_ok_and(|existing| !existing.is_file()) {
-                return export(&mut std::fs::File::create(path).with_context(failure)?)
-                    .await
-                    .map(drop);
+                let mut device = File::create(path).with_context(|| cannot_write(path))?;
+                return export(&mut device).await.map(drop);
             }
-            // So that a failure leaves no half of an export, and an older one stays whole.
-            let dir = path.parent().filter(|dir| !dir.as_os_str().is_empty());
-            let mut file =
-                NamedTempFile::new_in(dir.unwrap_or(Path::new("."))).with_context(failure)?;
-            let count = export(&mut file).await?;
-            file.as_file().sync_all().with_context(failure)?;
-            file.persist(path).with_context(failure)?;
+            let mut file = WholeFile::begin(path)?;
+            let count = export(&mut file.draft).await?;
+            file.finish()?;
             note!("Wrote {} to {}", counted(count as u64, "reading"), path.display());
             Ok(())
         }

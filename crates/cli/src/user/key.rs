@@ -97,8 +97,12 @@ async fn add(client: &Client, name: &str, role: Role) -> Result<()> {
         writeln!(io::stdout(), "{}", *key.expose_hex())
             .and_then(|()| io::stdout().flush())
             .context("cannot print the key, so it was not added")?;
-        session.add_key(name, role, key).await.with_context(|| {
-            format!("the printed key works only if `standby key list` shows {name:?}")
+        session.add_key(name, role, key).await.map_err(|error| {
+            let outcome = match error.code() {
+                Some(ErrorCode::BadRequest) => "the printed key was not added".to_owned(),
+                _ => format!("the printed key works only if `standby key list` shows {name:?}"),
+            };
+            anyhow!(error).context(outcome)
         })
     })
     .await?;

@@ -84,8 +84,8 @@ fn a_file_with_a_bad_row_sends_nothing() {
 #[test]
 fn status_shows_the_pools_and_says_when_nothing_is_there() {
     let mut dev = dev(&[]);
-    let status = format!("status --admin={}", dev.server.admin);
-    let table = dev.standby.line(&status).ok();
+    let status = "status";
+    let table = dev.standby.line(status).ok();
     assert!(table.contains("wrapper-2  serving") && table.contains("Simulation mode"), "{table}");
     let json = dev.standby.line(&format!("{status} --json")).json();
     assert_eq!((&json["queued"], json["instances"].as_array().unwrap().len()), (&0.into(), 4));

@@ -56,6 +56,9 @@ fn an_export_of_several_pages_imports_as_the_same_readings_in_every_format() {
     dev.standby
         .line("export --output=all.xlsx --profile=.standby/users/bob/customer")
         .fails_with("cannot write .xlsx");
+    std::os::unix::fs::symlink("all.csv", dev.standby.path("link.jsonl")).unwrap();
+    run("export --output=link.jsonl", "bob");
+    assert!(std::fs::read_to_string(dev.standby.path("all.csv")).unwrap() == original);
     let chosen = run("export --format=json --to=2021", "bob");
     assert_eq!(serde_json::from_str::<Value>(&chosen).unwrap(), odd);
 }

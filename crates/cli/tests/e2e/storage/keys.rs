@@ -94,6 +94,7 @@ fn a_recovery_key_replaces_a_lost_key_until_it_is_revoked() {
     thief.post(METRICS, &readings(0..2, 1.0)).ok();
     fs::write(dev.standby.path("paper"), dev.standby.line("key recovery").ok()).unwrap();
     dev.standby.run(&["key", "add", ""]).fails_with("error: a key's name has");
+    assert!(dev.standby.line("key add a --role=admin").stderr.contains("was not added"));
     let recover = || {
         let paper = File::open(dev.standby.path("paper")).unwrap();
         Outcome::of(dev.standby.command(&["key", "recover"]).stdin(paper))
