@@ -277,7 +277,7 @@ async fn keep_lease(service: Arc<impl Service>, lease: Arc<Lease>, retire: watch
     let mut renewed = Instant::now();
     // Instances that started together should not all renew together.
     let spread = f64::from(standby_proto::random_bytes::<1>()[0]) / 256.0;
-    let mut pause = (life / 4).mul_f64(1.0 + spread);
+    let mut pause = (life / 3).mul_f64(1.0 - spread);
     while renewed.elapsed() < life && !service.is_ending() {
         sleep(pause).await;
         let lease = lease.clone();

@@ -5,6 +5,7 @@ use std::{
     io::{self, BufRead, Read},
     process,
     sync::Arc,
+    time::Duration,
 };
 
 use standby_proto::instance::{Boot, InstanceProtocol, MAX_BOOT_BYTES, Report};
@@ -42,6 +43,8 @@ fn serve<S: Service>(
         .enable_all()
         // One more than the service can take, so that the lease is always renewed.
         .max_blocking_threads(threads + 1)
+        // A login should not have to wait for a new thread.
+        .thread_keep_alive(Duration::from_secs(24 * 3600))
         .thread_stack_size(THREAD_STACK_BYTES)
         .build()?;
     runtime.block_on(async {

@@ -95,7 +95,8 @@ impl Roster {
         self.by_state[state as usize].insert(id);
         let (wait, due) = match state {
             State::Starting => (START_DEADLINE, Due::GiveUp),
-            State::Ready => (PING_READY, Due::Ping),
+            // Instances that started together should not all be pinged together.
+            State::Ready => (PING_READY - PING_READY * (id.0 * 37 % 100) as u32 / 100, Due::Ping),
             State::Reserved => (PING_RESERVED, Due::Ping),
             State::Active => (PING_ACTIVE, Due::Ping),
             State::Leaving => (EXIT_DEADLINE, Due::Kill),
