@@ -2,9 +2,12 @@
 
 mod admissions;
 mod heads;
+mod idle;
+mod login;
 mod meters;
 mod pool;
 mod proxies;
+mod savings;
 mod scale;
 mod session_table;
 mod start;
@@ -12,6 +15,7 @@ mod storage;
 mod strategies;
 mod vault;
 
+pub(crate) use self::proxies::bare_relay;
 use crate::{bench::Bench, report::Report};
 
 type Experiment = fn(&Bench, &mut Report);
@@ -19,6 +23,9 @@ type Experiment = fn(&Bench, &mut Report);
 /// Those that make many files or sockets come last, since the kernel is busy with them afterwards.
 pub(crate) const ALL: &[(&str, Experiment)] = &[
     ("start", start::run),
+    ("login", login::run),
+    ("savings", savings::run),
+    ("idle", idle::run),
     ("strategies", strategies::run),
     ("meters", meters::run),
     ("pool", pool::run),

@@ -10,7 +10,7 @@ mod plot;
 mod process;
 mod site;
 
-use std::{path::PathBuf, time::Instant};
+use std::{net::SocketAddr, path::PathBuf, time::Instant};
 
 use bench::{Bench, Length};
 use clap::{Parser, builder::PossibleValuesParser};
@@ -36,10 +36,16 @@ struct Arguments {
     /// `cargo bench` passes this, and `cargo test` does not.
     #[arg(long, hide = true)]
     bench: bool,
+    /// Become the bare relay of `proxies`.
+    #[arg(long, hide = true, num_args = 2, value_names = ["FROM", "TO"])]
+    relay: Vec<SocketAddr>,
 }
 
 fn main() {
-    let Arguments { names, full, tiny, out, bench } = Arguments::parse();
+    let Arguments { names, full, tiny, out, bench, relay } = Arguments::parse();
+    if let [from, to] = relay[..] {
+        return experiments::bare_relay(from, to).unwrap();
+    }
     let length = match (full, tiny || !bench) {
         (true, _) => Length::Full,
         (_, true) => Length::Tiny,

@@ -1,6 +1,6 @@
 //! What Linux says that a process has used. Elsewhere, or once it has gone, the answer is NaN.
 
-use std::fs;
+use std::{collections::HashMap, ffi::OsString, fs};
 
 use rustix::time::{ClockId, clock_gettime};
 
@@ -8,17 +8,27 @@ pub(crate) const MB: f64 = 1024.0 * 1024.0;
 
 /// Seconds of CPU, in user and kernel mode.
 pub(crate) fn cpu(pid: u32) -> f64 {
-    // The first is exact but forgets threads that have ended. The second counts in ticks.
-    live_threads_cpu(pid).max(ticks(pid, 11))
+    live_threads_cpu(pid).max(ticked_cpu(pid))
+}
+
+/// Seconds of CPU of every thread that it has had, to the clock's tick.
+pub(crate) fn ticked_cpu(pid: u32) -> f64 {
+    ticks(pid, 11)
 }
 
 /// Seconds of CPU of the threads that are still running, to the nanosecond.
 pub(crate) fn live_threads_cpu(pid: u32) -> f64 {
-    let Ok(threads) = fs::read_dir(format!("/proc/{pid}/task")) else { return f64::NAN };
-    let nanos = threads.flatten().filter_map(|thread| {
-        fs::read_to_string(thread.path().join("schedstat")).ok()?.split(' ').next()?.parse().ok()
-    });
-    nanos.reduce(|a: f64, b| a + b).unwrap_or(f64::NAN) / 1e9
+    cpu_by_thread(pid).into_values().reduce(|a, b| a + b).unwrap_or(f64::NAN)
+}
+
+/// The same, by each thread's id.
+pub(crate) fn cpu_by_thread(pid: u32) -> HashMap<OsString, f64> {
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let seconds = |thread: fs::DirEntry| {
+        let figures = fs::read_to_string(thread.path().join("schedstat")).ok()?;
+        Some((thread.file_name(), figures.split(' ').next()?.parse::<f64>().ok()? / 1e9))
+    };
+    threads.filter_map(seconds).collect()
 }
 
 /// Seconds of CPU of the children that it has reaped.

@@ -62,9 +62,10 @@ impl<'a> Site<'a> {
             let names = names.iter().map(String::as_str);
             standby.run(&["user", "add"].into_iter().chain(names).collect::<Vec<_>>()).ok();
         }
-        let fixed = ["--no-demo", "--wrappers=1", "--app-command=standby-meter", start.option()];
-        let dev =
-            Dev::start(standby, &fixed.into_iter().chain(options.split(' ')).collect::<Vec<_>>());
+        let fixed = ["--no-demo", "--app-command=standby-meter", start.option()];
+        let wrappers = (!options.contains("--wrappers")).then_some("--wrappers=1");
+        let options: Vec<_> = fixed.into_iter().chain(wrappers).chain(options.split(' ')).collect();
+        let dev = Dev::start(standby, &options);
         let profiles: Vec<_> = names.iter().map(|name| dev.path("users").join(name)).collect();
         Self { load: Load::new(&profiles).unwrap(), dev, bench }
     }
@@ -111,10 +112,12 @@ impl<'a> Site<'a> {
         self.dev.restart();
     }
 
-    /// Waits until no session is left and no instance is starting.
+    /// Waits until no session is left and no instance is starting. A resident's stays active.
     pub(crate) fn settle(&self) {
+        let is_trivial = self.dev.server.arguments.iter().any(|it| it == "--strategy=trivial");
+        let resting = if is_trivial { "active" } else { "ready" };
         wait_until("the pool to settle", || {
-            self.dev.instances().iter().all(|instance| instance["state"] == "ready")
+            self.dev.instances().iter().all(|instance| instance["state"] == resting)
         });
     }
 

@@ -1,13 +1,18 @@
 //! The three strategies under meters that log in, push their readings and log out.
 
-use standby_load::{Operation, Work, Workload};
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
+
+use standby_load::{Operation, Visit, Work, Workload};
 
 use super::strategies::{STRATEGIES, contenders, latency_row};
 use crate::{
     bench::{Bench, Length},
     plot::Plot,
-    report::Report,
-    site::{Start, side_by_side, times},
+    report::{Report, Target},
+    site::{Site, Start, side_by_side, times},
 };
 
 pub(super) fn run(bench: &Bench, report: &mut Report) {
@@ -26,12 +31,14 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
         if start == Start::Gramine && bench.length != Length::Full {
             continue;
         }
-        let sites = contenders(bench, start, users, users);
+        let sites = contenders(bench, start, users, users, 2);
         for hours in [1, 3, 12] {
             let (ramp, duration, turn, work) = (round, round, round, Work::Meter { hours });
             let visits =
                 Workload { users, active: 1.0, ramp, duration, turn, work }.visits().unwrap();
-            let outcomes = side_by_side(&sites, |site| {
+            let outcomes = side_by_side(sites.iter().enumerate(), |(index, site)| {
+                // Staggered, or three logins would always come at the same moment.
+                thread::sleep(round / (3 * users as u32) * index as u32);
                 let before = site.cpu();
                 (site.run(&visits), site.cpu() - before)
             });
@@ -57,4 +64,28 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
     report.csv("meters-latency", header, &rows);
     report.say("`meters-latency.csv` has the other percentiles.");
     report.plot("meters", &plot);
+    throughput(bench, report);
+}
+
+fn throughput(bench: &Bench, report: &mut Report) {
+    let (at_once, each) = bench.pick((2, 2), (8, 40), (8, 400));
+    let site = Site::start(bench, Start::Native, at_once, "--standby=2");
+    site.prepare(at_once);
+    site.settle();
+    let (at, stay, work) = (Duration::ZERO, Duration::ZERO, Work::Meter { hours: 4 });
+    let visits = (0..at_once * each).map(|index| Visit { user: index % at_once, at, stay, work });
+    // A login straight after a logout can find the old instance still there, and must not count.
+    let claims = || site.metrics(["standby_logins_total"])[0];
+    let (before, cpu, began) = (claims(), site.cpu(), Instant::now());
+    site.run(&visits.collect::<Vec<_>>());
+    site.settle();
+    let (seconds, sessions) = (began.elapsed().as_secs_f64(), claims() - before);
+    let row = row![sessions as usize, sessions / seconds, (site.cpu() - cpu) * 1e3 / sessions];
+    site.verify();
+    report.say(&format!(
+        "{at_once} meters push 960 readings again and again, each time to a new process with a \
+         native start. The load shares the machine."
+    ));
+    report.table("meters-rate", "Sessions|A second|CPU ms each", &[row]);
+    report.target("Whole meter sessions a second", sessions / seconds, Target::AtLeast(60.0));
 }

@@ -1,9 +1,11 @@
 //! The router beside HAProxy and nginx, one worker each, in front of the same stand-in instances.
 
 mod backend;
+mod bare;
 mod contenders;
 mod traffic;
 
+pub(crate) use self::bare::relay as bare_relay;
 use self::{backend::Backend, contenders::*};
 use crate::{
     bench::{Bench, median},
@@ -17,7 +19,8 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
         "The router beside HAProxy and nginx",
         "One worker each. Clients send real ClientHellos and then plain bytes, which **stand-ins** \
          for the instances and their wrapper answer. The CPU is the proxy's own, so it leaves out \
-         the manager that the Lua action asks. Each figure is the median of interleaved rounds.",
+         the manager that the Lua action asks. The bare relay is the floor: it passes bytes on, \
+         and parses, routes and times nothing. Each figure is the median of interleaved rounds.",
     );
     // On a thread of its own, so that no wake-up between the runtime's threads is in the way.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
@@ -42,41 +45,55 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
     let memory: Vec<_> = memory.collect();
 
     let (count, trips, mebibytes) =
-        bench.pick((32, 80, 4), (800, 4_000, 256), (4_000, 20_000, 1_024));
-    let running: Vec<_> = hellos.iter().cycle().take(count).cloned().collect();
-    let (mut rounds, mut claims) = (vec![Vec::new(); proxies.len()], Vec::new());
-    for round in 0..bench.pick(1, 7, 15) {
-        for (proxy, rounds) in proxies.iter().zip(&mut rounds) {
-            let (to, hello) = (proxy.address, &hellos[0]);
-            rounds.push([
-                cost(proxy, &|| runtime.block_on(traffic::connections(to, &running))) * 1e6
-                    / count as f64,
-                cost(proxy, &|| runtime.block_on(traffic::round_trips(to, hello, trips))) * 1e6
-                    / trips as f64,
-                cost(proxy, &|| runtime.block_on(traffic::bulk(to, hello, mebibytes)))
-                    * 1e3
-                    * 1024.0
-                    / mebibytes as f64,
-            ]);
+        bench.pick((32, 80, 4), (400, 4_000, 256), (2_000, 20_000, 1_024));
+    let (running, hello): (Vec<_>, _) =
+        (hellos.iter().cycle().take(count).cloned().collect(), &hellos[0]);
+    // The median of `rounds`, in which the proxies take turns in a new order each time.
+    let compare = |rounds: usize, work: &dyn Fn(&Proxy) -> f64| {
+        let (mut order, mut costs): (Vec<_>, _) =
+            ((0..proxies.len()).collect(), vec![Vec::new(); proxies.len()]);
+        for _ in 0..rounds {
+            fastrand::shuffle(&mut order);
+            order.iter().for_each(|&index| costs[index].push(work(&proxies[index])));
         }
-        let new: Vec<_> =
-            (0..count).map(|user| traffic::hello(&format!("new-{round}-{user}"))).collect();
-        let first = || runtime.block_on(traffic::connections(proxies[0].address, &new));
-        claims.push(cost(&proxies[0], &first) * 1e6 / count as f64);
-    }
+        costs.into_iter().map(median).collect::<Vec<_>>()
+    };
+    let connect = |proxy: &Proxy, hellos: &[Vec<u8>]| {
+        cost(proxy, &|| runtime.block_on(traffic::connections(proxy.address, hellos))) * 1e6
+            / count as f64
+    };
+    let connection = compare(bench.pick(1, 21, 41), &|proxy| connect(proxy, &running));
+    let trip = compare(bench.pick(1, 7, 15), &|proxy| {
+        cost(proxy, &|| runtime.block_on(traffic::round_trips(proxy.address, hello, trips))) * 1e6
+            / trips as f64
+    });
+    let gibibyte = compare(bench.pick(1, 5, 15), &|proxy| match proxy.name {
+        BARE => f64::NAN,
+        _ => {
+            cost(proxy, &|| runtime.block_on(traffic::bulk(proxy.address, hello, mebibytes)))
+                * 1e3
+                * 1024.0
+                / mebibytes as f64
+        }
+    });
+    let claims = (0..bench.pick(1, 7, 15)).map(|round| {
+        let hello = |user| traffic::hello(&format!("new-{round}-{user}"));
+        connect(&proxies[0], &(0..count).map(hello).collect::<Vec<_>>())
+    });
+    let claims: Vec<_> = claims.collect();
 
-    let figures: Vec<[f64; 4]> = (rounds.iter().zip(memory))
-        .map(|(rounds, memory)| {
-            let [a, b, c] = [0, 1, 2].map(|index| median(rounds.iter().map(|round| round[index])));
-            [a, b, c, if memory.is_finite() { memory } else { f64::NAN }]
-        })
+    let finite = |figure: f64| if figure.is_finite() { figure } else { f64::NAN };
+    let figures: Vec<_> = (0..proxies.len())
+        .map(|it| [connection[it], trip[it], gibibyte[it], finite(memory[it])])
         .collect();
     let mut plot = Plot::bars("CPU of each proxy, one worker", "times the router's");
     let mut rows = Vec::new();
     for (proxy, its) in proxies.iter().zip(&figures) {
         rows.push(row![proxy.name, proxy.version, its[0], its[1], its[2], its[3]]);
         for (index, group) in ["a connection", "a round trip", "a GiB"].into_iter().enumerate() {
-            plot.bar(proxy.name, group, its[index] / figures[0][index]);
+            if !its[index].is_nan() {
+                plot.bar(proxy.name, group, its[index] / figures[0][index]);
+            }
         }
     }
     let header = "Proxy|Version|CPU µs a connection|CPU µs a 64-byte round trip|CPU ms a GiB|Bytes an idle connection";
@@ -84,6 +101,20 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
     report.say("A session's first connection also claims an instance from the wrapper.");
     let header = "Router's CPU µs, first connection with its claim|Later connections";
     report.table("first-connection", header, &[row![median(claims), figures[0][0]]]);
+    let router = Proxy::router(bench, &backend, 2);
+    let before = process::cpu_by_thread(router.pid());
+    runtime.block_on(traffic::connections(router.address, &running));
+    runtime.block_on(traffic::round_trips(router.address, &hellos[0], trips));
+    let after = process::cpu_by_thread(router.pid());
+    let spent: Vec<_> =
+        after.iter().map(|(id, now)| now - before.get(id).unwrap_or(&0.0)).collect();
+    let busiest = spent.iter().copied().fold(f64::NAN, f64::max) / spent.iter().sum::<f64>();
+    report.say("With more threads, one accepts and deals the connections out to all.");
+    report.table(
+        "router-threads",
+        "Threads|Busiest thread's % of the CPU",
+        &[row![2, 100.0 * busiest]],
+    );
     report.plot("proxies", &plot);
     missing.iter().for_each(|(name, why)| report.skipped(name, why));
     if idle == 0 {

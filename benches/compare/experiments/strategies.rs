@@ -1,6 +1,6 @@
 //! `trivial`, `on-demand` and `standby` under the same customers.
 
-use std::time::Duration;
+use std::{thread, time::Duration};
 
 use standby_load::{Latencies, Operation, Sample, Visit, Work, Workload};
 
@@ -53,7 +53,8 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
         let is_brief = start == Start::Gramine && bench.length != Length::Full;
         let ratios: &[usize] =
             if is_brief { &[5] } else { bench.pick(&[50], &[5, 25, 50], &[5, 25, 50]) };
-        let sites = contenders(bench, start, users, if is_brief { users / 10 + 1 } else { users });
+        let sites =
+            contenders(bench, start, users, if is_brief { users / 10 + 1 } else { users }, 2);
         let title = |what| format!("{what}, {} start", start.name());
         let mut plots = [
             ("login", Plot::bars(&title("LOGIN p95"), "ms")),
@@ -65,7 +66,11 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
             let work = work(0, session);
             let (active, duration) = (percent as f64 / 100.0, session.mul_f64(1.5));
             let workload = Workload { users, active, ramp: session, duration, turn: session, work };
-            let outcomes = side_by_side(&sites, |site| measure(bench, site, workload));
+            let outcomes = side_by_side(sites.iter().enumerate(), |(index, site)| {
+                // Staggered, or three logins would always come at the same moment.
+                thread::sleep(session.div_f64(users as f64 * active * 3.0) * index as u32);
+                measure(bench, site, workload)
+            });
             let always_on = mean(outcomes[0].memory.iter().map(|memory| memory[0]));
             for (strategy, outcome) in STRATEGIES.into_iter().zip(outcomes) {
                 let heights =
@@ -95,15 +100,17 @@ pub(super) fn contenders(
     start: Start,
     users: usize,
     prepared: usize,
+    floor: usize,
 ) -> Vec<Site<'_>> {
     side_by_side(STRATEGIES, |strategy| {
         let max = users + 32;
-        let mut site =
-            Site::start(bench, start, users, &format!("--strategy={strategy} --max={max}"));
+        let options = format!("--strategy={strategy} --max={max} --standby={floor}");
+        let mut site = Site::start(bench, start, users, &options);
         site.prepare(prepared);
         if strategy == "standby" {
             site.restart(max);
         }
+        site.settle();
         site
     })
 }

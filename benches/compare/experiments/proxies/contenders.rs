@@ -16,6 +16,7 @@ pub(super) const LUA: &str = "HAProxy, Lua";
 pub(super) const MAP: &str = "HAProxy, map";
 pub(super) const SPLICE: &str = "HAProxy, splice";
 pub(super) const NGINX: &str = "nginx";
+pub(super) const BARE: &str = "bare relay";
 const NGINX_STREAM: &str = "/usr/lib/nginx/modules/ngx_stream_module.so";
 
 pub(super) struct Proxy {
@@ -27,13 +28,14 @@ pub(super) struct Proxy {
 }
 
 impl Proxy {
-    /// The router, then the peers that run here. Also the names of the others, and why they do not.
+    /// The router, the floor, then the peers that run here. Also the names of the others, and why they do not.
     pub(super) fn start_all(
         bench: &Bench,
         backend: &Backend,
         idle: usize,
     ) -> (Vec<Self>, Vec<(&'static str, String)>) {
-        let (mut proxies, mut missing) = (vec![Self::router(bench, backend)], Vec::new());
+        let (mut proxies, mut missing) =
+            (vec![Self::router(bench, backend, 1), Self::bare(backend)], Vec::new());
         for name in [LUA, MAP, SPLICE, NGINX] {
             match Self::peer(name, backend, idle + 100) {
                 Ok(proxy) => proxies.push(proxy),
@@ -47,11 +49,12 @@ impl Proxy {
         self.child.id()
     }
 
-    fn router(bench: &Bench, backend: &Backend) -> Self {
+    pub(super) fn router(bench: &Bench, backend: &Backend, threads: usize) -> Self {
         let (dir, admin) = (Standby::new(&bench.standby), own_address());
         let router =
             Self::spawn("standby router", env!("CARGO_PKG_VERSION").into(), dir, |dir, address| {
-                let mut command = dir.command(&["router", "--threads=1", "--domain", DOMAIN]);
+                let mut command = dir.command(&["router", "--domain", DOMAIN]);
+                command.arg(format!("--threads={threads}"));
                 command.arg(format!("--wrapper={}", backend.wrapper));
                 command.args([format!("--listen={address}"), format!("--admin={admin}")]);
                 command
@@ -59,6 +62,14 @@ impl Proxy {
         let router = router.unwrap();
         wait_until("the router", || http_get(admin, "/readyz").is_some());
         router
+    }
+
+    fn bare(backend: &Backend) -> Self {
+        let this = Standby::new(std::env::current_exe().unwrap());
+        let relay = |dir: &Standby, address: SocketAddr| {
+            dir.command(&["--relay", &address.to_string(), &backend.instance.to_string()])
+        };
+        Self::spawn(BARE, String::new(), this, relay).unwrap()
     }
 
     fn peer(name: &'static str, backend: &Backend, connections: usize) -> Result<Self, String> {

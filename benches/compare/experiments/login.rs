@@ -1,0 +1,91 @@
+//! One session at a time under each strategy, so that a difference is the strategy's alone.
+
+use std::time::Duration;
+
+use standby_load::{Latencies, Operation, Sample, Visit, Work};
+
+use super::strategies::{STRATEGIES, contenders, latency_row};
+use crate::{
+    bench::Bench,
+    report::{Report, Target},
+    site::{Site, Start},
+};
+
+const USERS: usize = 10;
+/// From one login to the next, within a round.
+const PACE: Duration = Duration::from_millis(50);
+const OTHERS: [Operation; 3] = [Operation::QueryAvg, Operation::Write, Operation::LongWrite];
+
+pub(super) fn run(bench: &Bench, report: &mut Report) {
+    report.section(
+        "A login by itself",
+        "The strategies take turns, and each has the machine to itself. A customer stays 40 ms \
+         and asks every 5 ms. Every other session is a meter's. LOGIN includes its handshake.",
+    );
+    let mut rows = Vec::new();
+    for start in [Start::Modelled, Start::Gramine] {
+        let is_modelled = start == Start::Modelled;
+        let samples = match Start::available().contains(&start) {
+            true => measure(bench, start),
+            false => Default::default(),
+        };
+        let of = |strategy: usize, operation| -> Vec<&Sample> {
+            samples[strategy].iter().filter(|it| it.operation == operation).collect()
+        };
+        for (index, strategy) in STRATEGIES.into_iter().enumerate() {
+            let key = row![start.name(), strategy];
+            rows.extend(Operation::ALL.iter().filter_map(|&it| latency_row(&key, &of(index, it))));
+        }
+        let times = |operation, percent| {
+            [0, 1, 2].map(|strategy| Latencies::from_iter(of(strategy, operation)).millis(percent))
+        };
+        let against_trivial = |[trivial, _, standby]: [f64; 3]| standby / trivial;
+        if is_modelled {
+            for (percent, most) in [(50, 1.25), (99, 2.0)] {
+                let ratio = against_trivial(times(Operation::Login, percent));
+                let what = format!("LOGIN p{percent}, times trivial's");
+                report.target(&what, ratio, Target::AtMost(most));
+            }
+            for operation in OTHERS {
+                let (what, p50) =
+                    (format!("{operation} p50, times trivial's"), times(operation, 50));
+                report.target(&what, against_trivial(p50), Target::AtMost(1.05));
+            }
+        }
+        let [_, on_demand, standby] = times(Operation::Login, 50);
+        let what = format!("LOGIN p50, times faster than on-demand, {}", start.name());
+        report.target(&what, on_demand / standby, Target::AtLeast(50.0));
+    }
+    report.table("login", "Start|Strategy|Operation|Count|p50 ms|p95 ms|p99 ms|Retries", &rows);
+}
+
+/// The samples of each strategy.
+fn measure(bench: &Bench, start: Start) -> [Vec<Sample>; 3] {
+    // A start under Gramine takes a core for longer than the pace, so it gets one session a round.
+    let (rounds, sessions) = match start {
+        Start::Gramine => (bench.pick(2, 20, 200), 1),
+        _ => (bench.pick(1, 20, 100), bench.pick(2, USERS, USERS)),
+    };
+    let users = bench.pick(2, USERS, USERS);
+    let sites = contenders(bench, start, users, users, sessions.max(2));
+    let mut samples = [const { Vec::new() }; 3];
+    for round in 0..rounds {
+        for ((strategy, site), samples) in STRATEGIES.iter().zip(&sites).zip(&mut samples) {
+            let count =
+                if *strategy == "on-demand" { usize::from(round % 4 == 0) } else { sessions };
+            let visit = |index| visit((round * sessions + index) % users, PACE * index as u32);
+            samples.extend(site.run(&(0..count).map(visit).collect::<Vec<_>>()).samples);
+            site.settle();
+        }
+    }
+    sites.iter().for_each(Site::verify);
+    samples
+}
+
+fn visit(user: usize, at: Duration) -> Visit {
+    let work = match user % 2 {
+        0 => Work::Customer { interval: Duration::from_millis(5), write_ratio: 0.5 },
+        _ => Work::Meter { hours: 1 },
+    };
+    Visit { user, at, stay: Duration::from_millis(40), work }
+}
