@@ -1,14 +1,18 @@
 //! The SQL application: a private SQLite database for each user, behind `POST /v1/sql`.
 
 mod batch;
+mod dump;
+mod functions;
 mod heap;
 mod limits;
+mod math;
 mod rules;
 mod script;
 mod tokens;
 mod transaction;
 mod value;
 
+pub use dump::{Unloadable, load_order};
 pub use script::{Piece, split};
 use standby_enclave_runtime::{App, Route};
 

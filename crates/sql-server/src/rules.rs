@@ -9,7 +9,7 @@ use crate::{
     tokens::{Kind, Token, tokens},
 };
 
-const RESERVED_PREFIX: &str = "_standby";
+pub(crate) const RESERVED_PREFIX: &str = "_standby";
 
 /// The one statement in `sql`, if it may run.
 pub(crate) fn check(sql: &str) -> Result<Piece<'_>, String> {

@@ -41,7 +41,9 @@ impl<'a> Piece<'a> {
     /// False only if it surely changes nothing.
     pub fn may_write(&self) -> bool {
         match self.verb().as_str() {
-            "SELECT" | "VALUES" | "EXPLAIN" | "PRAGMA" => false,
+            "SELECT" | "VALUES" => false,
+            // Outside a transaction, that setting could last into the next request.
+            "EXPLAIN" | "PRAGMA" => self.sql.to_ascii_lowercase().contains("defer_foreign_keys"),
             "WITH" => tokens(self.sql)
                 .any(|token| token.is_any(&["INSERT", "UPDATE", "DELETE", "REPLACE"])),
             _ => true,

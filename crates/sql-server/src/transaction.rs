@@ -9,6 +9,7 @@ use standby_enclave_runtime::{
 
 use crate::{
     batch::{Arguments, Batch, Statement},
+    functions,
     heap::{self, MAX_HEAP_BYTES},
     limits::{Limits, MAX_RESULT_BYTES, MAX_TIME, MAX_VALUE_BYTES, Output},
     rules,
@@ -34,6 +35,7 @@ pub(crate) fn run(request: &mut Request) -> Result<Reply, Error> {
 }
 
 fn results(db: &Connection, batch: &Batch) -> Result<Vec<u8>, Error> {
+    functions::begin_request(db)?;
     let limits = Limits::impose(db)?;
     let mut out = Output(br#"{"results":["#.to_vec());
     for (index, statement) in batch.statements.iter().enumerate() {

@@ -47,7 +47,9 @@ pub(crate) fn record(sql: &Connection, run: Run, parent: Option<u64>) -> rusqlit
         )?;
     }
     let row = (run.first_version.cast_signed(), run.id.cast_signed(), parent.map(u64::cast_signed));
-    sql.execute("INSERT INTO main._standby_history VALUES (?, ?, ?)", row).map(drop)
+    sql.execute("INSERT INTO main._standby_history VALUES (?, ?, ?)", row)?;
+    // Leaves `changes()` at zero, for the application's statements.
+    sql.execute_batch("DELETE FROM main._standby_history WHERE 0")
 }
 
 /// Looks up a receipt that is older than the latest run.

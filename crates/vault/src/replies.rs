@@ -58,8 +58,12 @@ pub(crate) fn record(sql: &Connection, once: Once, reply: &[u8]) -> rusqlite::Re
     sql.execute(
         "UPDATE main._standby_replies SET reply = NULL WHERE reply IS NOT NULL AND total <= ?",
         [total - MAX_REPLY_BYTES],
-    )
-    .map(drop)
+    )?;
+    if sql.changes() > 0 {
+        // Leaves `changes()` at zero, for the application's statements.
+        sql.execute_batch("DELETE FROM main._standby_replies WHERE 0")?;
+    }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -155,6 +155,10 @@ fn is_allowed(action: AuthAction<'_>) -> bool {
         Pragma { pragma_name, pragma_value } => {
             let among = |names: &[&str]| names.iter().any(|n| n.eq_ignore_ascii_case(pragma_name));
             match pragma_value {
+                // It lasts until the commit. Turning it off would forget the violations so far.
+                Some(value) if among(&["defer_foreign_keys"]) => {
+                    ["1", "on", "true", "yes"].iter().any(|on| on.eq_ignore_ascii_case(value))
+                }
                 Some(value) => among(REPORTS) && !is_reserved(value),
                 None => among(REPORTS) || among(READABLE),
             }

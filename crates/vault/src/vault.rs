@@ -109,8 +109,8 @@ impl Vault {
     /// fails under it, nothing is committed.
     ///
     /// `f` can use savepoints. It cannot begin or end a transaction, attach, vacuum, change a pragma
-    /// or touch a table whose name starts with `_standby`. Temporary tables and settings of the
-    /// connection last only until some call fails.
+    /// (but for turning on `defer_foreign_keys`) or touch a table whose name starts with `_standby`.
+    /// Temporary tables and settings of the connection last only until some call fails.
     pub fn write<T, E: From<Error>>(
         &mut self,
         f: impl FnOnce(&Connection) -> Result<T, E>,

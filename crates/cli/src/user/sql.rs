@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde_json::{Value, json};
 use standby_client::{Error, ErrorCode, Secret};
-use standby_sql_server::{Piece, Sql};
+use standby_sql_server::{Piece, Sql, split};
 
 use super::profile::{Interrupted, ProfileArg, in_session};
 use crate::output;
@@ -116,10 +116,11 @@ fn explain(error: anyhow::Error, script: &str, pieces: &[Piece]) -> anyhow::Erro
     }
     let placed = || {
         let (index, cause) = refusal.message.strip_prefix("statements[")?.split_once(']')?;
-        let index: usize = index.parse().ok()?;
-        let line = script[..pieces.get(index)?.start].matches('\n').count() + 1;
+        let start = pieces.get(index.parse::<usize>().ok()?)?.start;
+        let line = statements::line_at(script, start);
+        let number = split(script).take_while(|piece| piece.start <= start).count();
         let cause = output::printable(cause.trim_start_matches(['.', ':', ' ']));
-        Some(anyhow!("line {line}, statement {}: {cause}. Nothing was changed", index + 1))
+        Some(anyhow!("line {line}, statement {number}: {cause}. Nothing was changed"))
     };
     placed().unwrap_or(error)
 }

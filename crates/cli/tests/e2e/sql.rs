@@ -1,6 +1,8 @@
 //! The SQL application.
 
 mod command;
+mod dumps;
+mod functions;
 mod guards;
 mod retries;
 

@@ -1,13 +1,18 @@
 //! From a script and its values to a request's statements.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use serde_json::{Map, Value, json};
-use standby_sql_server::{Piece, split};
+use standby_sql_server::{Piece, load_order, split};
 
 /// A script is one transaction anyway, so BEGIN and COMMIT around the whole of it are left out.
 pub(super) fn of(script: &str) -> Result<Vec<Piece<'_>>> {
     let pieces: Vec<_> = split(script).collect();
     ensure!(!pieces.is_empty(), "there is no statement: give one, or send some on standard input");
+    let dump = load_order(&pieces)
+        .map_err(|fault| anyhow!("line {}: {}", line_at(script, fault.start), fault.cause))?;
+    if let Some(dump) = dump {
+        return Ok(dump);
+    }
     Ok(match pieces.as_slice() {
         [first, inner @ .., last]
             if first.verb() == "BEGIN" && matches!(last.verb().as_str(), "COMMIT" | "END") =>
@@ -16,6 +21,10 @@ pub(super) fn of(script: &str) -> Result<Vec<Piece<'_>>> {
         }
         _ => pieces,
     })
+}
+
+pub(super) fn line_at(script: &str, offset: usize) -> usize {
+    script[..offset].matches('\n').count() + 1
 }
 
 /// An array is dealt out in order. Of an object, each statement gets the names that it uses.

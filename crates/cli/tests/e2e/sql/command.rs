@@ -7,7 +7,7 @@ use standby_testkit::{Dev, Outcome};
 
 use super::{rows, start};
 
-fn piped(dev: &Dev, script: impl AsRef<[u8]>) -> Outcome {
+pub(super) fn piped(dev: &Dev, script: impl AsRef<[u8]>) -> Outcome {
     let path = dev.standby.path("script.sql");
     fs::write(&path, script).unwrap();
     Outcome::of(dev.standby.command(&["sql"]).stdin(File::open(path).unwrap()))
