@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use standby_authority::{Remote, now};
 use standby_proto::{
-    Digest,
+    AppName, Digest,
     operator::Account,
     storage::{BlobId, Contents, Head},
 };
@@ -27,6 +27,8 @@ pub struct BackedUp {
     pub blobs: usize,
     /// Those that the backup did not hold already.
     pub copied: usize,
+    /// Applications of which the backup holds no data, as is so for every unmodified program.
+    pub absent: Vec<AppName>,
 }
 
 /// Makes `backup` a copy of every account as it was at some moment of this call.
@@ -75,12 +77,14 @@ pub fn back_up(
 
     let (entries, copied): (Vec<_>, Vec<_>) = copies.into_iter().unzip();
     let manifest = Manifest::new(taken, secrets, entries);
+    let absent = manifest.absent(remote)?;
     manifest.write(backup)?;
     prune(backup, &manifest, held)?;
     Ok(BackedUp {
         accounts: manifest.accounts.len(),
         blobs: manifest.accounts.iter().map(|entry| entry.blobs.len()).sum(),
         copied: copied.into_iter().sum(),
+        absent,
     })
 }
 

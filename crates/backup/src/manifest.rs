@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use standby_authority::Remote;
 use standby_proto::{
-    Digest,
+    AppName, Digest,
     operator::Account,
     storage::{BlobId, Head},
 };
@@ -46,6 +46,16 @@ impl Manifest {
             )));
         }
         Ok(())
+    }
+
+    /// The policy's applications of which it has no blob.
+    pub(crate) fn absent(&self, remote: &mut Remote) -> Result<Vec<AppName>, Error> {
+        let apps = remote.summary()?.policy.into_iter().flat_map(|policy| policy.apps);
+        let saved = || self.accounts.iter().filter(|entry| !entry.blobs.is_empty());
+        Ok(apps
+            .map(|app| app.name)
+            .filter(|app| saved().all(|it| it.account.app != *app))
+            .collect())
     }
 
     /// `None` if no backup has been completed there.

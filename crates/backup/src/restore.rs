@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use standby_authority::Remote;
 use standby_proto::{
-    Digest,
+    AppName, Digest,
     operator::Account,
     storage::{Contents, Head, RootRef},
 };
@@ -31,6 +31,8 @@ pub struct Restored {
     /// Accounts with a database neither in the backup nor in the store. They start again.
     pub empty: usize,
     pub doubts: Vec<Doubt>,
+    /// Applications of which the backup holds no data, as is so for every unmodified program.
+    pub absent: Vec<AppName>,
 }
 
 /// Puts every database in `backup` back, and begins an epoch in which they are the latest.
@@ -41,6 +43,7 @@ pub fn restore(remote: &mut Remote, store: &Store, backup: &Store) -> Result<Res
         Error::Refused(format!("{backup} holds no complete backup: it has no manifest.json"))
     })?;
     manifest.check_deployment(backup, &secret_ids(remote)?)?;
+    let absent = manifest.absent(remote)?;
     let saved: BTreeMap<_, _> = manifest.accounts.iter().map(|e| (&e.account, e)).collect();
     let mut pause = Pause::start(remote, DEFAULT_TERM)?;
     let (_, before) = current_heads(pause.remote)?;
@@ -62,7 +65,7 @@ pub fn restore(remote: &mut Remote, store: &Store, backup: &Store) -> Result<Res
     let (replaces, current) = current_heads(pause.remote)?;
     wanted.retain(|entry| is_wanted(entry, current.get(&entry.account)));
     let restored: BTreeSet<_> = wanted.iter().map(|entry| &entry.account).collect();
-    let mut report = Restored { taken: manifest.taken, ..Restored::default() };
+    let mut report = Restored { taken: manifest.taken, absent, ..Restored::default() };
     let mut heads = Vec::new();
     let accounts = saved.keys().copied().chain(current.keys()).chain(stored.keys());
     for account in accounts.collect::<BTreeSet<_>>() {

@@ -22,6 +22,10 @@ pub(crate) struct State {
     pub(crate) named: Option<UserName>,
     /// Who has proved that the instance is theirs. Nothing is provisioned before that.
     pub(crate) user: Option<UserName>,
+    /// The latest version of their head. Only erasing and reopening raise it.
+    pub(crate) version: Option<u64>,
+    /// The account has been erased since this instance became theirs.
+    pub(crate) is_erased: bool,
     /// The user's data is in place, and the program runs.
     pub(crate) is_open: bool,
     pub(crate) is_ending: bool,
@@ -49,6 +53,8 @@ impl Board {
             is_ready: false,
             named: None,
             user: None,
+            version: None,
+            is_erased: false,
             is_open: false,
             is_ending: false,
             is_closed: false,
@@ -78,6 +84,15 @@ impl Board {
     pub(crate) fn attend(&self) -> Attendance<'_> {
         self.change(|state| state.connections += 1);
         Attendance(self)
+    }
+
+    /// Ends the instance, if the user's head has moved on since their first connection.
+    pub(crate) fn note_version(&self, version: u64) {
+        if self.read(|state| state.version.is_some_and(|known| known < version)) {
+            self.change(|state| {
+                (state.version, state.is_erased, state.is_ending) = (Some(version), true, true);
+            });
+        }
     }
 
     pub(crate) fn end(&self) {

@@ -13,8 +13,11 @@ mod relay;
 mod shield;
 
 mod endpoint;
+mod erase;
 mod output;
 mod steward;
+
+mod account;
 mod workspace;
 
 mod process;
@@ -24,5 +27,6 @@ mod warden;
 mod board;
 mod program;
 
+pub use erase::{erase, has_data};
 pub use program::{Mistake, Program};
 pub use start::run;

@@ -13,7 +13,7 @@ use tokio::{
     io::AsyncWriteExt,
     sync::{Notify, Semaphore, watch},
     task::spawn_blocking,
-    time::{Instant, timeout},
+    time::{Instant, sleep, timeout},
 };
 
 use crate::{
@@ -26,6 +26,8 @@ use crate::{
 
 /// How long a connection waits for the authority's word, behind the user's other connections.
 const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
+/// How often an instance that has a user asks whether they have been erased.
+const WATCH_EVERY: Duration = Duration::from_secs(5);
 const GOODBYE_TIMEOUT: Duration = Duration::from_secs(1);
 const LONGEST_SESSION: Duration = Duration::from_secs(366 * 24 * 3600);
 
@@ -60,16 +62,33 @@ impl Shield {
         Self { program, board, endpoint, lease, limits, checks: Arc::new(Semaphore::new(1)) }
     }
 
+    /// No write passes the authority, so nothing else would tell an open connection of an erasure.
+    pub(crate) async fn watch_account(self: Arc<Self>) {
+        self.board.until(|state| state.version.is_some()).await;
+        loop {
+            sleep(WATCH_EVERY).await;
+            if let Ok(Reply::Head(head)) = self.ask(Call::ReadHead).await {
+                self.board.note_version(head.version);
+            }
+        }
+    }
+
     /// Returns whether the client got through.
     async fn pass_on(&self, client: &mut Authenticated) -> bool {
         let user = client.peer.client.user.clone();
         let checked = timeout(CHECK_TIMEOUT, self.check(client)).await;
-        if let Err(reason) = checked.unwrap_or(Err("the authority is too slow".into())) {
-            tracing::info!(%user, "a connection is refused: {reason}");
-            return false;
-        }
+        let version = match checked.unwrap_or(Err("the authority is too slow".into())) {
+            Ok(version) => version,
+            Err(reason) => {
+                tracing::info!(%user, "a connection is refused: {reason}");
+                return false;
+            }
+        };
         let _attendance = self.board.attend();
-        self.board.change(|state| _ = state.user.get_or_insert(user));
+        self.board.change(|state| {
+            state.user.get_or_insert(user);
+            state.version.get_or_insert(version);
+        });
         self.board.until(|state| state.is_open || state.is_ending).await;
         if self.is_ending() {
             return false;
@@ -87,20 +106,28 @@ impl Shield {
     }
 
     /// The handshake has proved the name. The authority adds expiry, revocation and erasure.
-    async fn check(&self, client: &Authenticated) -> Result<(), String> {
+    /// Returns the version of the user's head.
+    async fn check(&self, client: &Authenticated) -> Result<u64, String> {
         let role = &client.peer.client.role;
         if !self.program.roles.contains(role) {
             return Err(format!("{} has no role {role}", self.program.app));
         }
-        let lease = self.lease.clone().ok_or("the instance was not admitted")?;
         let login = Call::Login { chain: client.peer.chain.clone() };
-        let turn = self.checks.clone().acquire_owned().await;
-        let reply = spawn_blocking(move || (lease.call(login), turn).0).await;
-        match reply.map_err(|error| error.to_string())?.map_err(|refusal| refusal.message)? {
-            Reply::LoggedIn { head, .. } if head.contents != Contents::Erased => Ok(()),
-            Reply::LoggedIn { .. } => Err("the account is erased".into()),
-            _ => Err(standby_instance::unexpected().message),
+        let Reply::LoggedIn { head, .. } = self.ask(login).await? else {
+            return Err(standby_instance::unexpected().message);
+        };
+        self.board.note_version(head.version);
+        match head.contents {
+            Contents::Erased => Err("the account is erased".into()),
+            _ => Ok(head.version),
         }
+    }
+
+    async fn ask(&self, call: Call) -> Result<Reply, String> {
+        let lease = self.lease.clone().ok_or("the instance was not admitted")?;
+        let turn = self.checks.clone().acquire_owned().await;
+        let reply = spawn_blocking(move || (lease.call(call), turn).0).await;
+        reply.map_err(|error| error.to_string())?.map_err(|refusal| refusal.message)
     }
 }
 

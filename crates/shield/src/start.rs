@@ -56,5 +56,7 @@ async fn prepare(boot: Boot) -> Result<Arc<Shield>, Failure> {
     let steward = Steward::prepare(program.clone(), board.clone(), here, &data, secrets).await?;
     let endpoint = steward.endpoint.clone();
     tokio::spawn(steward.run());
-    Ok(Arc::new(Shield::new(program, board, endpoint, lease, &settings)))
+    let shield = Arc::new(Shield::new(program, board, endpoint, lease, &settings));
+    tokio::spawn(shield.clone().watch_account());
+    Ok(shield)
 }

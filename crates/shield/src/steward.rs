@@ -16,16 +16,18 @@ use tokio::{
 };
 
 use crate::{
+    account::Account,
     board::Board,
     endpoint::Endpoint,
     output,
     process::Process,
     program::{Placeholder, Program, Start, Step},
     warden::{Job, Outcome},
-    workspace::{Account, Workspace},
+    workspace::Workspace,
 };
 
 const POLL: Duration = Duration::from_millis(10);
+const ERASURE_POLL: Duration = Duration::from_millis(500);
 
 pub(crate) struct Steward {
     program: Arc<Program>,
@@ -86,32 +88,44 @@ impl Steward {
         }
         let user = board.read(|state| state.user.clone().filter(|_| !state.is_ending));
         let Some(user) = user else { return Ok(()) };
-        let Some(_turn) = self.arrive(user).await? else { return Ok(()) };
-        if let Err(reason) = self.attend().await {
-            board.fail(&reason);
+        let account = Arc::new(Account::new(&self.workspace.root, &user));
+        let Some(_turn) = self.arrive(&user, &account).await? else { return Ok(()) };
+        tokio::select! {
+            attended = self.attend() => attended.unwrap_or_else(|reason| board.fail(&reason)),
+            () = board.until(|state| state.is_erased) => {}
+            () = condemned(&account) => board.end(),
         }
         self.kill().await;
-        self.deprovision(self.workspace.clone()).await
+        // Even for an erased user, since it may undo more than files, such as a mount.
+        let outcome = self.deprovision(&account, self.workspace.clone()).await;
+        if self.delete_if_erased(&account).await? { Ok(()) } else { outcome }
     }
 
     /// Waits for the user's last instance, finishes what that left, and provisions. Returns the
     /// lock that keeps the next one waiting, or `None` if this instance was ended first.
-    async fn arrive(&mut self, user: UserName) -> Result<Option<File>, String> {
-        let account = Arc::new(self.workspace.account(&user));
+    async fn arrive(
+        &mut self,
+        user: &UserName,
+        account: &Arc<Account>,
+    ) -> Result<Option<File>, String> {
         self.values.insert(Placeholder::User, user.to_string());
         self.values.insert(Placeholder::Data, account.data.display().to_string());
         let patience = self.program.time_to_leave();
         let (turn, last) = tokio::select! {
-            taken = timeout(patience, take_turn(&account)) => taken.map_err(|_| {
+            taken = timeout(patience, take_turn(account)) => taken.map_err(|_| {
                 format!("another instance still has the data after {} s", patience.as_secs())
             })??,
             () = self.board.until(|state| state.is_ending) => return Ok(None),
         };
-        if let Some(last) = last.filter(Workspace::is_provisioned) {
-            self.deprovision(Arc::new(last)).await?;
+        let owed = match last.filter(Workspace::is_provisioned) {
+            Some(last) => self.deprovision(account, Arc::new(last)).await,
+            None => Ok(()),
+        };
+        if !self.delete_if_erased(account).await? {
+            owed?;
         }
 
-        let workspace = self.workspace.clone();
+        let (account, workspace) = (account.clone(), self.workspace.clone());
         on_disk(move || account.move_into(&workspace)).await?;
         let workspace = self.workspace.clone();
         if let Err(reason) = self.execute(&self.program.provision, &workspace).await {
@@ -182,7 +196,19 @@ impl Steward {
         }
     }
 
-    async fn deprovision(&self, workspace: Arc<Workspace>) -> Result<(), String> {
+    async fn delete_if_erased(&self, account: &Arc<Account>) -> Result<bool, String> {
+        let (account, version) = (account.clone(), self.board.read(|state| state.version));
+        on_disk(move || account.delete_if_erased(version)).await
+    }
+
+    async fn deprovision(
+        &self,
+        account: &Arc<Account>,
+        workspace: Arc<Workspace>,
+    ) -> Result<(), String> {
+        // If it was deleted by hand, the command would fail at every login from now on.
+        let account = account.clone();
+        on_disk(move || account.create_data()).await?;
         self.execute(&self.program.deprovision, &workspace).await.map_err(|reason| {
             format!("deprovision {reason}{}, and the next login tries again", kept(&workspace))
         })?;
@@ -230,6 +256,16 @@ async fn take_turn(account: &Arc<Account>) -> Result<(File, Option<Workspace>), 
             Some(taken) => return Ok(taken),
             None => sleep(POLL).await,
         }
+    }
+}
+
+async fn condemned(account: &Arc<Account>) {
+    loop {
+        let account = account.clone();
+        if on_disk(move || Ok(account.is_condemned())).await == Ok(true) {
+            return;
+        }
+        sleep(ERASURE_POLL).await;
     }
 }
 

@@ -4,6 +4,8 @@
 //! users/USER/                 {data}
 //! turns/USER.lock             held from before provision until after deprovision
 //! turns/USER.last             the ID of the user's latest instance
+//! turns/USER.version          that of the account's head, which only erasing and reopening raise
+//! turns/USER.condemned        whoever has the turn is to delete the user's files
 //! instances/ID/dir/           {dir}
 //! instances/ID/lock           held for as long as anything that the instance started runs
 //! instances/ID/user           whose it is, from before provision. It is not swept away.
@@ -18,26 +20,17 @@ use std::{
     time::Duration,
 };
 
-use standby_proto::UserName;
-
-const USER: &str = "user";
+pub(crate) const USER: &str = "user";
 const PROVISIONED: &str = "provisioned";
 /// A workspace that is younger may be about to get its lock.
 const SWEEP_AFTER: Duration = Duration::from_secs(60);
 
 /// One instance's files. Dropping it removes them, unless they are a user's.
 pub(crate) struct Workspace {
-    root: PathBuf,
-    id: String,
+    pub(crate) root: PathBuf,
+    pub(crate) id: String,
     pub(crate) path: PathBuf,
     pub(crate) lock: File,
-}
-
-/// One user's files.
-pub(crate) struct Account {
-    root: PathBuf,
-    user: UserName,
-    pub(crate) data: PathBuf,
 }
 
 impl Workspace {
@@ -60,7 +53,7 @@ impl Workspace {
     }
 
     /// `None` while something of that instance's runs.
-    fn try_open(root: &Path, id: &str) -> io::Result<Option<Self>> {
+    pub(crate) fn try_open(root: &Path, id: &str) -> io::Result<Option<Self>> {
         let path = root.join("instances").join(id);
         let lock = try_lock(&path.join("lock"))?;
         Ok(lock.map(|lock| Self { root: root.to_owned(), id: id.to_owned(), path, lock }))
@@ -68,11 +61,6 @@ impl Workspace {
 
     pub(crate) fn dir(&self) -> PathBuf {
         self.path.join("dir")
-    }
-
-    pub(crate) fn account(&self, user: &UserName) -> Account {
-        let data = self.root.join("users").join(user.as_str());
-        Account { root: self.root.clone(), user: user.clone(), data }
     }
 
     pub(crate) fn mark_provisioned(&self) -> io::Result<()> {
@@ -112,38 +100,7 @@ impl Drop for Workspace {
     }
 }
 
-impl Account {
-    /// The user's lock, and what is left of their last workspace. `None` while either is in use.
-    pub(crate) fn try_turn(&self) -> io::Result<Option<(File, Option<Workspace>)>> {
-        let Some(turn) = try_lock(&self.turn_file("lock"))? else { return Ok(None) };
-        let last = fs::read_to_string(self.turn_file("last")).and_then(|id| {
-            let id = u64::from_str_radix(id.trim(), 16).map_err(|_| ErrorKind::InvalidData)?;
-            Workspace::try_open(&self.root, &format!("{id:016x}"))
-        });
-        match last {
-            Ok(last) => Ok(last.map(|last| (turn, Some(last)))),
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Some((turn, None))),
-            Err(error) => Err(error),
-        }
-    }
-
-    /// Notes that `workspace` is the user's. The caller has their turn.
-    pub(crate) fn move_into(&self, workspace: &Workspace) -> io::Result<()> {
-        if !self.data.is_dir() {
-            create_private_dir(&self.data)?;
-            sync(&self.root.join("users"))?;
-        }
-        write(&workspace.path.join(USER), self.user.as_str())?;
-        sync(&self.root.join("instances"))?;
-        write(&self.turn_file("last"), &workspace.id)
-    }
-
-    fn turn_file(&self, extension: &str) -> PathBuf {
-        self.root.join("turns").join(format!("{}.{extension}", self.user))
-    }
-}
-
-fn try_lock(path: &Path) -> io::Result<Option<File>> {
+pub(crate) fn try_lock(path: &Path) -> io::Result<Option<File>> {
     let file = File::options().create(true).append(true).open(path)?;
     match file.try_lock() {
         Ok(()) => Ok(Some(file)),
@@ -153,7 +110,7 @@ fn try_lock(path: &Path) -> io::Result<Option<File>> {
 }
 
 /// Atomic and durable.
-fn write(path: &Path, text: &str) -> io::Result<()> {
+pub(crate) fn write(path: &Path, text: &str) -> io::Result<()> {
     let draft = path.with_added_extension("new");
     let mut file = File::create(&draft)?;
     file.write_all(text.as_bytes())?;
@@ -162,10 +119,10 @@ fn write(path: &Path, text: &str) -> io::Result<()> {
     sync(path.parent().unwrap_or(path))
 }
 
-fn sync(dir: &Path) -> io::Result<()> {
+pub(crate) fn sync(dir: &Path) -> io::Result<()> {
     File::open(dir)?.sync_all()
 }
 
-fn create_private_dir(path: &Path) -> io::Result<()> {
+pub(crate) fn create_private_dir(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }

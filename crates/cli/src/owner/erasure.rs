@@ -1,6 +1,8 @@
 //! `standby user erase` and `standby user reopen`.
 
-use anyhow::{Result, bail, ensure};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
 use standby_authority::Policy;
 use standby_backup::Erased;
 use standby_pki::files;
@@ -14,6 +16,8 @@ use super::{
     store_arg::{self, StoreArg},
 };
 use crate::application::BuiltIn;
+
+const NO_BLOBS: Erased = Erased::Wholly { blobs: 0 };
 
 #[derive(clap::Args)]
 pub(super) struct AccountArgs {
@@ -30,39 +34,82 @@ pub(super) struct EraseArgs {
     account: AccountArgs,
     #[command(flatten)]
     store: StoreArg,
+    /// For an unmodified program, the wrappers' --data [default: that of `standby dev` in DIR]
+    #[arg(long, value_name = "PATH")]
+    data: Option<PathBuf>,
     /// Do it. Without this, it only says what it would do
     #[arg(long)]
     yes: bool,
 }
 
 pub(super) fn erase(access: &Access, args: &EraseArgs) -> Result<()> {
-    let (account, location) = (args.account.account(access)?, args.store.location(access)?);
+    let account = args.account.account(access)?;
     let Account { user, app } = &account;
+    let (store, data) = (args.store.if_known(access), args.program_data(access, app)?);
+    let place = data.as_ref().map(|dir| format!("its files from {}", dir.display()));
+    let place = place.or(store.as_ref().map(|store| format!("its blobs from {store}"))).context(
+        "name the store with --store LOCATION, or an unmodified program's data with --data DIR",
+    )?;
     ensure!(
         args.yes,
-        "this would erase {user}'s {app} data for good, delete its blobs from {location} and \
-         refuse their logins: add --yes to do it"
+        "this would erase {user}'s {app} data for good, delete {place} and refuse their logins: \
+         add --yes to do it"
     );
-    let store = store_arg::open(&location)?;
-    match standby_backup::erase(&mut access.as_owner()?, &store, &account)? {
-        Erased::Wholly { blobs: 0 } => {
-            note!("warning: {location} held no blob of {user}: check the name, and --store");
-            note!("If {app} is an unmodified program, delete {app}/users/{user} in its --data.");
+    let mut remote = access.as_owner()?;
+    let erased = match &store {
+        Some(store) => standby_backup::erase(&mut remote, &store_arg::open(store)?, &account)?,
+        None => remote.own(OwnerCommand::Erase(account.clone())).map(|_| NO_BLOBS)?,
+    };
+    if let Some(data) = &data {
+        erase_files(data, &account)?;
+    }
+    let Some(store) = store else { return Ok(()) };
+    match erased {
+        NO_BLOBS if data.is_some() => {}
+        NO_BLOBS => {
+            note!("warning: {store} held no blob of {user}: check the name, and --store");
+            note!("If {app} is an unmodified program, run this with --data to delete its files.");
             say!("The account of {user} is erased. Blobs deleted: 0.");
         }
         Erased::Wholly { blobs } => say!("The data of {user} is erased. Blobs deleted: {blobs}."),
         Erased::ButForBlobs => bail!(
             "the data of {user} is erased, but a backup is running, so its blobs are still in \
-             {location}: run this again afterwards"
+             {store}: run this again afterwards"
         ),
     }
     Ok(())
 }
 
+fn erase_files(data: &Path, Account { user, app }: &Account) -> Result<()> {
+    let shown = data.display();
+    let was_known = standby_shield::erase(data, app, user)
+        .with_context(|| format!("{user} is erased, but has files left in {shown}"))?;
+    if !was_known {
+        note!("warning: {shown} held no file of {user}: check the name");
+    }
+    say!("The data of {user} is erased. They have no instance, and no file in {shown}.");
+    Ok(())
+}
+
 pub(super) fn reopen(access: &Access, args: &AccountArgs) -> Result<()> {
     access.as_owner()?.own(OwnerCommand::Reopen(args.account(access)?))?;
-    say!("The next login of {} creates an empty database, under the key it brings.", args.user);
+    say!("{} can log in. If the account was erased, it starts empty, with any key.", args.user);
     Ok(())
+}
+
+impl EraseArgs {
+    fn program_data(&self, access: &Access, app: &AppName) -> Result<Option<PathBuf>> {
+        let has_data = |dir: &PathBuf| standby_shield::has_data(dir, app);
+        let Some(dir) = &self.data else {
+            return Ok(Some(access.dir.join("data")).filter(has_data));
+        };
+        ensure!(
+            has_data(dir),
+            "{} holds no data of {app}: give the wrappers' --data",
+            dir.display()
+        );
+        Ok(Some(dir.clone()))
+    }
 }
 
 impl AccountArgs {

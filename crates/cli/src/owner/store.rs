@@ -4,7 +4,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Result, ensure};
 use standby_backup::{BackedUp, Doubt, Recovered, Restored};
-use standby_proto::storage::BlobId;
+use standby_proto::{AppName, storage::BlobId};
 
 use super::{
     access::Access,
@@ -79,9 +79,11 @@ fn start(access: &Access, store: Option<Location>) -> Result<()> {
 fn back_up(access: &Access, store: &Location, to: &Location, pause: u64) -> Result<()> {
     ensure!(!store.holds(to), "a store cannot be its own backup, or hold it");
     let (mut remote, pause) = (access.as_operator()?, Duration::from_secs(pause));
-    let BackedUp { accounts, blobs, copied, .. } =
+    let BackedUp { accounts, blobs, copied, absent, .. } =
         standby_backup::back_up(&mut remote, &open(store)?, &create(to)?, pause)?;
-    say!("The backup in {to} is complete. Accounts: {accounts}. Blobs: {blobs}, {copied} new.");
+    let state = if absent.is_empty() { "complete" } else { "written" };
+    say!("The backup in {to} is {state}. Accounts: {accounts}. Blobs: {blobs}, {copied} new.");
+    report_absent(&absent);
     Ok(())
 }
 
@@ -93,7 +95,7 @@ fn restore(access: &Access, store: &Location, from: &Location, yes: bool) -> Res
         "this would put every database in {from} back into {store}, and delete for good what their \
          users have written since, changes of keys included: add --yes to do it"
     );
-    let Restored { epoch, taken, restored, kept, erased, empty, doubts, .. } =
+    let Restored { epoch, taken, restored, kept, erased, empty, doubts, absent, .. } =
         standby_backup::restore(&mut access.as_owner()?, &create(store)?, &backup)?;
     report(&doubts);
     let taken = humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(taken));
@@ -101,6 +103,7 @@ fn restore(access: &Access, store: &Location, from: &Location, yes: bool) -> Res
     say!(
         "Restored: {restored}. Not in the backup, and kept: {kept}. Erased: {erased}. Empty: {empty}."
     );
+    report_absent(&absent);
     Ok(())
 }
 
@@ -115,6 +118,15 @@ fn recover(access: &Access, store: &Location, chosen: &[BlobId], yes: bool) -> R
     report(&doubts);
     say!("The heads are recovered, in epoch {epoch}. Databases: {databases}.");
     Ok(())
+}
+
+fn report_absent(apps: &[AppName]) {
+    for app in apps {
+        say!(
+            "The backup holds no data of {app}. If that is an unmodified program, its data is in \
+             the wrappers' --data, which you must copy and put back yourself."
+        );
+    }
 }
 
 fn report(doubts: &[Doubt]) {

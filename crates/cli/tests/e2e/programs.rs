@@ -2,6 +2,7 @@
 
 mod data;
 mod endings;
+mod erasure;
 mod files;
 mod passthrough;
 mod redis;

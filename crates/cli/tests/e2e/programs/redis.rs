@@ -106,3 +106,17 @@ fn a_redis_on_a_tcp_port_saves_on_sigterm_and_the_next_one_reads_that() {
     assert_eq!(redis(&dev, "eve", "eve", "GET colour"), "");
     assert_eq!(redis(&dev, "bob", "bob", "GET colour"), "blue");
 }
+
+#[test]
+#[ignore = "needs redis-server and redis-cli"]
+fn a_redis_that_is_erased_while_it_runs_is_empty_once_reopened() {
+    let dev = dev();
+    let mut held = Notes::bob(&dev);
+    assert_eq!(held.ask("SET colour blue\r"), "+OK\r");
+    dev.standby.line("user erase bob --yes").ok();
+    dev.standby.line("user reopen bob").ok();
+    assert_eq!(redis(&dev, "bob", "bob", "GET colour"), "");
+    assert_eq!(redis(&dev, "bob", "bob", "SET colour red"), "OK");
+    wait_until_gone(&dev, "bob");
+    assert_eq!(redis(&dev, "bob", "bob", "GET colour"), "red");
+}
