@@ -38,7 +38,10 @@ pub(crate) enum BuiltIn {
 impl BuiltIn {
     pub(crate) fn named(name: &AppName) -> Result<Self> {
         clap::ValueEnum::from_str(name.as_str(), false).map_err(|_| {
-            anyhow!("only meter and sql are built in: give the binary of {name} with --app-command")
+            anyhow!(
+                "--app is {name}, but only meter and sql are built in: choose one, or give \
+                 its binary with --app-command"
+            )
         })
     }
 

@@ -79,13 +79,17 @@ fn program() -> clap::Command {
 
 fn run() -> Result<()> {
     let (program, words) = (program(), std::env::args_os().collect());
-    let words = settings::complete(&program, words, |name| std::env::var_os(name))?;
+    let (words, origins) = settings::complete(&program, words, |name| std::env::var_os(name))?;
     let matches = program.get_matches_from(words);
     let Arguments { command, dev } = Arguments::from_arg_matches(&matches)?;
     let command = command.unwrap_or(Command::Dev(dev));
     if !matches!(command, Command::Instance { .. } | Command::Shield) {
         logging::start(settings::log_level(&matches))?;
     }
+    dispatch(command).map_err(|error| origins.explain(error))
+}
+
+fn dispatch(command: Command) -> Result<()> {
     match command {
         Command::Instance { app } => app.run(),
         Command::Shield => standby_shield::run(),

@@ -10,15 +10,29 @@ mod tests;
 
 use std::{ffi::OsString, path::PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Error, Result, anyhow, bail};
 use clap::{Arg, ArgMatches, Command, Subcommand, parser::ValueSource, value_parser};
-use setting::{Setting, is_list, is_switch, options, variable};
+use setting::{Setting, is_list, is_switch, key, options, variable};
 use tracing::level_filters::LevelFilter;
 
 use crate::serve;
 
 const CONFIG: &str = "config";
 const LOG: &str = "log";
+
+/// The flags that the environment or a file stood in for, each with its place there.
+#[derive(Default)]
+pub(crate) struct Origins(Vec<(String, String)>);
+
+impl Origins {
+    /// Adds the place of each flag that `error` speaks of, since the user never typed it.
+    pub(crate) fn explain(&self, error: Error) -> Error {
+        let text = format!("{error:#}");
+        let words: Vec<_> = text.split(|c: char| !c.is_alphanumeric() && c != '-').collect();
+        let named = self.0.iter().filter(|(flag, _)| words.contains(&flag.as_str()));
+        named.fold(error, |error, (flag, place)| anyhow!("{error:#} ({flag} is set by {place})"))
+    }
+}
 
 /// Gives each server `--config` and `--log`, and names each option's variable in its help.
 pub(crate) fn offer(program: Command) -> Command {
@@ -41,17 +55,17 @@ pub(crate) fn complete(
     program: &Command,
     mut arguments: Vec<OsString>,
     environment: impl Fn(&str) -> Option<OsString>,
-) -> Result<Vec<OsString>> {
+) -> Result<(Vec<OsString>, Origins)> {
     let server = match arguments.get(1) {
         Some(word) if !word.as_encoded_bytes().starts_with(b"-") => {
             program.find_subcommand(word).filter(|command| is_server(command))
         }
         _ => Some(program),
     };
-    let Some(server) = server else { return Ok(arguments) };
+    let Some(server) = server else { return Ok((arguments, Origins::default())) };
     // Only a request for help fails here, and it needs no setting.
     let Ok(matches) = program.clone().ignore_errors(true).try_get_matches_from(&arguments) else {
-        return Ok(arguments);
+        return Ok((arguments, Origins::default()));
     };
     let matches = matches.subcommand().map_or(&matches, |(_, matches)| matches);
     let is_given = |option: &&Arg| {
@@ -69,8 +83,9 @@ pub(crate) fn complete(
     let in_file = path.map(|path| file::read(server, &path)).transpose()?.unwrap_or_default();
 
     let end = arguments.iter().position(|word| word == "--").unwrap_or(arguments.len());
-    arguments.splice(end..end, merge(server, given, [variables, in_file])?);
-    Ok(arguments)
+    let (flags, origins) = merge(server, given, [variables, in_file])?;
+    arguments.splice(end..end, flags);
+    Ok((arguments, origins))
 }
 
 /// A server's `--log`.
@@ -83,10 +98,11 @@ fn merge<'a>(
     server: &'a Command,
     mut stronger: Vec<&'a Arg>,
     sources: [Vec<Setting<'a>>; 2],
-) -> Result<Vec<OsString>> {
+) -> Result<(Vec<OsString>, Origins)> {
     let excludes = |a: &Arg, b: &Arg| server.get_arg_conflicts_with(a).contains(&b);
     let clash = |a: &Arg, b: &Arg| excludes(a, b) || excludes(b, a);
     let (mut flags, mut switched_off) = (Vec::new(), Vec::new());
+    let mut origins = Origins::default();
     for mut source in sources {
         source.retain(|Setting { option, .. }| {
             !switched_off.contains(option)
@@ -98,11 +114,12 @@ fn merge<'a>(
                 bail!("{} cannot be used with {}", setting.place, other.place);
             }
             flags.extend(setting.flags());
+            origins.0.push((format!("--{}", key(setting.option)), setting.place.clone()));
         }
         stronger.extend(on.iter().map(|setting| setting.option));
         switched_off.extend(off.iter().map(|setting| setting.option));
     }
-    Ok(flags)
+    Ok((flags, origins))
 }
 
 fn from_variable(

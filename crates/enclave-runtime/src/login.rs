@@ -16,9 +16,9 @@ pub(crate) fn login(instance: &Instance, peer: &Peer, mut body: Body) -> Result<
     let Login { key, receipt } = json::object(&mut body)?;
     let (app, role) = (&instance.app, &peer.client.role);
     if !app.roles.contains(role) {
-        return Err(ErrorCode::Forbidden
-            .because(format!("{} has no role {role}", app.name))
-            .into());
+        let roles = Vec::from_iter(app.roles.iter().map(|role| role.as_str())).join(" or ");
+        let cause = format!("{} has no role {role}: use a profile for {roles}", app.name);
+        return Err(ErrorCode::Forbidden.because(cause).into());
     }
     let _visit = instance.sessions.knock();
     // Held until the session exists, so that a key which is revoked meanwhile leaves none.

@@ -99,7 +99,8 @@ impl Locksmith {
     ) -> Result<SlotId, Error> {
         standby_proto::api::check_key_name(name).or_else(refuse)?;
         if !self.roles.contains(role) {
-            return refuse(format!("the application has no role {role}"));
+            let roles = Vec::from_iter(self.roles.iter().map(Role::as_str)).join(" and ");
+            return refuse(format!("the application has no role {role}, but only {roles}"));
         }
         let same_key =
             |slot: &&NamedLock| slot.lock.role == *role && self.open(&slot.lock, key).is_some();

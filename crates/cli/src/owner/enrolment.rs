@@ -8,6 +8,7 @@ use standby_pki::{Key, files, issue};
 use standby_proto::{Domain, Role, Secret, UserName, operator::Enrolment};
 
 use super::access::Access;
+use crate::application::BuiltIn;
 
 #[derive(clap::Args)]
 pub(super) struct RequestArgs {
@@ -19,13 +20,8 @@ pub(super) struct RequestArgs {
     /// HOST:PORT of its router [default: NAME.DOMAIN:443]
     #[arg(long, value_name = "ADDR")]
     address: Option<String>,
-    /// The roles to make profiles for. The default is the smart meter's
-    #[arg(
-        long = "role",
-        value_name = "ROLE",
-        value_delimiter = ',',
-        default_value = "customer,meter"
-    )]
+    /// The roles to make profiles for [default: the smart meter's, customer,meter]
+    #[arg(long = "role", value_name = "ROLE", value_delimiter = ',')]
     roles: Vec<Role>,
     /// Use the data key in this file, and not a new one: for a user who has data already
     #[arg(long, value_name = "FILE")]
@@ -46,8 +42,10 @@ pub(super) struct EnrolArgs {
 }
 
 pub(super) fn request(args: &RequestArgs) -> Result<()> {
+    let meters = BuiltIn::Meter.application().roles;
+    let roles = if args.roles.is_empty() { &meters } else { &args.roles };
     let dir = |user: &UserName, role: &Role| args.out.join(user.as_str()).join(role.as_str());
-    let mut dirs = args.users.iter().flat_map(|user| args.roles.iter().map(|role| dir(user, role)));
+    let mut dirs = args.users.iter().flat_map(|user| roles.iter().map(|role| dir(user, role)));
     if let Some(used) = dirs.find(|dir| dir.exists()) {
         bail!("{} exists already, and may hold keys: choose another --out", used.display());
     }
@@ -60,7 +58,7 @@ pub(super) fn request(args: &RequestArgs) -> Result<()> {
         let data_key = given_key.clone().unwrap_or_else(Secret::random);
         let address =
             args.address.clone().unwrap_or_else(|| format!("{}:443", args.domain.host_of(user)));
-        for role in &args.roles {
+        for role in roles {
             let key = Key::generate();
             let settings =
                 Settings::new(user.clone(), role.clone(), args.domain.clone(), address.clone());
@@ -69,6 +67,12 @@ pub(super) fn request(args: &RequestArgs) -> Result<()> {
             files::write_public(&path, issue::request(&key, user, role)?)?;
             say!("{}", path.display());
         }
+    }
+    if args.roles.is_empty() {
+        note!(
+            "These are the smart meter's roles. For another application, name its own, such as \
+             --role customer, with a new --out."
+        );
     }
     note!(
         "Send the .csr files to an operator. The rest is yours alone: without data.key, nobody can open your data."

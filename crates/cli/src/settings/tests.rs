@@ -13,7 +13,7 @@ fn added(line: &str, variables: &[(&str, &str)], file: &str) -> Result<String, S
     let environment =
         |name: &str| variables.iter().find(|(own, _)| *own == name).map(|(_, value)| real(value));
     match complete(&crate::program(), words.clone(), environment) {
-        Ok(all) => Ok(short(all[words.len()..].join(" ".as_ref()).into_string().unwrap())),
+        Ok((all, _)) => Ok(short(all[words.len()..].join(" ".as_ref()).into_string().unwrap())),
         Err(error) => Err(short(format!("{error:#}"))),
     }
 }

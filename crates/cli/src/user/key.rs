@@ -28,7 +28,7 @@ enum Action {
     /// Print a new key for a device, to be its data.key
     Add {
         name: String,
-        /// The role in the device's certificate
+        /// The role in the device's certificate. The default is for the smart meter only
         #[arg(long, default_value = "meter")]
         role: Role,
     },
@@ -99,6 +99,9 @@ async fn add(client: &Client, name: &str, role: Role) -> Result<()> {
             .context("cannot print the key, so it was not added")?;
         session.add_key(name, role, key).await.map_err(|error| {
             let outcome = match error.code() {
+                Some(ErrorCode::BadRequest) if error.to_string().contains("has no role") => {
+                    "the printed key was not added, so run this again with --role".to_owned()
+                }
                 Some(ErrorCode::BadRequest) => "the printed key was not added".to_owned(),
                 _ => format!("the printed key works only if `standby key list` shows {name:?}"),
             };

@@ -83,3 +83,14 @@ fn an_instance_starts_only_as_an_application_that_its_wrapper_and_the_policy_bot
     let wrapper = cluster.start_wrapper(&["--launcher=native", "--app=sql"]);
     wait_until("the authority's refusal", || wrapper.log().contains("apps.sql"));
 }
+
+#[test]
+fn a_default_role_of_the_meters_comes_with_a_remedy_for_another_application() {
+    let dev = dev(&["--launcher=native", "--wrappers=1", "--app=sql"]);
+    let refusal = dev.standby.line("key add laptop").stderr;
+    assert!(refusal.contains("only customer") && refusal.contains("--role"), "{refusal}");
+    dev.standby.line("key add laptop --role=customer").ok();
+    let request = |options| dev.standby.line(&format!("user request --domain=a.test {options}"));
+    assert!(request("ann").stderr.contains("--role customer"));
+    assert!(!request("joe --role=customer").stderr.contains("--role"));
+}

@@ -39,3 +39,12 @@ fn each_shells_completions_know_the_servers_options() {
         assert!(script.contains("queue-deadline") && script.contains("config"), "{shell}");
     }
 }
+
+#[test]
+fn an_option_that_is_refused_later_is_traced_to_its_file_or_variable() {
+    let standby = standby();
+    fs::write(standby.path("dev.toml"), "launcher = 'native'\napp = 'sqll'\n").unwrap();
+    standby.line("dev --config dev.toml").fails_with("--app is set by dev.toml, line 2");
+    Outcome::of(standby.command(&["dev"]).env("STANDBY_DATA", "data"))
+        .fails_with("--data is set by STANDBY_DATA");
+}
