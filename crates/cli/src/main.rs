@@ -10,6 +10,7 @@ mod user;
 
 mod application;
 mod examples;
+mod gitignore;
 mod gramine;
 mod listen;
 mod load;

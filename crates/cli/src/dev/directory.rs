@@ -13,7 +13,10 @@ use standby_client::Profile;
 use standby_pki::files;
 use standby_proto::{Domain, UserName};
 
-use crate::application::{Application, BuiltIn};
+use crate::{
+    application::{Application, BuiltIn},
+    gitignore,
+};
 
 pub(crate) const DEFAULT_DIR: &str = ".standby";
 pub(super) const DEFAULT_ADDRESS: &str = "127.0.0.1:8443";
@@ -181,6 +184,7 @@ impl Directory {
     fn lock_file(&self, name: &str) -> Result<File> {
         let open = || {
             fs::create_dir_all(&self.0)?;
+            gitignore::cover_if_empty(&self.0)?;
             File::options().create(true).append(true).open(self.0.join(name))
         };
         open().map_err(|error| {

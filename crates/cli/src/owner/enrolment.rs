@@ -8,7 +8,7 @@ use standby_pki::{Key, files, issue};
 use standby_proto::{Domain, Role, Secret, UserName, operator::Enrolment};
 
 use super::access::Access;
-use crate::application::BuiltIn;
+use crate::{application::BuiltIn, gitignore};
 
 #[derive(clap::Args)]
 pub(super) struct RequestArgs {
@@ -62,7 +62,8 @@ pub(super) fn request(args: &RequestArgs) -> Result<()> {
             let key = Key::generate();
             let settings =
                 Settings::new(user.clone(), role.clone(), args.domain.clone(), address.clone());
-            Profile::create(&dir(user, role), settings, &key, &data_key)?;
+            Profile::create(&dir(user, role), settings, &key, &data_key)?
+                .add_file(gitignore::FILE, gitignore::EVERYTHING)?;
             let path = args.out.join(format!("{user}.{role}.csr"));
             files::write_public(&path, issue::request(&key, user, role)?)?;
             say!("{}", path.display());

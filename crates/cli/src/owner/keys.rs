@@ -7,7 +7,7 @@ use standby_authority::{Platform, deployment::Deployment, now};
 use standby_pki::files;
 use standby_proto::{AppName, Domain, Secret};
 
-use crate::dev::DEFAULT_DIR;
+use crate::{dev::DEFAULT_DIR, gitignore};
 
 #[derive(clap::Args)]
 pub(crate) struct InitArgs {
@@ -47,6 +47,9 @@ enum Action {
 
 pub(super) fn init(args: &InitArgs) -> Result<()> {
     let platform = if args.simulated { Platform::Simulated } else { Platform::Sgx };
+    files::create_private_dir(&args.dir)?;
+    let is_ignored = gitignore::cover_if_empty(&args.dir)
+        .with_context(|| format!("cannot write to {}", args.dir.display()))?;
     Deployment::at(&args.dir).create(&args.domain, &args.app, platform, now())?;
     // No newline: from a Kubernetes Secret, Prometheus would put it in the header.
     files::write_private(&args.dir.join("token"), Secret::random().expose_hex())?;
@@ -61,6 +64,12 @@ pub(super) fn init(args: &InitArgs) -> Result<()> {
     );
     if args.simulated {
         say!("  simulator/           for wrappers. Simulation mode gives no hardware protection");
+    }
+    if !is_ignored {
+        note!(
+            "warning: {} held other files, so no .gitignore was written: keep the keys out of version control yourself",
+            args.dir.display()
+        );
     }
     Ok(())
 }

@@ -24,7 +24,7 @@ pub(crate) struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Tell a new authority that its store is new too, so that logins may create databases
+    /// On a first install only: tell the authority that its store is new too, so that logins may create databases
     Start,
     /// As an operator: copy the heads and the store while the service runs
     Backup {
@@ -66,13 +66,20 @@ pub(super) fn run(Args { action, store, access }: &Args) -> Result<()> {
 fn start(access: &Access, store: Option<Location>) -> Result<()> {
     let mut remote = access.as_owner()?;
     ensure!(remote.summary()?.epoch.is_none(), "the store has been started already");
-    if let Some(store) = store {
+    if let Some(store) = &store {
         ensure!(
-            !create(&store)?.has_blobs()?,
+            !create(store)?.has_blobs()?,
             "{store} is not empty: use `standby store recover`, or `standby store restore`"
         );
     }
     say!("The store is started, in epoch {}.", remote.begin_epoch(&[], None)?);
+    if store.is_none() {
+        note!(
+            "warning: no store was checked, since --store names none. If the wrappers' store holds \
+             data already, the authority has lost its heads: run `standby store recover` now, as \
+             under \"Lost heads\" in docs/storage.md."
+        );
+    }
     Ok(())
 }
 

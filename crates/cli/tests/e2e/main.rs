@@ -7,6 +7,7 @@ mod commands;
 mod configuration;
 mod dashboard;
 mod firmware;
+mod first_steps;
 mod gramine;
 mod launchers;
 mod load;
