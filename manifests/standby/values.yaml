@@ -20,6 +20,13 @@ spread: ScheduleAnyway
 # For every Pod.
 podAnnotations: {}
 
+# An upgrade that changes one of these is refused, unless its new place is named here. The refusal says how.
+confirm:
+  store: ""
+  app: ""
+  authority: ""
+  domain: ""
+
 service:
   type: LoadBalancer
   port: 443
@@ -99,6 +106,8 @@ authority:
   addresses: []
   # Run it here instead. Whoever controls the cluster then controls it.
   inCluster: false
+  # Its own image, so that a change of `image` leaves it running. Empty means `image`.
+  image: ""
   # The Secret with the files of `authority/`.
   secret: standby-authority
   # More than one needs etcd.

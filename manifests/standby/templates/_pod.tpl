@@ -65,6 +65,8 @@ topologySpreadConstraints:
 name: {{ last . }}
 {{- if and (eq (last .) "wrapper") (eq $.Values.mode "sgx") }}
 image: {{ required "set sgx.image to the image built from images/sgx.Containerfile" $.Values.sgx.image | quote }}
+{{- else if and (eq (last .) "authority") $.Values.authority.image }}
+image: {{ quote $.Values.authority.image }}
 {{- else }}
 image: {{ required "set image to the image built from images/Containerfile" $.Values.image | quote }}
 {{- end }}

@@ -18,3 +18,12 @@
 {{- if and (eq .Values.autoscaling.mode "scaler") (gt (int .Values.autoscaling.minReplicas) (int .Values.autoscaling.maxReplicas)) -}}
 {{- fail "autoscaling.minReplicas is above autoscaling.maxReplicas" -}}
 {{- end -}}
+{{- if gt (int .Values.wrapper.standby) (int .Values.wrapper.max) -}}
+{{- fail "wrapper.standby is above wrapper.max" -}}
+{{- end -}}
+{{- if regexMatch "^0+%? 0+%?$" (printf "%v %v" .Values.wrapper.maxSurge .Values.wrapper.maxUnavailable) -}}
+{{- fail "with wrapper.maxSurge and wrapper.maxUnavailable both 0, no wrapper could be replaced: raise one" -}}
+{{- end -}}
+{{- if and .Values.store.s3.credentialsSecret (not .Values.store.s3.url) -}}
+{{- fail "store.s3.credentialsSecret needs store.s3.url, or the data would go to a volume" -}}
+{{- end -}}

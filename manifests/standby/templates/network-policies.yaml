@@ -27,6 +27,7 @@ spec:
     {{- else if eq $component "authority" }}
     - from:
         - {{ include "standby.peer" (list $ "wrapper") }}
+        - {{ include "standby.peer" (list $ "maintenance") }}
         {{- range $.Values.networkPolicy.authorityFrom }}
         - {{ toJson . }}
         {{- end }}

@@ -8,14 +8,25 @@
 {{- $devices := dict "sgx.intel.com/epc" (printf "%dMi" (mul .Values.wrapper.max .Values.sgx.enclaveMiB)) "sgx.intel.com/enclave" "1" -}}
 {{- $resources = merge $resources (dict "limits" $devices "requests" $devices) -}}
 {{- end -}}
+{{- /*
+Replicas are left out, so that an upgrade does not undo the scaling. But Kubernetes resets them to 1
+when Helm stops giving them, so a release that has ever been `fixed` goes on giving the live number.
+*/ -}}
+{{- $fixed := eq .Values.autoscaling.mode "fixed" -}}
+{{- $live := lookup "apps/v1" "Deployment" .Release.Namespace (printf "%s-wrapper" $name) -}}
+{{- $givesReplicas := or $fixed (dig "metadata" "annotations" "standby/helm-gives-replicas" "" $live) -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   {{- include "standby.metadata" $wrapper | nindent 2 }}
+  {{- if $givesReplicas }}
+  annotations: {standby/helm-gives-replicas: "true"}
+  {{- end }}
 spec:
-  {{- /* Otherwise left out, so that an upgrade does not undo the scaling. */}}
-  {{- if eq .Values.autoscaling.mode "fixed" }}
+  {{- if $fixed }}
   replicas: {{ int .Values.autoscaling.minReplicas }}
+  {{- else if $givesReplicas }}
+  replicas: {{ int $live.spec.replicas }}
   {{- end }}
   strategy:
     rollingUpdate: {{ toJson (pick .Values.wrapper "maxSurge" "maxUnavailable") }}
