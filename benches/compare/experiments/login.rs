@@ -13,14 +13,14 @@ use crate::{
 
 const USERS: usize = 10;
 /// From one login to the next, within a round.
-const PACE: Duration = Duration::from_millis(50);
+const PACE: Duration = Duration::from_millis(80);
 const OTHERS: [Operation; 3] = [Operation::QueryAvg, Operation::Write, Operation::LongWrite];
 
 pub(super) fn run(bench: &Bench, report: &mut Report) {
     report.section(
         "A login by itself",
-        "The strategies take turns, and each has the machine to itself. A customer stays 40 ms \
-         and asks every 5 ms. Every other session is a meter's. LOGIN includes its handshake.",
+        "The strategies take turns, and each has the machine to itself. A customer stays 60 ms \
+         and asks every 10 ms. Every other session is a meter's. LOGIN includes its handshake.",
     );
     let mut rows = Vec::new();
     for start in [Start::Modelled, Start::Gramine] {
@@ -64,7 +64,7 @@ fn measure(bench: &Bench, start: Start) -> [Vec<Sample>; 3] {
     // A start under Gramine takes a core for longer than the pace, so it gets one session a round.
     let (rounds, sessions) = match start {
         Start::Gramine => (bench.pick(2, 20, 200), 1),
-        _ => (bench.pick(1, 20, 100), bench.pick(2, USERS, USERS)),
+        _ => (bench.pick(1, 12, 100), bench.pick(2, USERS, USERS)),
     };
     let users = bench.pick(2, USERS, USERS);
     let sites = contenders(bench, start, users, users, sessions.max(2));
@@ -84,8 +84,8 @@ fn measure(bench: &Bench, start: Start) -> [Vec<Sample>; 3] {
 
 fn visit(user: usize, at: Duration) -> Visit {
     let work = match user % 2 {
-        0 => Work::Customer { interval: Duration::from_millis(5), write_ratio: 0.5 },
+        0 => Work::Customer { interval: Duration::from_millis(10), write_ratio: 0.5 },
         _ => Work::Meter { hours: 1 },
     };
-    Visit { user, at, stay: Duration::from_millis(40), work }
+    Visit { user, at, stay: Duration::from_millis(60), work }
 }

@@ -9,6 +9,9 @@ use std::{
     time::{Duration, Instant},
 };
 
+/// A start would take the processor from the login that caused it. So while another spare is
+/// left, it waits about as long as a meter's whole session.
+pub(super) const REFILL_DELAY: Duration = Duration::from_millis(20);
 /// How long a peak is provided for.
 const MEMORY: Duration = Duration::from_secs(30);
 
@@ -34,7 +37,8 @@ impl Forecast {
 
     pub(super) fn arrived(&mut self, now: Instant) {
         let (mean, deviation) = self.start.unwrap_or_default();
-        while self.arrivals.pop_front_if(|at| *at + mean + deviation * 2 < now).is_some() {}
+        let span = REFILL_DELAY + mean + deviation * 2;
+        while self.arrivals.pop_front_if(|at| *at + span < now).is_some() {}
         self.arrivals.push_back(now);
         let count = self.arrivals.len() as u32;
         while self.peaks.pop_back_if(|(_, peak)| *peak <= count).is_some() {}

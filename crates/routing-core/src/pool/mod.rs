@@ -252,7 +252,7 @@ impl Pool {
 
     fn grant(&mut self, now: Instant, id: InstanceId, user: UserName) {
         if !self.supply.draining && self.life.reserve(now, id, user) {
-            self.supply.forecast.arrived(now);
+            self.supply.taken(now);
         }
     }
 

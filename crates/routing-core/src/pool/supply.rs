@@ -6,7 +6,7 @@ use standby_proto::pool::Capacity;
 
 use super::{
     backoff::Backoff,
-    forecast::Forecast,
+    forecast::{Forecast, REFILL_DELAY},
     lifecycle::Lifecycle,
     outbox::Action,
     roster::{START_DEADLINE, State},
@@ -37,6 +37,7 @@ pub(super) struct Supply {
     /// The deadline that a start last missed, until one succeeds.
     pub(super) missed: Duration,
     shrink_at: Option<Instant>,
+    refill_at: Option<Instant>,
 }
 
 impl Supply {
@@ -51,7 +52,14 @@ impl Supply {
             drain_deadline: None,
             missed: Duration::ZERO,
             shrink_at: None,
+            refill_at: None,
         }
+    }
+
+    /// A user has taken a spare.
+    pub(super) fn taken(&mut self, now: Instant) {
+        self.forecast.arrived(now);
+        self.refill_at.get_or_insert(now + REFILL_DELAY);
     }
 
     pub(super) fn started(&mut self, took: Duration) {
@@ -72,6 +80,7 @@ impl Supply {
             self.backoff.next_deadline(),
             self.drain_deadline,
             self.shrink_at,
+            self.refill_at,
         ];
         parts.into_iter().flatten().min()
     }
@@ -107,7 +116,9 @@ impl Supply {
         let (target, roster) = (self.target(life), &life.roster);
         let (starting, ready) = (roster.count(State::Starting), roster.count(State::Ready));
         let free = self.size.max.saturating_sub(roster.total());
-        let lacking = target.saturating_sub(starting + ready);
+        self.refill_at.take_if(|at| *at <= now || ready == 0 || life.outbox.demand() > 0);
+        let lacking =
+            if self.refill_at.is_some() { 0 } else { target.saturating_sub(starting + ready) };
         for _ in 0..lacking.min(free).min(self.backoff.allowance(starting)) {
             let id = life.roster.add(now);
             life.outbox.push(Action::Start(id));
@@ -122,7 +133,7 @@ impl Supply {
     }
 
     fn wind_down(&mut self, now: Instant, life: &mut Lifecycle) {
-        self.shrink_at = None;
+        (self.shrink_at, self.refill_at) = (None, None);
         while let Some(id) = life.roster.oldest(State::Starting) {
             life.kill(now, id);
         }

@@ -30,6 +30,21 @@ fn routers_that_race_for_a_user_claim_the_same_instance() {
 }
 
 #[test]
+fn a_spare_is_replaced_after_its_login_unless_it_was_the_last() {
+    for (standby, at_once) in [(1, 1), (2, 0)] {
+        let mut world = World::new(Setup { size: Size { standby, max: 8 }, ..ONE });
+        world.run(secs(1));
+        world.visit(long("alice"));
+        while world.total(|it| it.active) == 0 {
+            world.run(ms(1) / 10);
+        }
+        assert_eq!(world.total(|it| it.starting), at_once);
+        world.run(ms(20));
+        assert_eq!(world.total(|it| it.starting), 1);
+    }
+}
+
+#[test]
 fn a_restarted_router_finds_a_session_before_it_claims() {
     let mut world = World::new(Setup { wrappers: 8, ..SETUP });
     let first = log_in(&mut world, long("alice"));
