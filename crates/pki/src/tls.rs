@@ -7,8 +7,9 @@ mod one_user;
 use std::sync::Arc;
 
 use rustls::{
-    ClientConfig, ServerConfig, SupportedProtocolVersion,
+    ClientConfig, NamedGroup, ServerConfig, SupportedProtocolVersion,
     client::{AlwaysResolvesClientRawPublicKeys, ResolvesClientCert, Resumption},
+    crypto::CryptoProvider,
     pki_types::ServerName,
     server::{NoServerSessionStorage, danger::ClientCertVerifier},
     sign::{CertifiedKey, SingleCertAndKey},
@@ -74,7 +75,7 @@ fn server(
     verifier: Arc<dyn ClientCertVerifier>,
     identity: CertifiedKey,
 ) -> ServerConfig {
-    let mut config = ServerConfig::builder_with_provider(provider())
+    let mut config = ServerConfig::builder_with_provider(without_p384())
         .with_protocol_versions(versions)
         .expect("ring supports both versions")
         .with_client_cert_verifier(verifier)
@@ -89,11 +90,19 @@ fn client(
     roots: &Roots,
     identity: Arc<dyn ResolvesClientCert>,
 ) -> ClientConfig {
-    let mut config = ClientConfig::builder_with_provider(provider())
+    let mut config = ClientConfig::builder_with_provider(without_p384())
         .with_protocol_versions(versions)
         .expect("ring supports both versions")
         .with_root_certificates(roots.0.clone())
         .with_client_cert_resolver(identity);
     config.resumption = Resumption::disabled();
     config
+}
+
+/// A rustls server insists on P-384 if both sides have it. That costs 2 ms, and most clients a
+/// second hello, and adds nothing where every signature is P-256.
+fn without_p384() -> Arc<CryptoProvider> {
+    let mut provider = Arc::unwrap_or_clone(provider());
+    provider.kx_groups.retain(|group| group.name() != NamedGroup::secp384r1);
+    Arc::new(provider)
 }

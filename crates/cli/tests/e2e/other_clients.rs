@@ -16,9 +16,12 @@ fn the_curl_lines_that_dev_prints_do_all_five_operations_in_both_versions_of_tls
     let script: String =
         lines.take_while(|line| !line.is_empty()).flat_map(|line| [line, "\n"]).collect();
     for tls in ["--tlsv1.3", "--tls-max 1.2 --ciphers ECDHE-ECDSA-AES128-GCM-SHA256 --no-alpn"] {
-        let script = script.replace("curl ", &format!("curl --noproxy '*' {tls} "))
+        let script = script.replace("curl ", &format!("curl -v --noproxy '*' {tls} "))
             + "api $URL/metrics/average";
-        let output = Outcome::of(Command::new("sh").args(["-e", "-c", &script])).ok();
+        let outcome = Outcome::of(Command::new("sh").args(["-e", "-c", &script]));
+        let count = |words| outcome.stderr.matches(words).count();
+        assert_eq!(count("Client hello"), count("SSL connection using"), "a hello was sent twice");
+        let output = outcome.ok();
         let replies: Vec<Value> =
             output.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
         let fields = ["written", "written", "count", "error"];
