@@ -64,7 +64,7 @@ fn measure(bench: &Bench, start: Start) -> [Vec<Sample>; 3] {
     // A start under Gramine takes a core for longer than the pace, so it gets one session a round.
     let (rounds, sessions) = match start {
         Start::Gramine => (bench.pick(2, 20, 200), 1),
-        _ => (bench.pick(1, 12, 100), bench.pick(2, USERS, USERS)),
+        _ => (bench.pick(1, 16, 100), bench.pick(2, USERS, USERS)),
     };
     let users = bench.pick(2, USERS, USERS);
     let sites = contenders(bench, start, users, users, sessions.max(2));

@@ -3,6 +3,7 @@
 mod backend;
 mod bare;
 mod contenders;
+mod manager;
 mod traffic;
 
 pub(crate) use self::bare::relay as bare_relay;
@@ -11,7 +12,7 @@ use crate::{
     bench::{Bench, median},
     plot::Plot,
     process,
-    report::{Report, Target},
+    report::{Cell, Report, Target},
 };
 
 pub(super) fn run(bench: &Bench, report: &mut Report) {
@@ -62,7 +63,9 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
         cost(proxy, &|| runtime.block_on(traffic::connections(proxy.address, hellos))) * 1e6
             / count as f64
     };
-    let connection = compare(bench.pick(1, 21, 41), &|proxy| connect(proxy, &running));
+    let (rounds, before) = (bench.pick(1, 21, 41), backend.manager.cpu());
+    let connection = compare(rounds, &|proxy| connect(proxy, &running));
+    let manager = (backend.manager.cpu() - before) * 1e6 / (rounds * count) as f64;
     let trip = compare(bench.pick(1, 7, 15), &|proxy| {
         cost(proxy, &|| runtime.block_on(traffic::round_trips(proxy.address, hello, trips))) * 1e6
             / trips as f64
@@ -98,6 +101,14 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
     }
     let header = "Proxy|Version|CPU µs a connection|CPU µs a 64-byte round trip|CPU ms a GiB|Bytes an idle connection";
     report.table("proxies", header, &rows);
+    let of =
+        |name| proxies.iter().position(|it| it.name == name).map_or(f64::NAN, |it| connection[it]);
+    report.say(&format!(
+        "The Lua action's manager spends another {} µs on a connection. Without it, HAProxy with Lua \
+         costs {} times the floor.",
+        manager.text(),
+        (of(LUA) / of(BARE)).text()
+    ));
     report.say("A session's first connection also claims an instance from the wrapper.");
     let header = "Router's CPU µs, first connection with its claim|Later connections";
     report.table("first-connection", header, &[row![median(claims), figures[0][0]]]);
@@ -127,10 +138,11 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
     };
     for (what, measured, target) in [
         (
-            "CPU a connection, times less than HAProxy with Lua",
-            1.0 / against(LUA, 0),
+            "CPU a connection, times less than HAProxy with Lua and its manager",
+            (of(LUA) + manager) / connection[0],
             Target::AtLeast(2.5),
         ),
+        ("the same, not counting the manager", 1.0 / against(LUA, 0), Target::AtLeast(2.5)),
         (
             "CPU a connection, times less than HAProxy with a map",
             1.0 / against(MAP, 0),

@@ -1,4 +1,4 @@
-//! Stand-ins for what is behind a proxy: the instances, their wrapper, and the Lua action's manager.
+//! Stand-ins for what is behind a proxy: the instances and their wrapper.
 
 use std::{error::Error, net::SocketAddr};
 
@@ -7,10 +7,12 @@ use standby_proto::pool::{
     Capacity, InstanceId, PoolEvent, PoolProtocol, PoolRequest, Session, Snapshot,
 };
 use tokio::{
-    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
+    io::{AsyncReadExt, AsyncWriteExt, BufReader},
     net::{TcpListener, TcpStream},
     task::JoinSet,
 };
+
+use super::manager::Manager;
 
 pub(super) const DOMAIN: &str = "standby.test";
 pub(super) const MESSAGE: usize = 64;
@@ -22,7 +24,7 @@ type Outcome = Result<(), Box<dyn Error + Send + Sync>>;
 pub(super) struct Backend {
     pub(super) instance: SocketAddr,
     pub(super) wrapper: SocketAddr,
-    pub(super) manager: SocketAddr,
+    pub(super) manager: Manager,
     _listeners: JoinSet<()>,
 }
 
@@ -36,8 +38,7 @@ impl Backend {
         let mut tasks = JoinSet::new();
         let instance = listen(&mut tasks, instance).await;
         let wrapper = listen(&mut tasks, move |stream| wrapper(stream, instance.port())).await;
-        let manager = listen(&mut tasks, move |stream| manager(stream, instance.port())).await;
-        Self { instance, wrapper, manager, _listeners: tasks }
+        Self { instance, wrapper, manager: Manager::start(instance.port()), _listeners: tasks }
     }
 }
 
@@ -98,10 +99,4 @@ async fn wrapper(stream: TcpStream, port: u16) -> Outcome {
             _ => events.send(&PoolEvent::Heartbeat(Box::default())).await?,
         }
     }
-}
-
-/// Answers a line that holds a server name with the port of its instance.
-async fn manager(mut stream: TcpStream, port: u16) -> Outcome {
-    BufReader::new(&mut stream).read_line(&mut String::new()).await?;
-    Ok(stream.write_all(format!("{port}\n").as_bytes()).await?)
 }

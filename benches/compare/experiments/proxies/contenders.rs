@@ -93,7 +93,7 @@ impl Proxy {
                 let map: String =
                     residents().map(|user| format!("{user}.{DOMAIN} instances\n")).collect();
                 fs::write(dir.path("users.map"), map).unwrap();
-                fs::write(dir.path("route.lua"), lua(backend.manager)).unwrap();
+                fs::write(dir.path("route.lua"), lua(backend.manager.address)).unwrap();
                 fs::write(dir.path("haproxy.cfg"), haproxy(name, address, backend, connections))
                     .unwrap();
                 dir.command(&["-db", "-f", "haproxy.cfg"])
