@@ -4,6 +4,9 @@
 //! A simulated platform emits quotes in the real format under a root of its own, so one verifier
 //! serves both.
 
+// Internal: see "Libraries" in docs/architecture.md.
+#![doc(hidden)]
+
 mod evidence;
 mod gramine;
 mod quoter;

@@ -4,6 +4,9 @@
 //! The rules take the time as an argument and reach storage through one small trait; the server
 //! only moves messages.
 
+// Internal: see "Libraries" in docs/architecture.md.
+#![doc(hidden)]
+
 pub mod deployment;
 
 mod collateral;

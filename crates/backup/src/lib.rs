@@ -4,6 +4,9 @@
 //! lost heads from the store alone, and [`erase`] removes one account. Every call blocks, and any
 //! that fails can be made again. `docs/storage.md` has the procedures.
 
+// Internal: see "Libraries" in docs/architecture.md.
+#![doc(hidden)]
+
 mod backup;
 mod erase;
 mod error;

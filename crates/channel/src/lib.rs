@@ -4,6 +4,9 @@
 //! sends a greeting with its protocol, its version and perhaps a token, and the other side welcomes
 //! it or says why not.
 
+// Internal: see "Libraries" in docs/architecture.md.
+#![doc(hidden)]
+
 pub mod blocking;
 
 mod error;

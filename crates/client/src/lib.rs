@@ -29,9 +29,10 @@ pub use events::{Event, Events};
 pub use http::Method;
 pub use profile::{Profile, Settings};
 pub use session::Session;
-pub use standby_attest::Genuine;
+pub use standby_attest::{Enclave, Genuine, TcbStatus};
+pub use standby_pki::Error as ProfileError;
 pub use standby_proto::{
-    Role, Secret, UserName,
+    Digest, Domain, Role, Secret, UserName,
     api::{ApiError, ErrorCode, KeyInfo},
     storage::Receipt,
 };

@@ -91,6 +91,7 @@ impl Profile {
     }
 
     /// Makes a profile that lacks only its certificates. It overwrites nothing.
+    #[doc(hidden)]
     pub fn create(
         dir: &Path,
         settings: Settings,
@@ -112,6 +113,7 @@ impl Profile {
     }
 
     /// Adds a private file that does not exist yet.
+    #[doc(hidden)]
     pub fn add_file(&self, name: &str, contents: impl AsRef<[u8]>) -> Result<(), Error> {
         let path = self.file(name);
         let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path);

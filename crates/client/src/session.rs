@@ -176,11 +176,6 @@ impl Session {
         self.retries
     }
 
-    /// Closes the connection, as a client that is idle for long would. The session goes on.
-    pub fn disconnect(&mut self) {
-        self.connection = None;
-    }
-
     pub(crate) fn has_own_key(&self) -> bool {
         self.key.is_some()
     }

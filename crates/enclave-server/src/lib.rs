@@ -1,5 +1,8 @@
 //! The smart-meter application: a household's readings, their averages and its alarms.
 
+// Internal: see "Libraries" in docs/architecture.md.
+#![doc(hidden)]
+
 mod alarms;
 mod average;
 mod crossings;

@@ -1,7 +1,7 @@
 //! What every instance does, whatever it serves: admission, handshakes, and binding one user.
-//!
-//! It is shared by `standby-enclave-runtime` and `standby-shield`, and changes with them.
-//! Applications use one of those two.
+
+// Internal: see "Libraries" in docs/architecture.md.
+#![doc(hidden)]
 
 // In the order of an instance's life.
 mod start;

@@ -1,5 +1,8 @@
 //! Standby on Kubernetes: the list of wrappers that a router follows, and the wrappers' autoscaler.
 
+// Internal: see "Libraries" in docs/architecture.md.
+#![doc(hidden)]
+
 mod cluster;
 mod error;
 mod pods;

@@ -3,6 +3,9 @@
 //! A [`Workload`] becomes a timetable of [`Visit`]s. A [`Load`] gives their users some readings,
 //! plays the timetable, and then reads everything back in new sessions. Each step gives a [`Report`].
 
+// Internal: see "Libraries" in docs/architecture.md.
+#![doc(hidden)]
+
 mod alarms;
 mod error;
 mod history;

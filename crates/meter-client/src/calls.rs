@@ -15,7 +15,7 @@ pub const MAX_BATCH: usize = 100_000;
 const PAGE: u32 = 10_000;
 
 /// The meter's calls, on any [`Session`].
-pub trait MeterSession {
+pub trait MeterSession: sealed::Sealed {
     /// Stores the readings as one transaction. Sending one again replaces it.
     fn write_readings(
         &mut self,
@@ -50,6 +50,12 @@ pub trait MeterSession {
     /// The last crossings, up to 10,000, in the order in which they were found.
     fn crossings(&mut self, last: u32)
     -> impl Future<Output = Result<Vec<Crossing>, Error>> + Send;
+}
+
+/// So that calls can be added.
+mod sealed {
+    pub trait Sealed {}
+    impl Sealed for standby_client::Session {}
 }
 
 /// Which readings. By default, all.

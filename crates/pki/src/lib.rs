@@ -3,6 +3,9 @@
 //! There are three separate sets of roots, one for each [`Purpose`], so that the authority, an
 //! instance and a client can never stand in for one another.
 
+// Internal: see "Libraries" in docs/architecture.md.
+#![doc(hidden)]
+
 pub mod tls;
 
 mod client;

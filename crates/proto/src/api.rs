@@ -55,6 +55,7 @@ pub struct KeyInfo {
 /// The body of every error reply.
 #[derive(Debug, Clone, Serialize, Deserialize, thiserror::Error)]
 #[error("{code}: {message}")]
+#[non_exhaustive]
 pub struct ApiError {
     #[serde(rename = "error")]
     pub code: ErrorCode,

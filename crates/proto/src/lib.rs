@@ -3,6 +3,9 @@
 //! Control messages travel as postcard, which has no field names: a change to any of them needs a
 //! new [`Protocol::VERSION`].
 
+// Internal: see "Libraries" in docs/architecture.md.
+#![doc(hidden)]
+
 pub mod api;
 pub mod authority;
 pub mod blobs;

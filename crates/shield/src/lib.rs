@@ -5,6 +5,9 @@
 //!                   └──▶ warden ──starts and ends──┘
 //! ```
 
+// Internal: see "Libraries" in docs/architecture.md.
+#![doc(hidden)]
+
 // From the outside in.
 mod start;
 

@@ -4,6 +4,9 @@
 //! keeping time are tasks on the caller's tokio runtime. They meet at the hub, which holds the
 //! [`standby_routing_core::dispatch::Dispatcher`].
 
+// Internal: see "Libraries" in docs/architecture.md.
+#![doc(hidden)]
+
 mod config;
 mod hello;
 mod hub;

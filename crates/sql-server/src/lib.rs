@@ -1,5 +1,8 @@
 //! The SQL application: a private SQLite database for each user, behind `POST /v1/sql`.
 
+// Internal: see "Libraries" in docs/architecture.md.
+#![doc(hidden)]
+
 mod batch;
 mod dump;
 mod functions;

@@ -8,6 +8,9 @@
 //!
 //! Start at [`Vault`]. The bytes are specified in `docs/storage-format.md`.
 
+// Internal: see "Libraries" in docs/architecture.md.
+#![doc(hidden)]
+
 mod backend;
 mod blob;
 mod compaction;

@@ -80,22 +80,21 @@ pub(super) async fn run(
     Args { file, dry_run, timezone, device, profile, hints }: Args,
 ) -> Result<()> {
     let client = (!dry_run).then(|| profile.client()).transpose()?;
-    let options = Options {
-        timezone,
-        device,
-        unit: hints.unit,
-        date_order: hints.date_order,
-        decimal: hints.decimal,
-        column: hints.column,
-        time_column: hints.time_column,
-        device_column: hints.device_column,
-        only: hints.only,
-        interval: hints.interval,
-        energy: hints.energy,
-        stamp: hints.stamp,
-        keep_last: hints.keep_last,
-        skip_damaged: hints.skip_damaged,
-    };
+    let mut options = Options::default();
+    options.timezone = timezone;
+    options.device = device;
+    options.unit = hints.unit;
+    options.date_order = hints.date_order;
+    options.decimal = hints.decimal;
+    options.column = hints.column;
+    options.time_column = hints.time_column;
+    options.device_column = hints.device_column;
+    options.only = hints.only;
+    options.interval = hints.interval;
+    options.energy = hints.energy;
+    options.stamp = hints.stamp;
+    options.keep_last = hints.keep_last;
+    options.skip_damaged = hints.skip_damaged;
     let file = if file.as_os_str() == "-" { "/dev/stdin".into() } else { file };
     let bar = progress("checking", file.metadata().map_or(0, |file| file.len()));
     let checked = import::check(&file, &options, |read| bar.set_position(read));

@@ -9,6 +9,7 @@ use crate::reading::MAX_DURATION;
 
 /// Settles what a file leaves open.
 #[derive(Debug, Clone, Default)]
+#[non_exhaustive]
 pub struct Options {
     /// The zone of times that name none. Without it they are UTC.
     pub timezone: Option<jiff::tz::TimeZone>,
