@@ -2,6 +2,7 @@
 
 use std::{
     convert::Infallible,
+    hint::black_box,
     io::{self, BufRead, Read},
     process,
     sync::Arc,
@@ -14,6 +15,8 @@ use tokio::net::{TcpListener, TcpStream};
 use crate::{Failure, life, service::Service};
 
 const THREAD_STACK_BYTES: usize = 1 << 20;
+/// About what a login and a first write take.
+const PREHEATED_BYTES: usize = 512 << 10;
 
 /// Serves what `prepare` makes, and exits the process when that is over. The service may block on
 /// up to `threads` threads.
@@ -39,6 +42,7 @@ fn serve<S: Service>(
     prepare: impl AsyncFnOnce(Boot) -> Result<Arc<S>, Failure>,
 ) -> Result<Infallible, Failure> {
     let boot = read_boot()?;
+    preheat();
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         // One more than the service can take, so that the lease is always renewed.
@@ -73,6 +77,13 @@ fn serve<S: Service>(
             }
         }
     })
+}
+
+/// Takes the heap's first page faults while nobody waits, as `sgx.preheat_enclave` does on SGX.
+fn preheat() {
+    // Until it has seen a larger block freed, glibc gives one of this size straight back.
+    drop(black_box(Vec::<u8>::with_capacity(2 * PREHEATED_BYTES)));
+    drop(black_box(vec![1_u8; PREHEATED_BYTES]));
 }
 
 fn read_boot() -> Result<Boot, Failure> {
