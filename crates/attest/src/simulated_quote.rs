@@ -17,6 +17,7 @@ const DEBUG: u8 = 0b10;
 /// What a quote says about an enclave.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[cfg_attr(feature = "verify", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
 pub struct Enclave {
     pub mrenclave: Digest,
     pub mrsigner: Digest,
@@ -28,7 +29,8 @@ pub struct Enclave {
 
 impl Enclave {
     /// A simulated enclave, which nobody has signed.
-    pub fn measured(mrenclave: Digest) -> Self {
+    #[doc(hidden)]
+    pub const fn measured(mrenclave: Digest) -> Self {
         Self { mrenclave, mrsigner: Digest([0; 32]), product: 0, svn: 0, debug: false }
     }
 

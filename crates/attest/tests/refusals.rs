@@ -12,8 +12,11 @@ const KEY: &[u8] = b"the instance's public key";
 const CODE: Digest = Digest([1; 32]);
 const SIGNER: Digest = Digest([2; 32]);
 const OTHER: Digest = Digest([3; 32]);
-const ENCLAVE: Enclave =
-    Enclave { mrenclave: CODE, mrsigner: SIGNER, product: 4, svn: 5, debug: false };
+const ENCLAVE: Enclave = {
+    let mut enclave = Enclave::measured(CODE);
+    (enclave.mrsigner, enclave.product, enclave.svn) = (SIGNER, 4, 5);
+    enclave
+};
 
 fn healthy() -> SimulatedPlatform {
     SimulatedPlatform::generate(TcbStatus::UpToDate, &[])
@@ -83,7 +86,8 @@ fn an_entry_that_would_match_any_enclave_cannot_be_read() {
 
 #[test]
 fn a_debug_enclave_is_refused_unless_allowed() {
-    let debug = Enclave { debug: true, ..ENCLAVE };
+    let mut debug = ENCLAVE;
+    debug.debug = true;
     let rules = |allow| json!({ "enclaves": [{ "mrenclave": CODE }], "debug": allow });
     assert_eq!(judge(&healthy(), debug.clone(), rules(false)), Err(Refusal::Debug));
     assert!(judge(&healthy(), debug, rules(true)).is_ok());

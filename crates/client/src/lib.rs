@@ -32,7 +32,7 @@ pub use session::Session;
 pub use standby_attest::{Enclave, Genuine, TcbStatus};
 pub use standby_pki::Error as ProfileError;
 pub use standby_proto::{
-    Digest, Domain, Role, Secret, UserName,
+    Digest, Domain, InvalidName, NotHex, Role, Secret, UserName,
     api::{ApiError, ErrorCode, KeyInfo},
-    storage::Receipt,
+    storage::{Malformed, Receipt},
 };

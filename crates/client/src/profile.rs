@@ -42,6 +42,7 @@ pub struct Settings {
 }
 
 impl Settings {
+    #[doc(hidden)]
     pub fn new(user: UserName, role: Role, domain: Domain, address: String) -> Self {
         Self {
             user,
@@ -141,6 +142,7 @@ impl Profile {
     }
 
     /// Changes this value only, and not the file.
+    #[doc(hidden)]
     pub fn settings_mut(&mut self) -> &mut Settings {
         &mut self.settings
     }

@@ -48,7 +48,7 @@ impl standby_instance::Service for Service {
             let (service, peer) = (&*self, &client.peer);
             let answer = service_fn(move |request| async move {
                 used.store(true, Ordering::Relaxed);
-                let (response, read_whole) = service.answer(peer, request).await;
+                let (response, read_whole) = service.respond(peer, request).await;
                 unread.store(!read_whole, Ordering::Relaxed);
                 Ok::<_, Infallible>(response)
             });

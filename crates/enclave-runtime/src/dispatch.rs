@@ -53,7 +53,7 @@ impl Service {
     }
 
     /// The response, and whether the request was read to its end.
-    pub(crate) async fn answer(
+    pub(crate) async fn respond(
         &self,
         peer: &Arc<Peer>,
         request: http::Request<Incoming>,

@@ -58,9 +58,9 @@ pub use events::Event;
 pub use reply::Reply;
 pub use request::Request;
 pub use standby_proto::{
-    Role, UserName,
+    InvalidName, Role, UserName,
     api::{ApiError, ErrorCode},
-    storage::Receipt,
+    storage::{Malformed, Receipt},
 };
 pub use standby_vault::rusqlite;
 pub use start::run;

@@ -12,6 +12,8 @@ mod watch;
 pub use alarm::{Alarm, Crossing, Direction, Metric, StoredAlarm};
 pub use bucket::{Bucket, Summary};
 pub use calls::{Average, Device, MAX_BATCH, MeterSession, Page, Selection};
+pub use jiff::tz::TimeZone;
 pub use reading::Reading;
 pub use series::{Period, series};
+pub use standby_client as client;
 pub use watch::{News, Seen, Watch};

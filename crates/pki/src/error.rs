@@ -16,6 +16,7 @@ pub enum Error {
 
 impl Error {
     /// For `map_err`: blames the file at `path`.
+    #[doc(hidden)]
     pub fn in_file<E: fmt::Display>(path: &Path) -> impl Fn(E) -> Self {
         move |cause| Self::File { path: path.to_owned(), cause: cause.to_string() }
     }

@@ -45,11 +45,19 @@ pub struct NewKey {
 
 /// An entry in the reply to `GET /v1/keys`.
 #[derive(Debug, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct KeyInfo {
     pub name: String,
     pub role: Role,
     /// It is the key that opened this session.
     pub current: bool,
+}
+
+impl KeyInfo {
+    #[doc(hidden)]
+    pub fn new(name: String, role: Role, current: bool) -> Self {
+        Self { name, role, current }
+    }
 }
 
 /// The body of every error reply.

@@ -77,9 +77,12 @@ pub struct RootRef {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Receipt {
+    #[doc(hidden)]
     pub epoch: u64,
+    #[doc(hidden)]
     pub version: u64,
     /// Random for each opening of the vault, so that two histories differ at the same version.
+    #[doc(hidden)]
     pub run: u64,
 }
 

@@ -10,7 +10,6 @@ use standby_proto::{
 
 use crate::{
     backend::{Blobs, Heads},
-    blob::PAGE,
     database::Database,
     download,
     error::Error,
@@ -175,12 +174,6 @@ impl Vault {
     pub fn download(&mut self, out: &mut dyn Write) -> Result<(), Error> {
         self.database.ledger.confirm()?;
         self.database.guarded(|database| download::stream(&mut database.pages.lock(), out))
-    }
-
-    /// How many bytes [`download`](Self::download) would write.
-    pub fn download_len(&mut self) -> Result<u64, Error> {
-        self.database.ledger.confirm()?;
-        Ok(u64::from(self.database.pages.lock().committed.pages) * PAGE as u64)
     }
 
     /// Commits a tombstone, then deletes every blob unless a backup has paused deletion. If the

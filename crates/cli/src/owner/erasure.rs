@@ -105,7 +105,7 @@ impl EraseArgs {
         };
         ensure!(
             has_data(dir),
-            "{} holds no data of {app}: give the wrappers' --data",
+            "{} holds no data of {app}: give the wrappers' --data, and --dir or --app",
             dir.display()
         );
         Ok(Some(dir.clone()))

@@ -24,8 +24,7 @@ struct Rotation {
 pub(super) fn list(request: &mut Request) -> Result<Reply, Error> {
     request.access.with_vault(|vault, own| {
         let slots = vault.slots()?.into_iter();
-        let keys =
-            slots.map(|slot| KeyInfo { current: slot.id == own, name: slot.name, role: slot.role });
+        let keys = slots.map(|slot| KeyInfo::new(slot.name, slot.role, slot.id == own));
         Ok(Reply::json(&json!({ "keys": keys.collect::<Vec<_>>() })))
     })
 }

@@ -8,7 +8,7 @@ use crate::world::*;
 fn download(vault: &mut Vault) -> Vec<u8> {
     let mut file = Vec::new();
     vault.download(&mut file).unwrap();
-    assert_eq!(vault.download_len().unwrap(), file.len() as u64);
+    assert_eq!(crate::world::size(vault), file.len());
     file
 }
 

@@ -173,7 +173,7 @@ fn of_two_vaults_one_commits_and_the_other_is_superseded_in_everything() {
     let world = World::new();
     add_row(&mut world.open());
     type Operation = fn(&mut Vault) -> Result<(), Error>;
-    let operations: [Operation; 9] = [
+    let operations: [Operation; 8] = [
         |vault| rows(vault).map(drop),
         |vault| run(vault, "INSERT INTO t VALUES (70, 'fork')").map(drop),
         |vault| run(vault, "INSERT INTO t VALUES (1, 'a stale conflict')").map(drop),
@@ -181,7 +181,6 @@ fn of_two_vaults_one_commits_and_the_other_is_superseded_in_everything() {
         |vault| vault.slots().map(drop),
         |vault| vault.remove_slots(&[]).map(drop),
         |vault| vault.download(&mut Vec::new()),
-        |vault| vault.download_len().map(drop),
         |vault| vault.erase(),
     ];
     for operation in operations {

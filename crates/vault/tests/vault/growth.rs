@@ -18,7 +18,7 @@ fn a_commit_for_each_opening_leaves_few_blobs_little_waste_and_small_commits() {
         world.state().bytes_put = 0;
         for commit in 0..1200 {
             small_commit(&world);
-            let len = world.open().download_len().unwrap() as usize;
+            let len = crate::world::size(&mut world.open());
             let state = world.state();
             assert!(state.blobs.len() <= 18 + len / (1 << 20), "{} at {commit}", state.blobs.len());
             assert!(state.stored_bytes() <= 2 * len, "{} of {len}", state.stored_bytes());
@@ -35,7 +35,7 @@ fn compaction_keeps_up_with_scattered_updates() {
     let world = World::new();
     let mut vault = world.open();
     run(&mut vault, &fill(2500)).unwrap();
-    let len = vault.download_len().unwrap() as usize;
+    let len = crate::world::size(&mut vault);
     for step in [2, 3, 5, 7, 11, 13, 2, 17, 97, 3, 101, 4] {
         run(&mut vault, &format!("UPDATE t SET v = randomblob(3000) WHERE id % {step} = 1"))
             .unwrap();

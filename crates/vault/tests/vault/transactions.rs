@@ -52,7 +52,7 @@ fn a_savepoint_undoes_changes_that_have_already_spilled() {
     let world = World::new();
     let mut vault = world.open();
     run(&mut vault, &fill(1500)).unwrap();
-    let len = vault.download_len().unwrap();
+    let len = crate::world::size(&mut vault);
     let script = format!(
         "UPDATE t SET v = 'kept' WHERE id = 7; SAVEPOINT s;
          UPDATE t SET v = randomblob(3000); {} ROLLBACK TO s;",
@@ -65,7 +65,7 @@ fn a_savepoint_undoes_changes_that_have_already_spilled() {
         1499
     );
     assert_eq!(number(&mut vault, "SELECT id FROM t WHERE v = 'kept'").unwrap(), 7);
-    assert_eq!(vault.download_len().unwrap(), len);
+    assert_eq!(crate::world::size(&mut vault), len);
     assert_intact(&mut vault);
 }
 

@@ -9,7 +9,9 @@ use standby_proto::{
     Role, Secret,
     storage::{BlobId, Contents, Head, MAX_BLOB_BYTES, Receipt},
 };
-use standby_vault::{Blobs, Entry, Error, Heads, Setup, Swap, Unavailable, Vault};
+use standby_vault::{
+    Blobs, Entry, Error, Heads, Setup, Swap, Unavailable, Vault, rusqlite::Connection,
+};
 
 pub(crate) const SCHEMA: &str = "CREATE TABLE t(id INTEGER PRIMARY KEY, v)";
 
@@ -236,3 +238,9 @@ macro_rules! assert_fails {
     };
 }
 pub(crate) use assert_fails;
+
+/// The database's length in bytes.
+pub(crate) fn size(vault: &mut Vault) -> usize {
+    let pages = |db: &Connection| Ok(db.pragma_query_value(None, "page_count", |row| row.get(0))?);
+    vault.read::<u32, Error>(pages).unwrap() as usize * 4096
+}
