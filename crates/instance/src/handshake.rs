@@ -71,7 +71,9 @@ impl Hello {
         protocols: Option<Vec<Vec<u8>>>,
     ) -> Option<Authenticated> {
         drop(self.records);
-        let mut config = tls::instance(&lease.key, lease.chain(), lease.clients.clone(), user);
+        let groups = self.handshake.client_hello().named_groups().unwrap_or_default();
+        let mut config =
+            tls::instance(&lease.key, lease.chain(), lease.clients.clone(), user, groups);
         if let Some(protocols) = protocols {
             Arc::get_mut(&mut config)?.alpn_protocols = protocols;
         }

@@ -32,7 +32,7 @@ pub fn authority_name() -> ServerName<'static> {
 /// certificate; what that key may do is decided afterwards.
 pub fn authority(key: &Key, chain: Chain) -> Result<Arc<ServerConfig>, Error> {
     let identity = checked(key, chain)?;
-    Ok(Arc::new(server(&[&TLS13], Arc::new(any_key::AnyKey), identity)))
+    Ok(Arc::new(server(&[&TLS13], &[], Arc::new(any_key::AnyKey), identity)))
 }
 
 /// An instance, a wrapper or an operator calling the authority.
@@ -42,15 +42,16 @@ pub fn to_authority(key: &Key, roots: &Roots) -> Arc<ClientConfig> {
     Arc::new(client(&[&TLS13], roots, identity))
 }
 
-/// An instance's side, on which only `user` can finish a handshake.
+/// An instance's side, on which only `user` can finish a handshake. `groups` are those of the hello.
 pub fn instance(
     key: &Key,
     chain: Chain,
     clients: ClientVerifier,
     user: UserName,
+    groups: &[NamedGroup],
 ) -> Arc<ServerConfig> {
     let verifier = Arc::new(one_user::OneUser { clients, user });
-    let mut config = server(&[&TLS13, &TLS12], verifier, key.with_chain(chain));
+    let mut config = server(&[&TLS13, &TLS12], groups, verifier, key.with_chain(chain));
     config.alpn_protocols = vec![HTTP1.to_vec(), b"http/1.0".to_vec()];
     Arc::new(config)
 }
@@ -72,10 +73,11 @@ fn checked(key: &Key, chain: Chain) -> Result<CertifiedKey, Error> {
 
 fn server(
     versions: &[&'static SupportedProtocolVersion],
+    groups: &[NamedGroup],
     verifier: Arc<dyn ClientCertVerifier>,
     identity: CertifiedKey,
 ) -> ServerConfig {
-    let mut config = ServerConfig::builder_with_provider(without_p384())
+    let mut config = ServerConfig::builder_with_provider(provider_for(groups))
         .with_protocol_versions(versions)
         .expect("ring supports both versions")
         .with_client_cert_verifier(verifier)
@@ -90,7 +92,7 @@ fn client(
     roots: &Roots,
     identity: Arc<dyn ResolvesClientCert>,
 ) -> ClientConfig {
-    let mut config = ClientConfig::builder_with_provider(without_p384())
+    let mut config = ClientConfig::builder_with_provider(provider_for(&[]))
         .with_protocol_versions(versions)
         .expect("ring supports both versions")
         .with_root_certificates(roots.0.clone())
@@ -99,10 +101,14 @@ fn client(
     config
 }
 
-/// A rustls server insists on P-384 if both sides have it. That costs 2 ms, and most clients a
-/// second hello, and adds nothing where every signature is P-256.
-fn without_p384() -> Arc<CryptoProvider> {
+/// Has P-384 only for a peer that prefers it. It costs a handshake 2 ms, and adds nothing where every
+/// signature is P-256. But a rustls server insists on it whenever both sides have it, and a client
+/// whose first choice is refused must send a second hello.
+fn provider_for(peers_groups: &[NamedGroup]) -> Arc<CryptoProvider> {
     let mut provider = Arc::unwrap_or_clone(provider());
-    provider.kx_groups.retain(|group| group.name() != NamedGroup::secp384r1);
+    let is_ours = |name: &&NamedGroup| provider.kx_groups.iter().any(|it| it.name() == **name);
+    if peers_groups.iter().find(is_ours) != Some(&NamedGroup::secp384r1) {
+        provider.kx_groups.retain(|group| group.name() != NamedGroup::secp384r1);
+    }
     Arc::new(provider)
 }

@@ -15,7 +15,11 @@ fn the_curl_lines_that_dev_prints_do_all_five_operations_in_both_versions_of_tls
     let lines = log.lines().skip_while(|line| !line.contains("with curl")).skip(1);
     let script: String =
         lines.take_while(|line| !line.is_empty()).flat_map(|line| [line, "\n"]).collect();
-    for tls in ["--tlsv1.3", "--tls-max 1.2 --ciphers ECDHE-ECDSA-AES128-GCM-SHA256 --no-alpn"] {
+    for tls in [
+        "--tlsv1.3 --curves X25519:P-384",
+        "--tlsv1.3 --curves P-384:X25519",
+        "--tls-max 1.2 --ciphers ECDHE-ECDSA-AES128-GCM-SHA256 --no-alpn",
+    ] {
         let script = script.replace("curl ", &format!("curl -v --noproxy '*' {tls} "))
             + "api $URL/metrics/average";
         let outcome = Outcome::of(Command::new("sh").args(["-e", "-c", &script]));
