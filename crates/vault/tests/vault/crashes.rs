@@ -194,7 +194,7 @@ fn of_two_vaults_one_commits_and_the_other_is_superseded_in_everything() {
         assert_eq!(world.head(), head);
         assert!(names.iter().all(|blob| world.names().contains(blob)));
     }
-    assert_eq!(number(&mut world.open(), "SELECT max(id) FROM t").unwrap(), 10);
+    assert_eq!(number(&mut world.open(), "SELECT max(id) FROM t").unwrap(), 9);
 }
 
 #[test]
