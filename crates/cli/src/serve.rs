@@ -2,6 +2,7 @@
 
 mod authority;
 mod cluster;
+mod heap;
 mod launcher;
 mod pool;
 mod program;
@@ -48,6 +49,7 @@ pub(crate) fn on_every_core(server: impl Future<Output = Result<()>>) -> Result<
     if let Err(error) = setrlimit(Resource::Nofile, limit) {
         tracing::warn!("cannot raise the limit on open files: {error}");
     }
+    heap::give_large_blocks_back();
     let runtime = tokio::runtime::Runtime::new()?;
     let result = runtime.block_on(server);
     runtime.shutdown_timeout(std::time::Duration::from_secs(2));

@@ -79,6 +79,7 @@ fn random_kills_lose_no_acknowledged_write_and_leak_nothing() {
     });
 
     let sixths: Vec<_> = levels.chunks(levels.len().div_ceil(6)).collect();
+    let mut rose = Vec::new();
     for (index, name) in LEVELS.into_iter().enumerate() {
         let median = |part: &&[[u64; 8]]| {
             let mut values: Vec<_> = part.iter().map(|level| level[index]).collect();
@@ -87,10 +88,11 @@ fn random_kills_lose_no_acknowledged_write_and_leak_nothing() {
         };
         let medians: Vec<_> = sixths.iter().map(median).collect();
         println!("{name}, the median of each sixth: {medians:?}");
-        if seconds >= LONG_ENOUGH {
-            assert!(medians[5] as f64 <= 1.25 * medians[3] as f64, "{name} rose");
+        if seconds >= LONG_ENOUGH && medians[5] as f64 > 1.25 * medians[3] as f64 {
+            rose.push(name);
         }
     }
+    assert!(rose.is_empty(), "these rose: {rose:?}");
 }
 
 /// Puts users in the directory `group`. Every other one uses `router` and not the cluster's.
