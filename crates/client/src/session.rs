@@ -8,12 +8,11 @@ use std::{
 use backon::{BackoffBuilder, ExponentialBuilder};
 use http::Method;
 use hyper::body::Incoming;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Serialize, de::DeserializeOwned};
 use standby_attest::Genuine;
 use standby_proto::{
     Secret,
     api::{ErrorCode, LoggedIn, Login},
-    storage::Receipt,
 };
 
 use crate::{
@@ -92,7 +91,7 @@ impl Session {
         parse(&self.complete(call).await?)
     }
 
-    /// Any request. `path` includes the query. A `receipt` in the reply to a change is kept.
+    /// Any request. `path` includes the query.
     pub async fn call(
         &mut self,
         method: Method,
@@ -103,23 +102,13 @@ impl Session {
     }
 
     async fn complete(&mut self, call: Call<'_>) -> Result<Vec<u8>, Error> {
-        #[derive(Deserialize)]
-        struct Committed {
-            receipt: Receipt,
-        }
         let mut attempts = Attempts::new();
-        let reply = loop {
+        loop {
             match async { whole(self.send(call).await?).await }.await {
-                Ok(reply) => break reply,
+                Ok(reply) => return Ok(reply.into()),
                 Err(error) => self.recover(error, &mut attempts).await?,
             }
-        };
-        if call.method != Method::GET
-            && let Ok(Committed { receipt }) = serde_json::from_slice(&reply)
-        {
-            self.client.receipts.keep(receipt);
         }
-        Ok(reply.into())
     }
 
     /// Copies the reply to a GET into `out` as it arrives, and returns its length. Once any of it has
@@ -237,14 +226,13 @@ impl Session {
     async fn log_in_with(&mut self, key: Secret) -> Result<(), Error> {
         let body = json(&Login { key, receipt: self.client.receipts.latest()? })?.into();
         let reply = self.exchange(Call::new(&Method::POST, "/v1/login", &body)).await?;
-        let LoggedIn { token, receipt, restored, simulated, .. } = parse(&whole(reply).await?)?;
+        let LoggedIn { token, restored, simulated, .. } = parse(&whole(reply).await?)?;
         if restored {
             let user = &self.client.profile().settings().user;
             tracing::warn!(
                 "the service's owner has restored or reset {user}'s data: some writes are lost"
             );
         }
-        self.client.receipts.keep(receipt);
         (self.token, self.simulated) = (Some(token), simulated);
         Ok(())
     }

@@ -117,7 +117,10 @@ impl Service {
         fits?;
         let (handler, mut request) =
             (route.handler.clone(), Request::new(instance, peer, visit, head, body));
-        self.run(move |respond| handler(&mut request)?.deliver(respond)).await
+        self.run(move |respond| {
+            handler(&mut request)?.with_receipt(request.committed.get()).deliver(respond)
+        })
+        .await
     }
 
     /// Runs `work` on a thread that may block. It returns a reply, or sends the head of a streamed

@@ -19,7 +19,7 @@
 //! }
 //!
 //! fn visit(request: &mut Request) -> Result<Reply, Error> {
-//!     let (visits, _receipt) = request.write(|db| {
+//!     let (visits, _) = request.write(|db| {
 //!         db.execute("INSERT INTO visits DEFAULT VALUES", [])?;
 //!         Ok(db.last_insert_rowid())
 //!     })?;

@@ -29,7 +29,7 @@ pub(crate) fn login(instance: &Instance, peer: &Peer, mut body: Body) -> Result<
         return Err(unexpected().into());
     };
     let entry = match &mut *place {
-        Some(vault) => vault.enter(role, &key, receipt)?,
+        Some(vault) => vault.enter(head, role, &key, receipt)?,
         None => {
             let setup = Setup {
                 app: app.name.clone(),
@@ -48,13 +48,14 @@ pub(crate) fn login(instance: &Instance, peer: &Peer, mut body: Body) -> Result<
             entry
         }
     };
-    Ok(Reply::json(&LoggedIn {
+    let reply = Reply::json(&LoggedIn {
         token: instance.sessions.open(role.clone(), entry.slot),
         expires_in: instance.sessions.ttl.as_secs(),
         receipt: entry.receipt,
         restored: entry.restored,
         simulated: instance.lease.is_simulated(),
-    }))
+    });
+    Ok(reply.with_receipt(Some(entry.receipt)))
 }
 
 /// The manufacturer signs collateral, so a client can take it from the instance that it is checking.

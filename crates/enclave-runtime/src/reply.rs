@@ -66,9 +66,9 @@ impl Reply {
         Self::new(None, Content::Whole(Bytes::new()))
     }
 
-    /// Names a commit in the header `Standby-Receipt`, with which a client can detect a rollback.
-    pub fn with_receipt(self, receipt: Receipt) -> Self {
-        Self { receipt: Some(receipt), ..self }
+    /// Names the request's commit in a header, with which a client can detect a rollback.
+    pub(crate) fn with_receipt(self, receipt: Option<Receipt>) -> Self {
+        Self { receipt, ..self }
     }
 
     fn new(content_type: Option<&'static str>, content: Content) -> Self {

@@ -27,6 +27,8 @@ use crate::{
 pub struct Request {
     pub(crate) access: Access,
     pub(crate) peer: Arc<Peer>,
+    /// The last commit that this request made, which its reply names.
+    pub(crate) committed: Cell<Option<Receipt>>,
     head: Parts,
     body: Body,
     takes_query: Cell<bool>,
@@ -50,6 +52,7 @@ impl Request {
         Self {
             access: Access { instance, visit: Arc::new(visit) },
             peer,
+            committed: Cell::new(None),
             head,
             body,
             takes_query: Cell::new(false),
@@ -115,6 +118,8 @@ impl Request {
 
     /// Runs `change` as one transaction. With `Ok` it is durable. If `change` fails, nothing of it
     /// is kept. It may use savepoints, but neither begin nor end a transaction.
+    ///
+    /// The reply names the commit in its header `Standby-Receipt`.
     pub fn write<T>(
         &self,
         change: impl FnOnce(&Connection) -> Result<T, Error>,
@@ -159,9 +164,9 @@ impl Request {
     /// `write` notes when the application's part ended, if it ran.
     fn commit<T>(
         &self,
-        write: impl FnOnce(&mut Vault, &mut Option<Instant>) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        self.access.with_vault(|vault, _| {
+        write: impl FnOnce(&mut Vault, &mut Option<Instant>) -> Result<(T, Receipt), Error>,
+    ) -> Result<(T, Receipt), Error> {
+        self.change(|vault, _| {
             let mut changed = None;
             let committed = write(vault, &mut changed)?;
             if let (Some(changed), Ok(mut commits)) = (changed, self.access.instance.commits.lock())
@@ -171,6 +176,14 @@ impl Request {
             self.access.instance.sessions.news.send_replace(());
             Ok(committed)
         })
+    }
+
+    /// Every commit goes through here, so that no reply lacks its receipt.
+    pub(crate) fn change<T>(
+        &self,
+        work: impl FnOnce(&mut Vault, SlotId) -> Result<(T, Receipt), Error>,
+    ) -> Result<(T, Receipt), Error> {
+        self.access.with_vault(work).inspect(|(_, receipt)| self.committed.set(Some(*receipt)))
     }
 
     /// A reply of server-sent events, which lasts as long as the session.

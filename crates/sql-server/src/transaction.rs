@@ -27,8 +27,8 @@ pub(crate) fn run(request: &mut Request) -> Result<Reply, Error> {
         may_write |= piece.may_write();
     }
     if may_write || request.idempotency_key()?.is_some() {
-        let (results, receipt) = request.write_once(&batch, |db| results(db, &batch))?;
-        Ok(Reply::bytes(JSON, results).with_receipt(receipt))
+        let (results, _) = request.write_once(&batch, |db| results(db, &batch))?;
+        Ok(Reply::bytes(JSON, results))
     } else {
         Ok(Reply::bytes(JSON, request.read(|db| results(db, &batch))?))
     }

@@ -55,7 +55,14 @@ impl Ledger {
     /// Asks the authority whether this is still the latest commit.
     pub(crate) fn confirm(&mut self) -> Result<(), Error> {
         self.check()?;
-        if self.heads.read()? != self.head {
+        let latest = self.heads.read()?;
+        self.compare(latest)
+    }
+
+    /// Like [`confirm`](Self::confirm), where the authority has been asked already.
+    pub(crate) fn compare(&mut self, latest: Head) -> Result<(), Error> {
+        self.check()?;
+        if latest != self.head {
             self.ended = Some(Ended::Superseded);
         }
         self.check()

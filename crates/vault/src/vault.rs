@@ -71,26 +71,28 @@ impl Vault {
         let locksmith = Locksmith { identity: Identity::new(&app, &user), roles, secrets };
         let ledger = Ledger::new(heads, head);
         ledger.check()?;
-        let mut vault = match head.contents {
-            Contents::Empty => Self::blank(locksmith, ledger, blobs, key)?,
+        let (mut vault, slot) = match head.contents {
+            Contents::Empty => Self::blank(locksmith, ledger, blobs, (role, key))?,
             _ => Self::load(locksmith, ledger, blobs, (role, key))?,
         };
-        let entry = vault.admit(role, key, receipt)?;
+        let restored = vault.lacks(receipt)?;
         vault.migrate(migrations)?;
-        let entry = vault.renew(entry, key)?;
+        let entry = vault.renew(slot, key, restored)?;
         Ok((vault, entry))
     }
 
-    /// A further login to an open vault.
+    /// A further login to an open vault. The authority has just returned `head`.
     pub fn enter(
         &mut self,
+        head: Head,
         role: &Role,
         key: &Secret,
         receipt: Option<Receipt>,
     ) -> Result<Entry, Error> {
-        self.database.ledger.confirm()?;
-        let entry = self.admit(role, key, receipt)?;
-        self.renew(entry, key)
+        self.database.ledger.compare(head)?;
+        let slot = self.slot_of(role, key)?;
+        let restored = self.lacks(receipt)?;
+        self.renew(slot, key, restored)
     }
 
     /// Confirms the head, then runs `f` on a connection that cannot write.
@@ -194,8 +196,8 @@ impl Vault {
         locksmith: Locksmith,
         mut ledger: Ledger,
         mut blobs: Box<dyn Blobs>,
-        key: &Secret,
-    ) -> Result<Self, Error> {
+        (role, key): (&Role, &Secret),
+    ) -> Result<(Self, SlotId), Error> {
         ledger.check_unused(&mut *blobs)?;
         let database_key = Secret::random();
         let mut slots = Vec::new();
@@ -205,7 +207,9 @@ impl Vault {
         let manifest = Manifest { slots, migrations: 0, run: Run { id: 0, first_version: 0 } };
         let reader = Reader::new(blobs, BlobKeys::new(&database_key, locksmith.identity.clone()));
         let database = Database::new(SharedPages::new(reader, Tree::default()), ledger, manifest);
-        Ok(Self { database, locksmith, database_key })
+        let vault = Self { database, locksmith, database_key };
+        let slot = vault.slot_of(role, key)?;
+        Ok((vault, slot))
     }
 
     fn load(
@@ -213,41 +217,37 @@ impl Vault {
         mut ledger: Ledger,
         mut blobs: Box<dyn Blobs>,
         (role, key): (&Role, &Secret),
-    ) -> Result<Self, Error> {
+    ) -> Result<(Self, SlotId), Error> {
         let at = ledger.root().ok_or(Error::Erased)?;
         if at.blob.version > ledger.head().version {
             return Err(Error::corrupt(at.blob, "is newer than the head that names it"));
         }
         let root = SealedRoot::fetch(&mut *blobs, at)
             .map_err(|error| ledger.diagnose(&mut *blobs, error))?;
-        let (_, database_key) = locksmith.unlock(&root.locks, role, key)?;
+        let (slot, database_key) = locksmith.unlock(&root.locks, role, key)?;
         let mut reader =
             Reader::new(blobs, BlobKeys::new(&database_key, locksmith.identity.clone()));
         let (manifest, tree) = root.open(&reader.keys.cipher(at.blob))?;
         reader.keep_span(root.tail)?;
         let database = Database::new(SharedPages::new(reader, tree), ledger, manifest);
-        Ok(Self { database, locksmith, database_key })
+        Ok((Self { database, locksmith, database_key }, slot))
     }
 
-    /// Checks a login's key and receipt, and writes nothing.
-    fn admit(
-        &mut self,
-        role: &Role,
-        key: &Secret,
-        receipt: Option<Receipt>,
-    ) -> Result<Entry, Error> {
+    fn slot_of(&self, role: &Role, key: &Secret) -> Result<SlotId, Error> {
         let locks = self.database.manifest.slots.iter().map(|slot| &slot.lock);
-        let (slot, _) = self.locksmith.unlock(locks, role, key)?;
-        let mut entry = Entry { slot, receipt: self.database.receipt(), restored: false };
-        let Some(receipt) = receipt else { return Ok(entry) };
+        Ok(self.locksmith.unlock(locks, role, key)?.0)
+    }
+
+    /// Whether the owner's order has lost the commit of a login's receipt. Any other loss is an error.
+    fn lacks(&mut self, receipt: Option<Receipt>) -> Result<bool, Error> {
+        let Some(receipt) = receipt else { return Ok(false) };
         let head = self.database.ledger.head();
         let lineage = match head.contents {
             Contents::Empty if receipt.version <= head.version => Lineage::BeforeCreation,
             Contents::Empty => Lineage::Unknown,
             _ => self.database.lineage(receipt)?,
         };
-        entry.restored = history::judge(receipt, lineage, head.epoch)?;
-        Ok(entry)
+        history::judge(receipt, lineage, head.epoch)
     }
 
     fn migrate(&mut self, migrations: &[&str]) -> Result<(), Error> {
@@ -269,16 +269,16 @@ impl Vault {
     }
 
     /// Ends a login by wrapping its slot under the newest secret, which takes the key.
-    fn renew(&mut self, entry: Entry, key: &Secret) -> Result<Entry, Error> {
+    fn renew(&mut self, slot: SlotId, key: &Secret, restored: bool) -> Result<Entry, Error> {
         let mut manifest = self.database.manifest.clone();
-        if self.locksmith.renew(&mut manifest.slots, (entry.slot, key), &self.database_key)? {
+        if self.locksmith.renew(&mut manifest.slots, (slot, key), &self.database_key)? {
             match self.database.write(manifest, |_| Ok(())) {
                 // A full store must not keep a user from reading. The next login tries again.
                 Ok(_) | Err(Error::Unavailable(_)) => {}
                 Err(error) => return Err(error),
             }
         }
-        Ok(Entry { receipt: self.database.receipt(), ..entry })
+        Ok(Entry { slot, receipt: self.database.receipt(), restored })
     }
 
     /// Commits `change` if it has added, removed or replaced a slot.

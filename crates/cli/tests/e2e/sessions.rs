@@ -1,9 +1,12 @@
 //! Tokens, and how long an instance lives.
 
-use standby_meter_client::{MeterSession, Selection};
-use standby_testkit::{Raw, is_running, wait_for, wait_until};
+use std::fs;
 
-use crate::{AVERAGE, bob, dev, readings};
+use serde_json::json;
+use standby_meter_client::{MeterSession, Selection};
+use standby_testkit::{Cluster, Raw, is_running, wait_for, wait_until};
+
+use crate::{AVERAGE, bob, dev, readings, standby};
 
 #[test]
 fn both_roles_share_one_instance_which_ends_with_the_last_logout() {
@@ -81,4 +84,39 @@ fn a_session_does_not_go_idle_while_a_body_arrives() {
     wait_until("a later session to go idle", || dev.pids("user", "carol").is_empty());
     slow.write(body.as_bytes()).unwrap();
     assert_eq!(slow.response().unwrap().ok()["written"], 3);
+}
+
+#[test]
+fn a_login_and_every_change_name_their_commit_in_a_header_which_the_client_keeps() {
+    let dev = dev(&[]);
+    let mut raw = Raw::connect(&dev.profile("bob", "customer"));
+    let spare = json!({ "name": "spare", "role": "meter", "key": "1".repeat(64) });
+    for reply in [
+        raw.login(None),
+        raw.post("/v1/metrics", &readings(0..1, 1.0)),
+        raw.post("/v1/keys", &spare),
+        raw.request("DELETE", "/v1/keys?name=spare", &[]).unwrap(),
+    ] {
+        assert_eq!(reply.json["receipt"], reply.headers["standby-receipt"]);
+    }
+    assert!(!raw.get(AVERAGE).headers.contains_key("standby-receipt"));
+
+    dev.standby.line("alarm add power above 5").ok();
+    let kept = fs::read_to_string(dev.path("users/bob/customer/receipt")).unwrap();
+    assert_eq!(raw.login(None).ok()["receipt"], kept.trim());
+}
+
+#[test]
+fn a_login_asks_the_authority_once_whether_or_not_the_vault_is_open() {
+    let cluster = Cluster::start(standby(), &[&[]]);
+    cluster.add_users(&["bob"]);
+    let asked = || {
+        ["login", "read_head"].map(|request| {
+            let series =
+                format!(r#"standby_authority_request_seconds_count{{request="{request}"}}"#);
+            cluster.authority.metric(&series)
+        })
+    };
+    let _sessions = ["meter", "customer"].map(|role| Raw::logged_in(&cluster.profile("bob", role)));
+    assert_eq!(asked(), [2.0, 0.0]);
 }

@@ -31,15 +31,14 @@ pub(super) fn list(request: &mut Request) -> Result<Reply, Error> {
 
 pub(super) fn add(request: &mut Request) -> Result<Reply, Error> {
     let NewKey { name, role, key } = request.json()?;
-    let (_, receipt) =
-        request.access.with_vault(|vault, _| Ok(vault.add_slot(&name, &role, &key)?))?;
+    let (_, receipt) = request.change(|vault, _| Ok(vault.add_slot(&name, &role, &key)?))?;
     Ok(Reply::json(&json!({ "receipt": receipt })))
 }
 
 /// Never the caller's own key, so the account always keeps one that can manage it.
 pub(super) fn revoke(request: &mut Request) -> Result<Reply, Error> {
     let Named { name } = request.query()?;
-    let receipt = request.access.with_vault(|vault, own| {
+    let ((), receipt) = request.change(|vault, own| {
         let slot = vault.slots()?.into_iter().find(|slot| slot.name == name);
         let slot = slot.ok_or_else(|| ErrorCode::NotFound.because("no key has that name"))?.id;
         if slot == own {
@@ -48,7 +47,7 @@ pub(super) fn revoke(request: &mut Request) -> Result<Reply, Error> {
         }
         let receipt = vault.remove_slots(&[slot])?;
         request.access.instance.sessions.end_slot(slot);
-        Ok(receipt)
+        Ok(((), receipt))
     })?;
     Ok(Reply::json(&json!({ "receipt": receipt })))
 }
@@ -56,13 +55,13 @@ pub(super) fn revoke(request: &mut Request) -> Result<Reply, Error> {
 /// Replaces the caller's own key, and ends every other session that the old one opened.
 pub(super) fn rotate(request: &mut Request) -> Result<Reply, Error> {
     let Rotation { key } = request.json()?;
-    let receipt = request.access.with_vault(|vault, old| {
+    let ((), receipt) = request.change(|vault, old| {
         let (new, receipt) = vault.rotate(old, &key)?;
         request.access.visit.move_to(new);
         if new != old {
             request.access.instance.sessions.end_slot(old);
         }
-        Ok(receipt)
+        Ok(((), receipt))
     })?;
     Ok(Reply::json(&json!({ "receipt": receipt })))
 }

@@ -172,16 +172,16 @@ fn an_absent_authority_stops_reads_until_it_is_back() {
 fn of_two_vaults_one_commits_and_the_other_is_superseded_in_everything() {
     let world = World::new();
     add_row(&mut world.open());
-    type Operation = fn(&mut Vault) -> Result<(), Error>;
+    type Operation<'a> = &'a dyn Fn(&mut Vault) -> Result<(), Error>;
     let operations: [Operation; 8] = [
-        |vault| rows(vault).map(drop),
-        |vault| run(vault, "INSERT INTO t VALUES (70, 'fork')").map(drop),
-        |vault| run(vault, "INSERT INTO t VALUES (1, 'a stale conflict')").map(drop),
-        |vault| vault.enter(&role("meter"), &key(1), None).map(drop),
-        |vault| vault.slots().map(drop),
-        |vault| vault.remove_slots(&[]).map(drop),
-        |vault| vault.download(&mut Vec::new()),
-        |vault| vault.erase(),
+        &|vault| rows(vault).map(drop),
+        &|vault| run(vault, "INSERT INTO t VALUES (70, 'fork')").map(drop),
+        &|vault| run(vault, "INSERT INTO t VALUES (1, 'a stale conflict')").map(drop),
+        &|vault| vault.enter(world.head(), &role("meter"), &key(1), None).map(drop),
+        &|vault| vault.slots().map(drop),
+        &|vault| vault.remove_slots(&[]).map(drop),
+        &|vault| vault.download(&mut Vec::new()),
+        &|vault| vault.erase(),
     ];
     for operation in operations {
         let (mut winner, mut loser) = (world.open(), world.open());

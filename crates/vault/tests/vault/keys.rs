@@ -22,7 +22,7 @@ fn creation_gives_each_role_a_slot_and_a_wrong_key_or_role_changes_nothing() {
     assert_eq!(names(&mut vault), ["customer", "meter"]);
     assert_eq!(log_in(&world, "meter", 1).unwrap(), vault.slots().unwrap()[1].id);
     assert_fails!(log_in(&world, "meter", 2), Error::WrongKey);
-    assert_fails!(vault.enter(&role("customer"), &key(2), None), Error::WrongKey);
+    assert_fails!(vault.enter(world.head(), &role("customer"), &key(2), None), Error::WrongKey);
     assert_eq!(world.head().version, 1);
 }
 
@@ -38,7 +38,7 @@ fn a_devices_key_opens_its_own_role_until_it_is_revoked() {
     let revoked = vault.remove_slots(&[added.0]).unwrap();
     assert_eq!(vault.remove_slots(&[added.0]).unwrap(), revoked);
     assert_fails!(log_in(&world, "meter", 2), Error::WrongKey);
-    assert_fails!(vault.enter(&role("meter"), &key(2), None), Error::WrongKey);
+    assert_fails!(vault.enter(world.head(), &role("meter"), &key(2), None), Error::WrongKey);
     assert_ne!(vault.add_slot("garage", &role("meter"), &key(2)).unwrap().0, added.0);
     vault.close();
     assert_eq!(rows(&mut world.open()).unwrap(), 0);

@@ -7,7 +7,7 @@ use crate::world::*;
 
 fn restored(world: &World, receipt: Receipt) -> Result<bool, Error> {
     let at_opening = world.login(Some(receipt)).map(|(_, entry)| entry.restored);
-    let later = world.open().enter(&role("meter"), &key(1), Some(receipt));
+    let later = world.open().enter(world.head(), &role("meter"), &key(1), Some(receipt));
     assert_eq!(format!("{at_opening:?}"), format!("{:?}", later.map(|entry| entry.restored)));
     at_opening
 }
@@ -87,7 +87,8 @@ fn a_restore_tells_just_the_clients_whose_commits_it_lost() {
 
 #[test]
 fn a_wrong_key_learns_nothing_of_the_history() {
-    let mut vault = World::new().open();
+    let world = World::new();
+    let mut vault = world.open();
     let ahead = Receipt { epoch: 1, version: 99, run: 0 };
-    assert_fails!(vault.enter(&role("meter"), &key(9), Some(ahead)), Error::WrongKey);
+    assert_fails!(vault.enter(world.head(), &role("meter"), &key(9), Some(ahead)), Error::WrongKey);
 }
