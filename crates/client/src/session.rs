@@ -243,7 +243,8 @@ impl Session {
             Some(ErrorCode::NoSession) => self.token = None,
             Some(ErrorCode::Superseded) => (self.token, self.connection) = (None, None),
             Some(ErrorCode::Internal) => attempts.internal_errors += 1,
-            Some(ErrorCode::Misdirected | ErrorCode::Unavailable) | None => self.connection = None,
+            Some(ErrorCode::Misdirected) | None => self.connection = None,
+            // An instance with no session ends with its connection, so each retry would take a spare.
             Some(_) => {}
         }
         // Patience runs from the first failure, and a session that merely expired costs none.

@@ -2,6 +2,7 @@
 
 use std::{
     net::{SocketAddr, TcpStream},
+    sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
 
@@ -16,15 +17,21 @@ use standby_vault::{Blobs, Unavailable};
 /// Longer than the wrapper waits for its store, so that its reason is the one reported.
 const TIMEOUT: Duration = Duration::from_secs(40);
 
+/// Clones share one connection, which outlasts each opening of the vault.
+#[derive(Clone)]
 pub(crate) struct WrapperBlobs {
     wrapper: SocketAddr,
     token: Secret,
-    open: Option<Caller<BlobProtocol, TcpStream>>,
+    open: Arc<Mutex<Option<Connection>>>,
 }
 
+type Connection = Caller<BlobProtocol, TcpStream>;
+
 impl WrapperBlobs {
-    pub(crate) fn new(wrapper: SocketAddr, token: Secret) -> Self {
-        Self { wrapper, token, open: None }
+    /// Connects now, so that a login need not. The wrapper serves nothing until there is a user.
+    pub(crate) fn connect(wrapper: SocketAddr, token: Secret) -> Result<Self, Unavailable> {
+        let open = Arc::new(Mutex::new(Some(connect(wrapper, &token)?)));
+        Ok(Self { wrapper, token, open })
     }
 
     fn call<T>(
@@ -32,15 +39,10 @@ impl WrapperBlobs {
         request: &BlobRequest,
         expected: impl FnOnce(BlobReply) -> Option<T>,
     ) -> Result<T, Unavailable> {
-        let failed = |error| Unavailable(format!("cannot reach the wrapper: {error}"));
-        let mut caller = match self.open.take() {
-            Some(caller) => caller,
-            None => dial(self.wrapper, TIMEOUT)
-                .and_then(|stream| Caller::connect(stream, Some(&self.token)))
-                .map_err(failed)?,
-        };
-        let reply = caller.call(request).map_err(failed)?;
-        self.open = Some(caller);
+        let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut caller = open.take().map_or_else(|| connect(self.wrapper, &self.token), Ok)?;
+        let reply = caller.call(request).map_err(unreachable)?;
+        *open = Some(caller);
         match reply {
             BlobReply::Unavailable(cause) => Err(Unavailable(cause)),
             reply => {
@@ -73,6 +75,15 @@ impl Blobs for WrapperBlobs {
     fn delete(&mut self, blobs: Vec<BlobId>) -> Result<(), Unavailable> {
         self.call(&BlobRequest::Delete(blobs), done)
     }
+}
+
+fn connect(wrapper: SocketAddr, token: &Secret) -> Result<Connection, Unavailable> {
+    let stream = dial(wrapper, TIMEOUT).map_err(unreachable)?;
+    Caller::connect(stream, Some(token)).map_err(unreachable)
+}
+
+fn unreachable(error: standby_channel::Error) -> Unavailable {
+    Unavailable(format!("cannot reach the wrapper: {error}"))
 }
 
 fn done(reply: BlobReply) -> Option<()> {

@@ -44,13 +44,15 @@ impl From<standby_vault::Error> for Error {
         use standby_vault::Error as Vault;
         let code = match error {
             Vault::Superseded => return Self::ending(ErrorCode::Superseded.because(error)),
-            Vault::InDoubt => return Self::ending(ErrorCode::Unavailable.because(error)),
+            // During an upgrade, the next instance is likely to be new enough.
+            Vault::InDoubt | Vault::Newer(_) => {
+                return Self::ending(ErrorCode::Unavailable.because(error));
+            }
             Vault::Erased => return Self::ending(ErrorCode::Forbidden.because(error)),
             Vault::WrongKey => ErrorCode::WrongKey,
             Vault::Rollback(_) => ErrorCode::Rollback,
             Vault::Corrupt(_) => ErrorCode::Corrupt,
-            // During an upgrade, another instance is likely to be new enough.
-            Vault::Unavailable(_) | Vault::Newer(_) => ErrorCode::Unavailable,
+            Vault::Unavailable(_) => ErrorCode::Unavailable,
             Vault::TooLarge(_) => ErrorCode::TooLarge,
             Vault::Refused(_) => ErrorCode::BadRequest,
             Vault::Sql(_) => ErrorCode::Internal,

@@ -11,7 +11,7 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use crate::{error::Error, request::Access};
+use crate::{access::Access, error::Error};
 
 const HEARTBEAT: Duration = Duration::from_secs(15);
 /// How long a stream waits for its client to take more.

@@ -21,7 +21,7 @@ use tokio::{
     time::timeout,
 };
 
-use crate::{error::Error, sessions::Sessions};
+use crate::{blobs::WrapperBlobs, error::Error, sessions::Sessions};
 
 /// How long a request waits for the others of its user before it is told to come back.
 pub(crate) const TURN_TIMEOUT: Duration = Duration::from_secs(20);
@@ -33,7 +33,7 @@ pub(crate) const MAX_STREAMS: usize = 32;
 
 pub(crate) struct Instance {
     pub(crate) app: Definition,
-    pub(crate) boot: Boot,
+    pub(crate) blobs: WrapperBlobs,
     pub(crate) lease: Arc<Lease>,
     pub(crate) sessions: Sessions,
     /// Wakes the main loop, to look again at whether the instance should live on.
@@ -53,7 +53,7 @@ pub(crate) struct Definition {
 }
 
 impl Instance {
-    pub(crate) fn new(app: Definition, boot: Boot, lease: Lease) -> Self {
+    pub(crate) fn new(app: Definition, boot: &Boot, lease: Lease, blobs: WrapperBlobs) -> Self {
         let changed = Arc::new(Notify::new());
         Self {
             sessions: Sessions::new(
@@ -62,7 +62,7 @@ impl Instance {
                 changed.clone(),
             ),
             app,
-            boot,
+            blobs,
             lease: Arc::new(lease),
             changed,
             commits: Mutex::default(),

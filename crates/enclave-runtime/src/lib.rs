@@ -46,6 +46,7 @@ mod reply;
 mod request;
 mod sessions;
 
+mod access;
 mod app;
 mod blobs;
 mod error;

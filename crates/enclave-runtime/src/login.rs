@@ -3,14 +3,11 @@
 use standby_instance::{Peer, unexpected};
 use standby_proto::{
     api::{ErrorCode, LoggedIn, Login},
-    authority::{Call, Reply as Answer},
+    authority::{Call, Reply as AuthorityReply},
 };
 use standby_vault::{Setup, Vault};
 
-use crate::{
-    blobs::WrapperBlobs, body::Body, error::Error, heads::LeasedHead, instance::Instance, json,
-    reply::Reply,
-};
+use crate::{body::Body, error::Error, heads::LeasedHead, instance::Instance, json, reply::Reply};
 
 pub(crate) fn login(instance: &Instance, peer: &Peer, mut body: Body) -> Result<Reply, Error> {
     let Login { key, receipt } = json::object(&mut body)?;
@@ -23,13 +20,13 @@ pub(crate) fn login(instance: &Instance, peer: &Peer, mut body: Body) -> Result<
     let _visit = instance.sessions.knock();
     // Held until the session exists, so that a key which is revoked meanwhile leaves none.
     let mut place = instance.vault()?;
-    let Answer::LoggedIn { head, vault_secrets } =
+    let AuthorityReply::LoggedIn { head, vault_secrets } =
         instance.lease.call(Call::Login { chain: peer.chain.clone() })?
     else {
         return Err(unexpected().into());
     };
     let entry = match &mut *place {
-        Some(vault) => vault.enter(head, role, &key, receipt)?,
+        Some(vault) => vault.enter(head, vault_secrets, role, &key, receipt)?,
         None => {
             let setup = Setup {
                 app: app.name.clone(),
@@ -37,10 +34,7 @@ pub(crate) fn login(instance: &Instance, peer: &Peer, mut body: Body) -> Result<
                 roles: app.roles.clone(),
                 secrets: vault_secrets,
                 migrations: app.migrations,
-                blobs: Box::new(WrapperBlobs::new(
-                    instance.boot.wrapper,
-                    instance.boot.token.clone(),
-                )),
+                blobs: Box::new(instance.blobs.clone()),
                 heads: Box::new(LeasedHead(instance.lease.clone())),
             };
             let (vault, entry) = Vault::open(setup, head, role, &key, receipt)?;
@@ -61,7 +55,8 @@ pub(crate) fn login(instance: &Instance, peer: &Peer, mut body: Body) -> Result<
 /// The manufacturer signs collateral, so a client can take it from the instance that it is checking.
 pub(crate) fn collateral(instance: &Instance) -> Result<Reply, Error> {
     let evidence = instance.lease.grant().evidence.clone();
-    let Answer::Collateral(json) = instance.lease.call(Call::Collateral { evidence })? else {
+    let AuthorityReply::Collateral(json) = instance.lease.call(Call::Collateral { evidence })?
+    else {
         return Err(unexpected().into());
     };
     Ok(Reply::bytes("application/json", json))

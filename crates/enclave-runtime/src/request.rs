@@ -14,13 +14,14 @@ use standby_proto::{
 use standby_vault::{Once, SlotId, Vault, rusqlite::Connection};
 
 use crate::{
+    access::Access,
     body::Body,
     error::Error,
     events::{Event, Stream},
     instance::{Instance, MAX_STREAMS},
     json,
     reply::Reply,
-    sessions::{Visit, no_session},
+    sessions::Visit,
 };
 
 /// A request from a logged-in client, and the way to its user's database.
@@ -32,13 +33,6 @@ pub struct Request {
     head: Parts,
     body: Body,
     takes_query: Cell<bool>,
-}
-
-/// The right to use the vault, for as long as the session lasts.
-#[derive(Clone)]
-pub(crate) struct Access {
-    pub(crate) instance: Arc<Instance>,
-    pub(crate) visit: Arc<Visit>,
 }
 
 impl Request {
@@ -205,22 +199,5 @@ impl Request {
         let stream =
             Stream { access: self.access.clone(), source: Arc::new(after), after: last, _place };
         Ok(Reply::fed("text/event-stream", |chunks| stream.run(chunks)))
-    }
-}
-
-impl Access {
-    /// The session is checked again here, since it may have been revoked while the body arrived.
-    pub(crate) fn with_vault<T>(
-        &self,
-        work: impl FnOnce(&mut Vault, SlotId) -> Result<T, Error>,
-    ) -> Result<T, Error> {
-        let mut place = self.instance.vault()?;
-        let (vault, slot) = place.as_mut().zip(self.visit.slot()).ok_or_else(no_session)?;
-        // Here and not only in the reply, in case a handler swallows the error.
-        work(vault, slot).inspect_err(|error| {
-            if error.ends_instance {
-                self.instance.end();
-            }
-        })
     }
 }

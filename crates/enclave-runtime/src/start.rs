@@ -8,6 +8,7 @@ use tokio::task::spawn_blocking;
 
 use crate::{
     app::App,
+    blobs::WrapperBlobs,
     builtin,
     dispatch::Service,
     instance::{Definition, Instance, MAX_HANDLERS},
@@ -40,7 +41,8 @@ async fn prepare<A: App>(app: A, boot: Boot) -> Result<Arc<Service>, Failure> {
 
     let instance = spawn_blocking(move || {
         let lease = Lease::obtain(&boot, definition.name.clone())?;
-        Ok::<_, Failure>(Instance::new(definition, boot, lease))
+        let blobs = WrapperBlobs::connect(boot.wrapper, boot.token.clone())?;
+        Ok::<_, Failure>(Instance::new(definition, &boot, lease, blobs))
     });
     Ok(Arc::new(Service::new(instance.await??, routes)?))
 }

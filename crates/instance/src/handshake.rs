@@ -11,7 +11,7 @@ use tokio::{
 };
 use tokio_rustls::{StartHandshake, server::TlsStream};
 
-use crate::{hello, lease::Lease, task::erased};
+use crate::{lease::Lease, records, task::erased};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(30);
 const LINGER: Duration = Duration::from_secs(5);
@@ -39,7 +39,7 @@ impl Hello {
     pub(crate) async fn read(mut stream: TcpStream) -> Option<Self> {
         stream.set_nodelay(true).ok()?;
         let deadline = Instant::now() + HANDSHAKE_TIMEOUT;
-        match timeout_at(deadline, hello::read(&mut stream)).await.ok()? {
+        match timeout_at(deadline, records::read_hello(&mut stream)).await.ok()? {
             Ok((accepted, records)) => {
                 let handshake = StartHandshake::from_parts(accepted, stream);
                 Some(Self { handshake, records, deadline })

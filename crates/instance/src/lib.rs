@@ -10,7 +10,7 @@ mod lease;
 mod life;
 
 mod handshake;
-mod hello;
+mod records;
 
 mod service;
 mod task;

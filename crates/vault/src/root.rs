@@ -49,7 +49,7 @@ pub fn blobs_needed(at: RootRef, bytes: &[u8]) -> Option<BTreeSet<BlobId>> {
     Some(blobs.into_iter().chain([at.blob]).collect())
 }
 
-/// What a root holds beside the tree: all that a login needs, so that it need read no page.
+/// What a root holds beside the tree: all that a login needs, unless its receipt is from an earlier run.
 #[derive(Clone)]
 pub(crate) struct Manifest {
     pub(crate) slots: Vec<NamedLock>,

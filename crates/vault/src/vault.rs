@@ -81,15 +81,17 @@ impl Vault {
         Ok((vault, entry))
     }
 
-    /// A further login to an open vault. The authority has just returned `head`.
+    /// A further login to an open vault. The authority has just returned `head` and `secrets`.
     pub fn enter(
         &mut self,
         head: Head,
+        secrets: BTreeMap<u32, Secret>,
         role: &Role,
         key: &Secret,
         receipt: Option<Receipt>,
     ) -> Result<Entry, Error> {
         self.database.ledger.compare(head)?;
+        self.locksmith.secrets = secrets;
         let slot = self.slot_of(role, key)?;
         let restored = self.lacks(receipt)?;
         self.renew(slot, key, restored)
@@ -126,8 +128,13 @@ impl Vault {
         once: Once,
         f: impl FnOnce(&Connection) -> Result<Vec<u8>, E>,
     ) -> Result<(Vec<u8>, Receipt), E> {
-        self.database.ledger.confirm()?;
-        if let Some(reply) = self.database.read(|sql| replies::look_up(sql.unconfined(), once))? {
+        self.database.ledger.check()?;
+        let kept = self.database.read(|sql| replies::look_up(sql.unconfined(), once));
+        // A write confirms the head by swapping it.
+        if !matches!(kept, Ok(None)) {
+            self.database.ledger.confirm()?;
+        }
+        if let Some(reply) = kept? {
             return Ok((reply, self.database.receipt()));
         }
         self.database.write(self.database.manifest.clone(), |sql| {

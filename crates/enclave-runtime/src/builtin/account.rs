@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use standby_instance::unexpected;
-use standby_proto::authority::{Call, Reply as Answer};
+use standby_proto::authority::{Call, Reply as AuthorityReply};
 
 use crate::{error::Error, reply::Reply, request::Request};
 
@@ -21,7 +21,7 @@ pub(super) fn renew_certificate(request: &mut Request) -> Result<Reply, Error> {
     let call =
         Call::RenewCertificate { chain: request.peer.chain.clone(), request: renewal.request };
     match request.access.instance.lease.call(call)? {
-        Answer::Certificate(renewed) => Ok(Reply::json(&renewed)),
+        AuthorityReply::Certificate(renewed) => Ok(Reply::json(&renewed)),
         _ => Err(unexpected().into()),
     }
 }

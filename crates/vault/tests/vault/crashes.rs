@@ -1,6 +1,7 @@
 //! Failures at every step, and rival writers.
 
-use standby_vault::{Error, Swap, Vault};
+use standby_proto::Digest;
+use standby_vault::{Error, Once, Swap, Vault};
 
 use crate::world::*;
 
@@ -169,6 +170,20 @@ fn an_absent_authority_stops_reads_until_it_is_back() {
 }
 
 #[test]
+fn a_write_once_asks_the_authority_once_and_a_superseded_vault_gives_no_kept_reply() {
+    let world = World::new();
+    let once = Once { key: Digest::of(b"key"), request: Digest::of(b"request") };
+    let write = |vault: &mut Vault| vault.write_once(once, |_| Ok::<_, Error>(b"reply".into()));
+    let mut vault = world.open();
+    let reads = world.count(Call::Read);
+    let first = write(&mut vault).unwrap();
+    assert_eq!(world.count(Call::Read), reads);
+    assert_eq!(write(&mut vault).unwrap(), first);
+    add_row(&mut world.open());
+    assert_fails!(write(&mut vault), Error::Superseded);
+}
+
+#[test]
 fn of_two_vaults_one_commits_and_the_other_is_superseded_in_everything() {
     let world = World::new();
     add_row(&mut world.open());
@@ -177,7 +192,11 @@ fn of_two_vaults_one_commits_and_the_other_is_superseded_in_everything() {
         &|vault| rows(vault).map(drop),
         &|vault| run(vault, "INSERT INTO t VALUES (70, 'fork')").map(drop),
         &|vault| run(vault, "INSERT INTO t VALUES (1, 'a stale conflict')").map(drop),
-        &|vault| vault.enter(world.head(), &role("meter"), &key(1), None).map(drop),
+        &|vault| {
+            vault
+                .enter(world.head(), world.setup().secrets, &role("meter"), &key(1), None)
+                .map(drop)
+        },
         &|vault| vault.slots().map(drop),
         &|vault| vault.remove_slots(&[]).map(drop),
         &|vault| vault.download(&mut Vec::new()),

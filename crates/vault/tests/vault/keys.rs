@@ -22,7 +22,10 @@ fn creation_gives_each_role_a_slot_and_a_wrong_key_or_role_changes_nothing() {
     assert_eq!(names(&mut vault), ["customer", "meter"]);
     assert_eq!(log_in(&world, "meter", 1).unwrap(), vault.slots().unwrap()[1].id);
     assert_fails!(log_in(&world, "meter", 2), Error::WrongKey);
-    assert_fails!(vault.enter(world.head(), &role("customer"), &key(2), None), Error::WrongKey);
+    assert_fails!(
+        vault.enter(world.head(), world.setup().secrets, &role("customer"), &key(2), None),
+        Error::WrongKey
+    );
     assert_eq!(world.head().version, 1);
 }
 
@@ -38,7 +41,10 @@ fn a_devices_key_opens_its_own_role_until_it_is_revoked() {
     let revoked = vault.remove_slots(&[added.0]).unwrap();
     assert_eq!(vault.remove_slots(&[added.0]).unwrap(), revoked);
     assert_fails!(log_in(&world, "meter", 2), Error::WrongKey);
-    assert_fails!(vault.enter(world.head(), &role("meter"), &key(2), None), Error::WrongKey);
+    assert_fails!(
+        vault.enter(world.head(), world.setup().secrets, &role("meter"), &key(2), None),
+        Error::WrongKey
+    );
     assert_ne!(vault.add_slot("garage", &role("meter"), &key(2)).unwrap().0, added.0);
     vault.close();
     assert_eq!(rows(&mut world.open()).unwrap(), 0);
@@ -122,6 +128,19 @@ fn a_slot_moves_to_the_newest_secret_when_its_key_is_used() {
     assert_fails!(with_secrets(&world, "meter", &[2]), Error::Refused(_));
     with_secrets(&world, "meter", &[1, 2]).unwrap();
     with_secrets(&world, "meter", &[2]).unwrap();
+}
+
+#[test]
+fn a_further_login_moves_its_slot_and_later_ones_to_the_secret_that_it_brings() {
+    let world = World::new();
+    let mut vault = world.open();
+    let mut secrets = world.setup().secrets;
+    secrets.insert(2, key(102));
+    vault.enter(world.head(), secrets, &role("meter"), &key(1), None).unwrap();
+    with_secrets(&world, "meter", &[2]).unwrap();
+    vault.add_slot("garage", &role("meter"), &key(2)).unwrap();
+    let setup = Setup { secrets: [(2, key(102))].into(), ..world.setup() };
+    Vault::open(setup, world.head(), &role("meter"), &key(2), None).unwrap();
 }
 
 #[test]

@@ -7,7 +7,13 @@ use crate::world::*;
 
 fn restored(world: &World, receipt: Receipt) -> Result<bool, Error> {
     let at_opening = world.login(Some(receipt)).map(|(_, entry)| entry.restored);
-    let later = world.open().enter(world.head(), &role("meter"), &key(1), Some(receipt));
+    let later = world.open().enter(
+        world.head(),
+        world.setup().secrets,
+        &role("meter"),
+        &key(1),
+        Some(receipt),
+    );
     assert_eq!(format!("{at_opening:?}"), format!("{:?}", later.map(|entry| entry.restored)));
     at_opening
 }
@@ -90,5 +96,8 @@ fn a_wrong_key_learns_nothing_of_the_history() {
     let world = World::new();
     let mut vault = world.open();
     let ahead = Receipt { epoch: 1, version: 99, run: 0 };
-    assert_fails!(vault.enter(world.head(), &role("meter"), &key(9), Some(ahead)), Error::WrongKey);
+    assert_fails!(
+        vault.enter(world.head(), world.setup().secrets, &role("meter"), &key(9), Some(ahead)),
+        Error::WrongKey
+    );
 }

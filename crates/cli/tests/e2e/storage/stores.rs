@@ -1,8 +1,9 @@
 //! A store that is full, slow or absent gives `unavailable`, and loses nothing.
 
-use std::{fs, path::PathBuf, process::Command};
+use std::{fs, path::PathBuf, process::Command, time::Duration};
 
-use standby_testkit::{Dev, Outcome, Raw, files_under, wait_until};
+use standby_client::ErrorCode;
+use standby_testkit::{Dev, Outcome, Raw, files_under, is_running, wait_for, wait_until};
 
 use super::{
     fake_s3::State,
@@ -31,6 +32,16 @@ fn a_full_silent_or_missing_bucket_is_unavailable_until_it_is_mended() {
     rig.s3.state().lacks_bucket = true;
     let mut login = Raw::connect(&rig.cluster.profile("bob", "customer"));
     login.login(None).expect_error(503, "unavailable");
+}
+
+#[tokio::test]
+async fn a_client_that_retries_its_login_while_the_store_is_away_takes_one_spare() {
+    let dev = dev(&["--wrappers=1", "--standby=4"]);
+    let spares = wait_for("spares", || Some(dev.pids("state", "ready")).filter(|it| it.len() >= 4));
+    fs::rename(dev.path("store"), dev.path("away")).unwrap();
+    let client = dev.client("bob", "customer").with_patience(Duration::from_millis(300));
+    assert_eq!(client.login().await.err().unwrap().code(), Some(ErrorCode::Unavailable));
+    assert!(spares.into_iter().filter(|pid| is_running(*pid)).count() >= 3);
 }
 
 #[test]

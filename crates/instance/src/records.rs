@@ -14,7 +14,7 @@ const UNUSABLE: [u8; 7] = [21, 3, 3, 0, 2, 2, 47];
 
 /// Also gives the joined records. On failure, the alert to send: without an answer, the router
 /// would replay the hello in vain.
-pub(crate) async fn read(stream: &mut TcpStream) -> Result<(Accepted, Vec<u8>), Vec<u8>> {
+pub(crate) async fn read_hello(stream: &mut TcpStream) -> Result<(Accepted, Vec<u8>), Vec<u8>> {
     let message = read_message(stream).await.ok_or(UNUSABLE)?;
     let (mut acceptor, mut records) = (Acceptor::default(), Vec::new());
     for payload in message.chunks(MAX_RECORD) {
