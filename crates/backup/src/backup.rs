@@ -14,6 +14,7 @@ use crate::{
     Error, Store,
     manifest::{Entry, Manifest, secret_ids},
     pause::Pause,
+    roots,
     store::{Sizes, home, in_parallel},
 };
 
@@ -124,7 +125,8 @@ fn copy(
         ))
     };
     let source = if saved(root.blob)?.is_some() { backup } else { store };
-    let needed = source.get(account, root.blob)?.and_then(|bytes| blobs_needed(root, &bytes));
+    let needed =
+        roots::fetch(source, account, root.blob)?.and_then(|bytes| blobs_needed(root, &bytes));
     let mut copied = 0;
     for blob in needed.ok_or_else(|| lacks(root.blob))? {
         let digest = match saved(blob)? {

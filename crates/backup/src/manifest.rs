@@ -33,6 +33,12 @@ pub(crate) struct Entry {
     pub(crate) blobs: BTreeMap<BlobId, Digest>,
 }
 
+/// All that every format has in common.
+#[derive(Deserialize)]
+struct Mark {
+    format: u32,
+}
+
 impl Manifest {
     pub(crate) fn new(taken: u64, secrets: Vec<Digest>, accounts: Vec<Entry>) -> Self {
         Self { format: FORMAT, taken, secrets, accounts }
@@ -62,11 +68,12 @@ impl Manifest {
     pub(crate) fn read(backup: &Store) -> Result<Option<Self>, Error> {
         let Some(bytes) = backup.get_file(FILE)? else { return Ok(None) };
         let refuse = |fault: String| Error::Refused(format!("{backup}/{FILE} {fault}"));
-        match serde_json::from_slice::<Self>(&bytes) {
-            Ok(manifest) if manifest.format == FORMAT => Ok(Some(manifest)),
-            Ok(manifest) => Err(refuse(format!("has format {}: upgrade", manifest.format))),
-            Err(error) => Err(refuse(format!("is damaged: {error}"))),
+        let damaged = |error| refuse(format!("is damaged: {error}"));
+        let Mark { format } = serde_json::from_slice(&bytes).map_err(damaged)?;
+        if format != FORMAT {
+            return Err(refuse(format!("has format {format}, which needs a newer standby")));
         }
+        serde_json::from_slice(&bytes).map(Some).map_err(damaged)
     }
 
     pub(crate) fn write(&self, backup: &Store) -> Result<(), Error> {

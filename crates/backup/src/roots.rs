@@ -6,11 +6,11 @@ use standby_proto::{
     operator::Account,
     storage::{BlobId, Contents, Head, RootRef},
 };
-use standby_vault::find_root;
+use standby_vault::{find_root, later_format};
 
 use crate::{
     Error, Store,
-    store::{Sizes, home},
+    store::{Sizes, home, path},
 };
 
 /// Something about one account that the store alone cannot settle.
@@ -53,7 +53,25 @@ pub(crate) fn read(
     account: &Account,
     blob: BlobId,
 ) -> Result<Option<RootRef>, Error> {
-    Ok(store.get(account, blob)?.and_then(|bytes| find_root(blob, &bytes)))
+    Ok(fetch(store, account, blob)?.and_then(|bytes| find_root(blob, &bytes)))
+}
+
+/// A blob in which to look for a root. One of a later format would seem to have none, and an older
+/// commit would be taken in its place.
+pub(crate) fn fetch(
+    store: &Store,
+    account: &Account,
+    blob: BlobId,
+) -> Result<Option<Vec<u8>>, Error> {
+    let bytes = store.get(account, blob)?;
+    match bytes.as_deref().and_then(later_format) {
+        None => Ok(bytes),
+        Some(format) => Err(Error::Refused(format!(
+            "{store}/{} has storage format {format}, which needs a newer standby. If none has \
+             run, the blob was altered or forged",
+            path(account, blob)
+        ))),
+    }
 }
 
 /// Takes the first of `roots`, and notes a doubt if there are more.

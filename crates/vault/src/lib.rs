@@ -35,7 +35,7 @@ mod vfs;
 pub use backend::{Blobs, Heads, Swap, Unavailable};
 pub use error::Error;
 pub use replies::Once;
-pub use root::{blobs_needed, find_root};
+pub use root::{blobs_needed, find_root, later_format};
 pub use rusqlite;
 pub use slots::{Slot, SlotId};
 pub use vault::{Entry, Setup, Vault};

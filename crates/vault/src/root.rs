@@ -27,12 +27,8 @@ const TAIL: u16 = 12;
 /// It needs no key, and so proves nothing: a forged root is refused when the vault is opened, but
 /// one that was written and never committed looks like any other.
 pub fn find_root(blob: BlobId, bytes: &[u8]) -> Option<RootRef> {
-    let (rest, end) = bytes.split_last_chunk::<TRAILER>()?;
-    let offset = u32::from_be_bytes(*end.first_chunk()?);
-    records_before(offset)?;
-    let root = rest.get(offset as usize..)?;
-    let whole =
-        bytes.starts_with(&HEADER) && *end == trailer(offset) && bytes.len() <= MAX_BLOB_BYTES;
+    let (offset, root) = root_in(bytes)?;
+    let whole = bytes.starts_with(&HEADER) && bytes.len() <= MAX_BLOB_BYTES;
     (whole && parse_clear(&mut Fields(root)).is_some()).then(|| RootRef {
         blob,
         offset,
@@ -41,12 +37,28 @@ pub fn find_root(blob: BlobId, bytes: &[u8]) -> Option<RootRef> {
     })
 }
 
+/// The format that the whole of a blob claims, if it is later than this program reads. Such a blob
+/// may hold a root that [`find_root`] does not see. With no key, the claim may be forged.
+pub fn later_format(bytes: &[u8]) -> Option<u8> {
+    let of_blob = bytes.split_first().filter(|(_, rest)| rest.starts_with(&HEADER[1..]));
+    let of_root = root_in(bytes).and_then(|(_, root)| root.split_first());
+    of_blob.into_iter().chain(of_root).map(|(format, _)| *format).find(|format| *format > FORMAT)
+}
+
 /// Every blob that a commit needs, for a backup, given the whole of the blob that holds its root.
 /// `None` if that is not the root which `at` names. It needs no key.
 pub fn blobs_needed(at: RootRef, bytes: &[u8]) -> Option<BTreeSet<BlobId>> {
     find_root(at.blob, bytes).filter(|found| *found == at)?;
     let (_, blobs) = parse_clear(&mut Fields(&bytes[at.offset as usize..]))?;
     Some(blobs.into_iter().chain([at.blob]).collect())
+}
+
+/// The offset and the bytes of the root that a blob's trailer points to.
+fn root_in(bytes: &[u8]) -> Option<(u32, &[u8])> {
+    let (rest, end) = bytes.split_last_chunk::<TRAILER>()?;
+    let offset = u32::from_be_bytes(*end.first_chunk()?);
+    records_before(offset).filter(|_| *end == trailer(offset))?;
+    Some((offset, rest.get(offset as usize..)?))
 }
 
 /// What a root holds beside the tree: all that a login needs, unless its receipt is from an earlier run.

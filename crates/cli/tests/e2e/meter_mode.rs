@@ -40,7 +40,9 @@ fn readings_outlive_an_absent_service_and_a_kill_and_bad_lines_are_named() {
     meter.feed("1700000060,6");
     assert!(meter.finish());
     assert_eq!(dev.standby.line("average").ok(), "4 readings, 3.000000 kW\n");
-    assert_eq!(files_under(&dev.standby.path("spool")).len(), 1);
+    let mut left = files_under(&dev.standby.path("spool"));
+    left.sort();
+    assert_eq!(left, ["spool/format-1", "spool/lock"].map(|name| dev.standby.path(name)));
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod fixture;
 mod forks;
 mod hostile_store;
 mod keys;
+mod newer;
 mod replicas;
 mod rig;
 mod seaweed;

@@ -1,4 +1,6 @@
 //! Readings that wait on disk, as numbered files of JSON Lines.
+//!
+//! The name of an empty file gives the directory's format, since a name is never half written.
 
 use std::{
     collections::BTreeMap,
@@ -10,12 +12,16 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
+use serde_json::Map;
 use standby_meter_client::Reading;
 use tokio::sync::Notify;
 
 /// A file is one batch.
 const FILE_BYTES: u64 = 1 << 20;
 const ENDING: &str = ".spool";
+const MARK: &str = "format-1";
+/// Those of this format. To send a reading without one of its fields would be to lose that.
+const FIELDS: [&str; 6] = ["timestamp", "duration", "power", "impedance", "tension", "device"];
 
 pub(super) struct Spool {
     dir: PathBuf,
@@ -48,11 +54,15 @@ impl Spool {
         let mut sizes = BTreeMap::new();
         for entry in fs::read_dir(dir).with_context(failure)? {
             let entry = entry?;
-            let number = || entry.file_name().to_str()?.strip_suffix(ENDING)?.parse().ok();
-            if let Some(number) = number() {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            if let Some(Ok(format @ 2..)) = name.strip_prefix("format-").map(str::parse::<u32>) {
+                bail!("{} has format {format}, which needs a newer standby", dir.display());
+            }
+            if let Some(Ok(number)) = name.strip_suffix(ENDING).map(str::parse) {
                 sizes.insert(number, entry.metadata()?.len());
             }
         }
+        private_file(&dir.join(MARK)).with_context(failure)?;
         let (state, room) = (Mutex::new(State { sizes, growing: None }), Condvar::new());
         Ok(Self { dir: dir.to_owned(), limit, state, room, full: Notify::new(), _lock: lock })
     }
@@ -98,15 +108,21 @@ impl Spool {
     pub(super) fn read(&self, number: u64) -> Result<Vec<Reading>> {
         let path = self.path(number);
         let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-        let parse = |(place, line): (usize, &str)| {
-            let reading = serde_json::from_str::<Reading>(line).ok();
-            let reading = reading.filter(|reading| reading.fault().is_none());
-            if reading.is_none() {
-                note!("Skipped line {} of {}: it is damaged", place + 1, path.display());
+        let mut readings = Vec::new();
+        for (place, line) in (1..).zip(String::from_utf8_lossy(&bytes).lines()) {
+            let fields: Map<_, _> = serde_json::from_str(line).unwrap_or_default();
+            if let Some(field) = fields.keys().find(|field| !FIELDS.contains(&field.as_str())) {
+                bail!(
+                    "line {place} of {} has {field:?}, which needs a newer standby",
+                    path.display()
+                );
             }
-            reading
-        };
-        Ok(String::from_utf8_lossy(&bytes).lines().enumerate().filter_map(parse).collect())
+            match serde_json::from_value::<Reading>(fields.into()) {
+                Ok(reading) if reading.fault().is_none() => readings.push(reading),
+                _ => note!("Skipped line {place} of {}: it is damaged", path.display()),
+            }
+        }
+        Ok(readings)
     }
 
     pub(super) fn remove(&self, number: u64) -> Result<()> {

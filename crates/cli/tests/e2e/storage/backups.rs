@@ -16,7 +16,7 @@ fn customer(dev: &Dev, user: &str) -> Visitor {
 }
 
 /// Restarts `dev` with an authority that has lost its state.
-fn lose_heads(dev: &mut Dev) {
+pub(super) fn lose_heads(dev: &mut Dev) {
     dev.server.stop(Signal::TERM);
     let files = files_under(&dev.path("authority")).into_iter();
     files.filter(|file| file.to_string_lossy().contains("/state.")).for_each(|file| {
