@@ -1,5 +1,8 @@
 //! The keys and values of the authority's state. Values are JSON, and times are Unix seconds
 //! unless they are a `Duration`.
+//!
+//! A record that is read and written back refuses unknown fields, so that an older replica never
+//! drops what a newer one has put there.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -27,11 +30,7 @@ pub(crate) fn lease(id: Digest) -> String {
 
 /// How many leases one stripe of `app` counts.
 pub(crate) fn lease_count(app: &AppName, stripe: u8) -> String {
-    match stripe {
-        // A state from before there were stripes has all of its leases here.
-        0 => format!("lease-count/{app}"),
-        _ => format!("lease-count/{app}/{stripe}"),
-    }
+    format!("lease-count/{app}/{stripe}")
 }
 
 /// Heads are filed by epoch, so that a restore replaces all of them in one write.
@@ -53,6 +52,7 @@ pub(crate) fn revoked(user: &UserName) -> String {
 }
 
 #[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct Lease {
     pub(crate) app: AppName,
     /// The instance's TLS key, which alone may use the lease.
@@ -64,12 +64,12 @@ pub(crate) struct Lease {
     pub(crate) suspended: bool,
     pub(crate) user: Option<UserName>,
     /// Where it is counted.
-    #[serde(default)]
     pub(crate) stripe: u8,
 }
 
 /// Which of a user's enrolments no longer count.
 #[derive(Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct Revoked {
     pub(crate) all_before: Duration,
     pub(crate) role_before: BTreeMap<Role, Duration>,

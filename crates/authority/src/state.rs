@@ -16,7 +16,8 @@ pub(crate) use sqlite::Sqlite;
 use standby_proto::authority::{Reason, Refusal};
 pub(crate) use transaction::{Transaction, scan, transact};
 
-/// The most keys that one call may read, expect or write. etcd takes 128 by default.
+/// The most keys that one call may read, expect or write, beside the mark of the format. etcd takes
+/// 128 by default.
 pub(crate) const MAX_KEYS: usize = 100;
 
 /// Every operation is linearisable.

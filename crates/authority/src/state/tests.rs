@@ -5,6 +5,7 @@ use std::{any::Any, collections::BTreeSet, thread};
 use standby_proto::Secret;
 
 use super::*;
+use crate::records::Revoked;
 
 /// Two replicas' views of one state, and what must outlive them.
 struct Shared([Box<dyn State>; 2], #[expect(dead_code, reason = "kept for its drop")] Box<dyn Any>);
@@ -32,6 +33,8 @@ on_both!(
     the_largest_change_and_value_are_kept_exactly,
     a_scan_in_pages_gives_each_key_of_its_folder_once,
     racing_transactions_lose_no_update_and_no_read_sees_half_of_one,
+    once_a_later_format_is_marked_nothing_is_read_and_no_write_lands,
+    a_record_with_an_unknown_field_is_refused_and_not_rewritten_without_it,
 );
 
 fn a_commit_applies_whole_or_not_at_all(one: &dyn State, other: &dyn State) {
@@ -107,6 +110,41 @@ fn racing_transactions_lose_no_update_and_no_read_sees_half_of_one(
         }
     });
     assert_eq!(value(one, "right").unwrap(), b"80");
+}
+
+fn once_a_later_format_is_marked_nothing_is_read_and_no_write_lands(
+    old: &dyn State,
+    new: &dyn State,
+) {
+    put(new, "format", b"1");
+    put(new, "a/b", b"1");
+    let overtaken = transact(old, |state| {
+        state.get::<u32>("a/b")?;
+        put(new, "format", b"2");
+        state.put("a/b", &7);
+        Ok(())
+    });
+    let blind = transact(old, |state| {
+        state.delete("a/b");
+        Ok(())
+    });
+    let read = transact(old, |state| Ok(state.get::<u32>("a/b").map(drop)?));
+    let listed = scan::<u32>(old, "a/", "", 1).map(drop).map_err(Refusal::from);
+    for outcome in [overtaken, blind, read, listed] {
+        assert!(outcome.unwrap_err().message.contains("format 2, which needs a newer standby"));
+    }
+    assert_eq!(value(new, "a/b").unwrap(), b"1");
+}
+
+fn a_record_with_an_unknown_field_is_refused_and_not_rewritten_without_it(
+    old: &dyn State,
+    new: &dyn State,
+) {
+    let mut record = serde_json::to_value(Revoked::default()).unwrap();
+    record["devices"] = ["garage"].into();
+    put(new, "revoked/bob", record.to_string().as_bytes());
+    let read = transact(old, |state| Ok(state.get::<Revoked>("revoked/bob").map(drop)?));
+    assert!(read.unwrap_err().message.contains("needs a newer standby"));
 }
 
 fn in_sqlite() -> Shared {

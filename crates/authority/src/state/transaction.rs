@@ -10,6 +10,12 @@ use super::{Change, Failure, MAX_KEYS, State, Stored};
 /// Each lost attempt means that another writer got through, so this many is only ever overload.
 const MAX_ATTEMPTS: usize = 100;
 
+/// The record of the whole state's format, which is 1 while it is absent. A release that changes
+/// what records mean writes it first. Replicas may be running then, so every read includes it,
+/// and every commit expects it unchanged.
+const MARK: &str = "format";
+const FORMAT: u32 = 1;
+
 pub(crate) struct Transaction<'a> {
     state: &'a dyn State,
     fetched: HashMap<String, Option<Stored>>,
@@ -22,11 +28,11 @@ pub(crate) fn transact<'a, T>(
     mut work: impl FnMut(&mut Transaction<'a>) -> Result<T, Refusal>,
 ) -> Result<T, Refusal> {
     for _ in 0..MAX_ATTEMPTS {
-        let mut transaction =
-            Transaction { state, fetched: HashMap::new(), change: Change::default() };
+        let mut transaction = Transaction::new(state);
         let result = work(&mut transaction)?;
+        transaction.get::<u32>(MARK)?;
         let change = transaction.change;
-        debug_assert!(change.expect.len().max(change.writes.len()) <= MAX_KEYS);
+        debug_assert!(change.expect.len().max(change.writes.len()) <= MAX_KEYS + 1);
         if change.writes.is_empty() || state.commit(&change)? {
             return Ok(result);
         }
@@ -34,7 +40,11 @@ pub(crate) fn transact<'a, T>(
     Err(Reason::NotNow.because("the authority is too busy"))
 }
 
-impl Transaction<'_> {
+impl<'a> Transaction<'a> {
+    fn new(state: &'a dyn State) -> Self {
+        Self { state, fetched: HashMap::new(), change: Change::default() }
+    }
+
     /// Does not see this transaction's own writes.
     pub(crate) fn get<T: DeserializeOwned>(&mut self, key: &str) -> Result<Option<T>, Failure> {
         let value = self.peek(key)?;
@@ -52,10 +62,16 @@ impl Transaction<'_> {
     /// Reads ahead, in one round trip, what would take one for each key.
     pub(crate) fn fetch(&mut self, keys: &[impl AsRef<str>]) -> Result<(), Failure> {
         let keys = keys.iter().map(AsRef::as_ref);
-        let keys: Vec<_> = keys.filter(|key| !self.fetched.contains_key(*key)).collect();
+        let mut keys: Vec<_> = keys.filter(|key| !self.fetched.contains_key(*key)).collect();
         if !keys.is_empty() {
+            keys.retain(|key| *key != MARK);
+            keys.push(MARK);
             let found = self.state.get(&keys)?;
             self.fetched.extend(keys.into_iter().map(str::to_owned).zip(found));
+            if let Some(format) = self.peek::<u32>(MARK)?.filter(|format| *format > FORMAT) {
+                let cause = format!("it has format {format}, which needs a newer standby");
+                return Err(Failure::Unavailable(cause));
+            }
         }
         Ok(())
     }
@@ -83,12 +99,16 @@ pub(crate) fn scan<T: DeserializeOwned>(
     limit: usize,
 ) -> Result<Vec<(String, T)>, Failure> {
     let entries = state.scan(prefix, &format!("{prefix}{after}"), limit)?.into_iter();
+    // Afterwards, since the mark only rises.
+    Transaction::new(state).fetch(&[MARK])?;
     entries
         .map(|(key, value)| Ok((key[prefix.len()..].to_owned(), decode(&key, &value)?)))
         .collect()
 }
 
 fn decode<T: DeserializeOwned>(key: &str, value: &[u8]) -> Result<T, Failure> {
-    serde_json::from_slice(value)
-        .map_err(|_| Failure::Damaged(format!("the record {key} is unreadable")))
+    serde_json::from_slice(value).map_err(|error| match error.is_data() {
+        true => Failure::Unavailable(format!("the record {key} needs a newer standby")),
+        false => Failure::Damaged(format!("the record {key} is unreadable")),
+    })
 }

@@ -64,6 +64,13 @@ impl Seal {
     }
 
     pub(super) fn open(&self, name: &[u8], mut sealed: Vec<u8>) -> Result<Entry, Failure> {
+        if let Some(format) = sealed.first().filter(|format| **format > FORMAT) {
+            return Err(Failure::Unavailable(format!(
+                "etcd's value of {} has format {format}, which needs a newer standby. If none has \
+                 run, it was altered",
+                name.escape_ascii()
+            )));
+        }
         let mut open = || {
             let [FORMAT, rest @ ..] = sealed.as_mut_slice() else { return None };
             let (salt, body) = rest.split_at_mut_checked(SALT_BYTES)?;

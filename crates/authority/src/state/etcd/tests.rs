@@ -38,6 +38,13 @@ fn a_sealed_value_opens_only_whole_under_its_own_name_and_key() {
     }
 }
 
+#[test]
+fn a_value_of_a_later_format_asks_for_a_newer_program_and_is_not_counted_as_damage() {
+    let seal = Seal::new(&Secret::random(), "/standby");
+    let failure = seal.open(b"/standby/epoch", vec![2; 200]).unwrap_err();
+    assert!(matches!(&failure, Failure::Unavailable(it) if it.contains("needs a newer standby")));
+}
+
 /// etcd's names and values outlive any version of this code.
 #[test]
 fn the_first_format_still_opens() {
