@@ -8,7 +8,7 @@ use std::{
 
 use standby_proto::UserName;
 
-use crate::workspace::{USER, Workspace, create_private_dir, sync, try_lock, write};
+use crate::workspace::{USER, Workspace, check_format, create_private_dir, sync, try_lock, write};
 
 const VERSION: &str = "version";
 const CONDEMNED: &str = "condemned";
@@ -32,6 +32,7 @@ impl Account {
     /// The user's lock, and what is left of their last workspace. `None` while either is in use.
     pub(crate) fn try_turn(&self) -> io::Result<Option<(File, Option<Workspace>)>> {
         let Some(turn) = try_lock(&self.turn_file("lock"))? else { return Ok(None) };
+        check_format(&self.root)?;
         let last = fs::read_to_string(self.turn_file("last")).and_then(|id| {
             let id = u64::from_str_radix(id.trim(), 16).map_err(|_| ErrorKind::InvalidData)?;
             Workspace::try_open(&self.root, &format!("{id:016x}"))

@@ -9,20 +9,24 @@ use std::{
 
 use standby_proto::{AppName, UserName};
 
-use crate::account::Account;
+use crate::{account::Account, workspace::check_format};
 
 const PATIENCE: Duration = Duration::from_secs(120);
 const POLL: Duration = Duration::from_millis(20);
 
 /// Whether `data` is the `--data` of wrappers that have run `app`.
 pub fn has_data(data: &Path, app: &AppName) -> bool {
-    data.join(app.as_str()).join("turns").is_dir()
+    let root = data.join(app.as_str());
+    root.join("turns").is_dir()
+        || check_format(&root).is_err_and(|error| error.kind() == ErrorKind::Unsupported)
 }
 
 /// Ends the user's instance, and deletes their `{data}` and every `{dir}` that was kept. Returns
 /// whether the user was known there. It blocks.
 pub fn erase(data: &Path, app: &AppName, user: &UserName) -> io::Result<bool> {
-    let account = Account::new(&data.join(app.as_str()), user);
+    let root = data.join(app.as_str());
+    check_format(&root)?;
+    let account = Account::new(&root, user);
     if !account.has_had_turn() {
         // Taking one would leave a lock file that the wrappers' Unix user may be unable to open.
         let is_known = account.data.exists();

@@ -1,6 +1,7 @@
 //! The directory that wrappers share. Every call here blocks, but none waits for a lock.
 //!
 //! ```text
+//! format-1                    empty. A later format has another number, and is refused.
 //! users/USER/                 {data}
 //! turns/USER.lock             held from before provision until after deprovision
 //! turns/USER.last             the ID of the user's latest instance
@@ -20,6 +21,7 @@ use std::{
     time::Duration,
 };
 
+const MARK: &str = "format-1";
 pub(crate) const USER: &str = "user";
 const PROVISIONED: &str = "provisioned";
 /// A workspace that is younger may be about to get its lock.
@@ -36,9 +38,13 @@ pub(crate) struct Workspace {
 impl Workspace {
     /// Also sweeps away those of spares that were killed.
     pub(crate) fn create(root: &Path) -> io::Result<Self> {
+        check_format(root)?;
         let instances = root.join("instances");
         for dir in [&instances, &root.join("users"), &root.join("turns")] {
             create_private_dir(dir)?;
+        }
+        if !root.join(MARK).exists() {
+            File::create(root.join(MARK))?;
         }
         for entry in fs::read_dir(&instances)?.flatten() {
             let age = entry.metadata().and_then(|it| it.modified()).map(|time| time.elapsed());
@@ -98,6 +104,23 @@ impl Drop for Workspace {
             let _ = fs::remove_dir_all(&self.path);
         }
     }
+}
+
+/// Fails with `Unsupported` once a later release has marked `root`.
+pub(crate) fn check_format(root: &Path) -> io::Result<()> {
+    let entries = match fs::read_dir(root) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+        entries => entries?,
+    };
+    for entry in entries {
+        let name = entry?.file_name();
+        let format = name.to_str().and_then(|name| name.strip_prefix("format-")?.parse().ok());
+        if let Some(format @ 2u32..) = format {
+            let cause = format!("it has format {format}, which needs a newer standby");
+            return Err(io::Error::new(ErrorKind::Unsupported, cause));
+        }
+    }
+    Ok(())
 }
 
 pub(crate) fn try_lock(path: &Path) -> io::Result<Option<File>> {

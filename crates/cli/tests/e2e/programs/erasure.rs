@@ -102,3 +102,21 @@ fn a_backup_and_a_restore_say_that_they_lack_the_data_and_delete_none_of_it() {
     }
     assert_eq!(Notes::bob(&dev).ask("get"), "kept");
 }
+
+#[test]
+fn data_of_a_later_format_is_neither_erased_nor_used() {
+    let dev = dev(FILE, &[]);
+    let mut notes = Notes::bob(&dev);
+    notes.ask("set kept");
+    notes.log_out();
+    wait_until_gone(&dev, "bob");
+    wait_until("a spare", || !dev.pids("state", "ready").is_empty());
+    fs::write(dev.path("data/notes/format-2"), "").unwrap();
+    dev.standby.line("user erase bob --yes").fails_with("needs a newer standby");
+    assert!(holds(&dev.path("data"), "kept"));
+    // The spare that is there already has seen only the old mark.
+    assert_eq!(Notes::of(&dev.profile("eve", "customer")).try_ask("get"), None);
+    wait_for_status(&dev, "needs a newer standby");
+    assert!(!dev.path("data/notes/users/eve").exists());
+    assert!(dev.path("data/notes/format-1").exists());
+}
