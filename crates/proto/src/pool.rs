@@ -13,7 +13,7 @@ pub struct PoolProtocol;
 
 impl Protocol for PoolProtocol {
     const NAME: &'static str = "pool";
-    const VERSION: u16 = 2;
+    const VERSION: u16 = 1;
     const MAX_MESSAGE: usize = 4 << 20;
     type Up = PoolRequest;
     type Down = PoolEvent;

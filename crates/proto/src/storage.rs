@@ -148,6 +148,7 @@ mod tests {
     fn a_receipt_cut_short_is_refused_and_not_misread() {
         let receipt = Receipt { epoch: 7, version: 12, run: u64::MAX };
         let text = receipt.to_string();
+        assert_eq!(text, "7.12.ffffffffffffffff", "released clients parse this text");
         assert_eq!(text.parse::<Receipt>().unwrap(), receipt);
         for len in 0..text.len() {
             assert!(text[..len].parse::<Receipt>().is_err());

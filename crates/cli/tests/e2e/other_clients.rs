@@ -34,3 +34,32 @@ fn the_curl_lines_that_dev_prints_do_all_five_operations_in_both_versions_of_tls
         assert_eq!(json!(seen), json!([1, 1, 5761, "no_session"]), "{output}");
     }
 }
+
+/// The shape is a dependency's, and clients that pin cannot log in unless they can read it.
+#[test]
+fn the_collateral_is_served_as_released_clients_read_it() {
+    let dev = crate::dev(&["--wrappers=1", "--standby=1"]);
+    let served = crate::bob(&dev, "meter").get("/v1/attestation").ok();
+    let encoding = |text: &str| match text {
+        _ if text.starts_with("-----BEGIN CERTIFICATE-----") => "PEM",
+        _ if text.starts_with('{') => "JSON",
+        _ if hex::decode(text).is_ok() => "hex",
+        _ => "unknown",
+    };
+    let fields = served.as_object().unwrap().iter();
+    let mut found: Vec<_> =
+        fields.map(|(key, value)| (key.as_str(), encoding(value.as_str().unwrap()))).collect();
+    found.sort_unstable();
+    let released = [
+        ("pck_crl", "hex"),
+        ("pck_crl_issuer_chain", "PEM"),
+        ("qe_identity", "JSON"),
+        ("qe_identity_issuer_chain", "PEM"),
+        ("qe_identity_signature", "hex"),
+        ("root_ca_crl", "hex"),
+        ("tcb_info", "JSON"),
+        ("tcb_info_issuer_chain", "PEM"),
+        ("tcb_info_signature", "hex"),
+    ];
+    assert_eq!(found, released);
+}
