@@ -99,8 +99,7 @@ fn power(index: usize) -> f64 {
 
 /// A reading that falls between two that were imported.
 fn between(index: usize) -> Reading {
-    let (power, impedance, tension) = (Some(1.5), Some(35.2), Some(230.1));
-    Reading { timestamp: timestamp(index) + 30, power, impedance, tension, ..Reading::default() }
+    Reading::at(timestamp(index) + 30).with_power(1.5).with_impedance(35.2).with_tension(230.1)
 }
 
 /// The seconds that the command took, and its peak memory in MB.
@@ -157,7 +156,7 @@ fn queries(
         sessions.each_mut().map(|(session, len)| {
             let range = pick(*len);
             let [from, to] = [range.start, range.end].map(|index| Some(timestamp(index)));
-            let (selection, began) = (Selection { from, to, device: None }, Instant::now());
+            let (selection, began) = (Selection::between(from, to), Instant::now());
             let average = bench.runtime.block_on(session.average(&selection)).unwrap();
             let took = began.elapsed();
             let mean = (sum_below(range.end) - sum_below(range.start)) / range.len() as f64;

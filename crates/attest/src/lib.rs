@@ -19,6 +19,8 @@ mod rules;
 #[cfg(feature = "verify")]
 mod simulated_platform;
 #[cfg(feature = "verify")]
+mod tcb_status;
+#[cfg(feature = "verify")]
 mod verify;
 
 pub use quoter::{QuoteError, Quoter};
@@ -26,7 +28,8 @@ pub use simulated_quote::Enclave;
 #[cfg(feature = "verify")]
 pub use {
     refusal::Refusal,
-    rules::{AcceptedEnclave, Rules, TcbStatus},
+    rules::{AcceptedEnclave, Rules},
     simulated_platform::SimulatedPlatform,
+    tcb_status::TcbStatus,
     verify::{Collateral, Genuine, Manufacturer, PlatformId, quote_for_key},
 };

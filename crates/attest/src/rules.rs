@@ -1,10 +1,9 @@
 //! Which genuine enclaves the owner accepts.
 
-pub use dcap_qvl::TcbStatus;
 use serde::{Deserialize, Serialize};
 use standby_proto::Digest;
 
-use crate::{Enclave, Genuine, Refusal};
+use crate::{Enclave, Genuine, Refusal, TcbStatus};
 
 /// The `accept` table of an application in a policy.
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -10,7 +10,7 @@ use hyper_util::rt::TokioIo;
 use rustls::{ClientConfig, pki_types::CertificateDer};
 use standby_proto::{
     Secret,
-    api::{ApiError, ErrorCode, IDEMPOTENCY_KEY, RECEIPT_HEADER},
+    api::{IDEMPOTENCY_KEY, RECEIPT_HEADER},
     storage::Receipt,
 };
 use tokio::{task::JoinHandle, time::timeout};
@@ -112,12 +112,7 @@ impl Connection {
         if status.is_success() {
             return Ok(response.into_body());
         }
-        let error = serde_json::from_slice::<ApiError>(&whole(response.into_body()).await?);
-        let code =
-            if status.is_server_error() { ErrorCode::Internal } else { ErrorCode::BadRequest };
-        Err(error
-            .unwrap_or_else(|_| code.because(format!("the instance answered {status}")))
-            .into())
+        Err(Error::answered(status, &whole(response.into_body()).await?))
     }
 
     /// In TLS 1.3 a refusal of the client's certificate comes after the handshake. If it comes before

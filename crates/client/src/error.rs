@@ -2,6 +2,7 @@
 
 use std::io;
 
+use http::StatusCode;
 use rustls::AlertDescription as Alert;
 use standby_proto::api::{ApiError, ErrorCode};
 
@@ -10,8 +11,9 @@ use standby_proto::api::{ApiError, ErrorCode};
 pub enum Error {
     /// A file of the profile cannot be read or written.
     #[error(transparent)]
-    Profile(#[from] standby_pki::Error),
+    Profile(ProfileError),
     #[error("cannot connect to {address}: {cause}. Is the service running there?")]
+    #[non_exhaustive]
     Unreachable { address: String, cause: io::Error },
     /// The connection broke or the router was overloaded, for as long as the client had patience.
     #[error("the connection failed: {0}")]
@@ -31,6 +33,18 @@ pub enum Error {
     Output(io::Error),
 }
 
+/// What is wrong with a profile. Its message names the file.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ProfileError(standby_pki::Error);
+
+#[doc(hidden)]
+impl From<standby_pki::Error> for Error {
+    fn from(error: standby_pki::Error) -> Self {
+        Self::Profile(ProfileError(error))
+    }
+}
+
 impl Error {
     /// The API's error code, if the instance answered with one.
     pub fn code(&self) -> Option<ErrorCode> {
@@ -48,6 +62,17 @@ impl Error {
                 self.code(),
                 Some(NoSession | Superseded | Misdirected | Unavailable | Internal)
             )
+    }
+
+    /// The error in a reply. Where its code is absent or unknown, its status says whether to retry.
+    pub(crate) fn answered(status: StatusCode, body: &[u8]) -> Self {
+        let mut error = serde_json::from_slice(body).unwrap_or_else(|_| {
+            ErrorCode::Internal.because(format!("the instance answered {status}"))
+        });
+        if error.code == ErrorCode::Internal && !status.is_server_error() {
+            error.code = ErrorCode::BadRequest;
+        }
+        Self::Api(error)
     }
 
     /// Sorts a failure of the transport by the TLS error, if any, that lies under it.
@@ -74,5 +99,19 @@ impl Error {
             )),
             _ => Self::Interrupted(causes().last().unwrap_or(error).to_string()),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unknown_code_is_retried_only_if_its_status_blames_the_server() {
+        let body = br#"{"error": "over_quota", "message": "the account is full"}"#;
+        let refusal = Error::answered(StatusCode::FORBIDDEN, body);
+        assert!(!refusal.is_transient());
+        assert!(refusal.to_string().ends_with("the account is full"));
+        assert!(Error::answered(StatusCode::INSUFFICIENT_STORAGE, body).is_transient());
     }
 }

@@ -24,13 +24,12 @@ mod session;
 mod socket;
 
 pub use client::Client;
-pub use error::Error;
+pub use error::{Error, ProfileError};
 pub use events::{Event, Events};
 pub use http::Method;
 pub use profile::{Profile, Settings};
 pub use session::Session;
 pub use standby_attest::{Enclave, Genuine, TcbStatus};
-pub use standby_pki::Error as ProfileError;
 pub use standby_proto::{
     Digest, Domain, InvalidName, NotHex, Role, Secret, UserName,
     api::{ApiError, ErrorCode, KeyInfo},

@@ -79,6 +79,7 @@ impl Profile {
     pub const KEY: &str = "key.pem";
     pub const DATA_KEY: &str = "data.key";
     /// Present only in a simulation's profiles. Pinned quotes must lead to it, and not to Intel.
+    #[doc(hidden)]
     pub const SIMULATED_ROOT: &str = "simulated-root.der";
 
     pub fn load(dir: &Path) -> Result<Self, Error> {

@@ -8,6 +8,7 @@ use crate::{error::Error, reply::Reply, request::Request};
 
 /// The largest body that a route takes unless it says otherwise.
 const DEFAULT_MAX_BODY: u64 = 1 << 20;
+const RESERVED_PREFIX: &str = "/v1/standby/";
 
 pub trait App {
     /// Its name in the policy and in the store: one DNS label.
@@ -25,6 +26,9 @@ type Handler = dyn Fn(&mut Request) -> Result<Reply, Error> + Send + Sync;
 
 /// One method on one exact path. Its handler runs on a thread that may block, and only for a
 /// logged-in client with one of its roles.
+///
+/// An instance refuses to start if a route is built in already, or if its path begins with
+/// `/v1/standby/`. All future built-in routes go there, so none will clash with an application's.
 #[derive(Clone)]
 pub struct Route {
     pub(crate) method: Method,
@@ -53,5 +57,27 @@ impl Route {
     /// Takes bodies of up to `bytes`, instead of 1 MiB.
     pub fn max_body(self, bytes: u64) -> Self {
         Self { max_body: bytes, ..self }
+    }
+
+    pub(crate) fn check_unreserved(&self) -> Result<(), String> {
+        let Self { method, path, .. } = self;
+        if path.starts_with(RESERVED_PREFIX) {
+            return Err(format!(
+                "the application defines {method} {path}, but {RESERVED_PREFIX} is reserved"
+            ));
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_path_under_the_reserved_prefix_is_refused() {
+        let check = |path| Route::get(path, &[], |_| Ok(Reply::no_content())).check_unreserved();
+        assert!(check("/v1/standby/notes").unwrap_err().ends_with("is reserved"));
+        assert_eq!(check("/v1/standby-notes"), Ok(()));
     }
 }

@@ -37,7 +37,8 @@ pub(crate) struct Service {
 impl Service {
     pub(crate) fn new(instance: Instance, routes: Vec<Route>) -> Result<Self, String> {
         let service = Self { instance: Arc::new(instance), routes };
-        for Route { method, path, roles, .. } in &service.routes {
+        for route @ Route { method, path, roles, .. } in &service.routes {
+            route.check_unreserved()?;
             if service.methods(path).filter(|other| *other == method).count() > 1 {
                 return Err(format!(
                     "the application defines {method} {path}, which exists already"

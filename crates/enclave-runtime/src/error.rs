@@ -39,6 +39,7 @@ impl From<rusqlite::Error> for Error {
     }
 }
 
+#[doc(hidden)]
 impl From<standby_vault::Error> for Error {
     fn from(error: standby_vault::Error) -> Self {
         use standby_vault::Error as Vault;
@@ -61,6 +62,7 @@ impl From<standby_vault::Error> for Error {
     }
 }
 
+#[doc(hidden)]
 impl From<Refusal> for Error {
     fn from(refusal: Refusal) -> Self {
         match refusal.reason {

@@ -63,5 +63,7 @@ pub use standby_proto::{
     api::{ApiError, ErrorCode},
     storage::{Malformed, Receipt},
 };
+/// Use this one, and not a dependency of your own. It changes incompatibly only with a new major
+/// version of this crate, and an application built on an older one keeps working with newer servers.
 pub use standby_vault::rusqlite;
 pub use start::run;

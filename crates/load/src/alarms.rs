@@ -37,6 +37,5 @@ impl Alarms {
 }
 
 fn numbered(number: u64) -> Alarm {
-    let threshold = FIRST_THRESHOLD + number as f64;
-    Alarm { metric: Metric::Power, threshold, direction: Direction::Above }
+    Alarm::new(Metric::Power, Direction::Above, FIRST_THRESHOLD + number as f64)
 }

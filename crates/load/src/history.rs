@@ -28,9 +28,9 @@ impl History {
     /// The readings that come next. They are the same until `len` moves, so a failed write is harmless.
     pub(crate) fn next(&self, count: u64) -> Vec<Reading> {
         let reading = |index| {
-            let [power, impedance, tension] = self.values((index % PERIOD) as f64).map(Some);
-            let (timestamp, device) = (self.time(index), DEVICE.into());
-            Reading { timestamp, duration: None, power, impedance, tension, device }
+            let [power, impedance, tension] = self.values((index % PERIOD) as f64);
+            let reading = Reading::at(self.time(index)).with_device(DEVICE);
+            reading.with_power(power).with_impedance(impedance).with_tension(tension)
         };
         (self.len..self.len + count).map(reading).collect()
     }
@@ -41,8 +41,7 @@ impl History {
     }
 
     pub(crate) fn selection(&self, range: &Range<u64>) -> Selection {
-        let (from, to) = (Some(self.time(range.start)), Some(self.time(range.end)));
-        Selection { from, to, device: Some(DEVICE.into()) }
+        Selection::between(self.time(range.start), self.time(range.end)).with_device(DEVICE)
     }
 
     pub(crate) fn check(&self, range: &Range<u64>, got: &Average) -> Result<(), String> {

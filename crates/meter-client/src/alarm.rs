@@ -5,6 +5,7 @@ use std::{fmt, str::FromStr};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Alarm {
     pub metric: Metric,
     pub threshold: f64,
@@ -18,6 +19,9 @@ pub enum Metric {
     Power,
     Impedance,
     Tension,
+    /// One that only a newer service knows. An alarm on it can be listed and removed, but not written.
+    #[serde(other)]
+    Unknown,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,12 +53,19 @@ pub struct Crossing {
     pub value: f64,
 }
 
+impl Alarm {
+    pub fn new(metric: Metric, direction: Direction, threshold: f64) -> Self {
+        Self { metric, threshold, direction }
+    }
+}
+
 impl Metric {
     pub fn unit(self) -> &'static str {
         match self {
             Self::Power => "kW",
             Self::Impedance => "ohms",
             Self::Tension => "V",
+            Self::Unknown => "units",
         }
     }
 }
@@ -79,5 +90,19 @@ impl fmt::Display for Alarm {
         f.write_str(" ")?;
         self.direction.serialize(&mut *f)?;
         write!(f, " {} {}", self.threshold, self.metric.unit())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_alarm_on_a_metric_of_a_newer_service_is_still_read() {
+        let json = r#"{"id": 1, "metric": "frequency", "threshold": 51, "direction": "above",
+            "timestamp": 0, "device": "", "value": 52}"#;
+        let alarm = Alarm::new(Metric::Unknown, Direction::Above, 51.0);
+        assert_eq!(serde_json::from_str::<StoredAlarm>(json).unwrap().alarm, alarm);
+        assert_eq!(serde_json::from_str::<Crossing>(json).unwrap().alarm, alarm);
     }
 }

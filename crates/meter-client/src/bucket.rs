@@ -36,6 +36,7 @@ impl Bucket {
             Metric::Power => self.power,
             Metric::Impedance => self.impedance,
             Metric::Tension => self.tension,
+            Metric::Unknown => None,
         }
     }
 }

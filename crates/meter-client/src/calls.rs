@@ -60,6 +60,7 @@ mod sealed {
 
 /// Which readings. By default, all.
 #[derive(Debug, Clone, Default)]
+#[non_exhaustive]
 pub struct Selection {
     /// Inclusive, in Unix seconds.
     pub from: Option<i64>,
@@ -155,6 +156,16 @@ impl MeterSession for Session {
 }
 
 impl Selection {
+    /// Of every device, from `from` and before `to`. Either may be `None`.
+    pub fn between(from: impl Into<Option<i64>>, to: impl Into<Option<i64>>) -> Self {
+        Self { from: from.into(), to: to.into(), device: None }
+    }
+
+    #[must_use]
+    pub fn with_device(self, device: impl Into<String>) -> Self {
+        Self { device: Some(device.into()), ..self }
+    }
+
     fn query(&self) -> String {
         let time = |time: Option<i64>| time.map(|time| time.to_string());
         let pairs =

@@ -3,7 +3,14 @@
 use serde::{Deserialize, Serialize};
 
 /// One measurement, identified by its device and timestamp. It serialises to the API's JSON.
+///
+/// ```
+/// # use standby_meter_client::Reading;
+/// let reading = Reading::at(1_700_000_000).with_duration(60).with_power(1.5);
+/// assert_eq!((reading.power, reading.tension), (Some(1.5), None));
+/// ```
 #[derive(Debug, Clone, PartialEq, Default, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Reading {
     /// When the reading starts, in Unix seconds.
     pub timestamp: i64,
@@ -25,6 +32,36 @@ pub struct Reading {
 }
 
 impl Reading {
+    /// Of the default device, with no values yet.
+    pub fn at(timestamp: i64) -> Self {
+        Self { timestamp, ..Self::default() }
+    }
+
+    #[must_use]
+    pub fn with_duration(self, duration: impl Into<Option<u32>>) -> Self {
+        Self { duration: duration.into(), ..self }
+    }
+
+    #[must_use]
+    pub fn with_power(self, power: impl Into<Option<f64>>) -> Self {
+        Self { power: power.into(), ..self }
+    }
+
+    #[must_use]
+    pub fn with_impedance(self, impedance: impl Into<Option<f64>>) -> Self {
+        Self { impedance: impedance.into(), ..self }
+    }
+
+    #[must_use]
+    pub fn with_tension(self, tension: impl Into<Option<f64>>) -> Self {
+        Self { tension: tension.into(), ..self }
+    }
+
+    #[must_use]
+    pub fn with_device(self, device: impl Into<String>) -> Self {
+        Self { device: device.into(), ..self }
+    }
+
     /// Why the service would refuse it, and with it its whole batch.
     pub fn fault(&self) -> Option<&'static str> {
         let mut values = [self.power, self.impedance, self.tension].into_iter().flatten();

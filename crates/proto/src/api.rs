@@ -86,7 +86,8 @@ pub enum ErrorCode {
     Corrupt,
     Misdirected,
     Unavailable,
-    /// Also stands for a code that this version does not know.
+    /// Also stands for a code that this version does not know, unless its status is 4xx: a client
+    /// takes that for [`BadRequest`](Self::BadRequest).
     #[serde(other)]
     Internal,
 }

@@ -20,11 +20,13 @@ impl Secret {
         &self.0
     }
 
+    #[doc(hidden)]
     pub fn expose_hex(&self) -> Zeroizing<String> {
         Zeroizing::new(hex::encode(self.0))
     }
 
     /// A name for the secret that does not give it away.
+    #[doc(hidden)]
     pub fn digest(&self) -> Digest {
         Digest::of(&self.0)
     }
@@ -69,6 +71,7 @@ impl Drop for Secret {
 pub struct Digest(#[serde(with = "self")] pub [u8; 32]);
 
 impl Digest {
+    #[doc(hidden)]
     pub fn of(bytes: &[u8]) -> Self {
         let digest = ring::digest::digest(&ring::digest::SHA256, bytes);
         Self(digest.as_ref().try_into().expect("SHA-256 is 32 bytes"))
@@ -101,6 +104,7 @@ pub type Der = serde_bytes::ByteBuf;
 /// The text was not 64 hex digits. It is not repeated, since it may be most of a key.
 #[derive(Debug, thiserror::Error)]
 #[error("expected 64 hex digits")]
+#[non_exhaustive]
 pub struct NotHex;
 
 /// Bytes from the system's generator, which in an enclave is the processor's.

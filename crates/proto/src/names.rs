@@ -96,6 +96,7 @@ name!(
 
 impl Domain {
     /// The user whom `host` names, whatever its letter case and with or without a trailing dot.
+    #[doc(hidden)]
     pub fn user_of(&self, host: &str) -> Option<UserName> {
         let (label, domain) = host.strip_suffix('.').unwrap_or(host).split_once('.')?;
         domain.eq_ignore_ascii_case(&self.0).then(|| label.parse().ok())?

@@ -78,8 +78,7 @@ impl Demo {
             let readings = yesterday();
             session.write_readings(&readings).await?;
             step("readings", &format!("wrote a generated day, {} readings", readings.len()));
-            let alarm =
-                Alarm { metric: Metric::Power, threshold: 5.0, direction: Direction::Above };
+            let alarm = Alarm::new(Metric::Power, Direction::Above, 5.0);
             session.write_alarms(&[alarm]).await?;
             step("alarm", "power above 5 kW");
         }
@@ -106,14 +105,11 @@ fn yesterday() -> Vec<Reading> {
         let peak = |at: f64, width: f64| (-((hour - at) / width).powi(2)).exp();
         let power = 0.25 + 1.2 * peak(7.5, 1.0) + 2.4 * peak(19.0, 1.8) + 0.05 * (hour * TAU).sin();
         let tension = 232.0 - 1.5 * power;
-        Reading {
-            timestamp: start + second,
-            duration: Some(INTERVAL),
-            power: Some(power),
-            impedance: Some(tension * tension / (power * 1000.0)),
-            tension: Some(tension),
-            device: String::new(),
-        }
+        Reading::at(start + second)
+            .with_duration(INTERVAL)
+            .with_power(power)
+            .with_impedance(tension * tension / (power * 1000.0))
+            .with_tension(tension)
     };
     (0..DAY).step_by(INTERVAL as usize).map(reading).collect()
 }

@@ -102,7 +102,7 @@ fn parse(metric: Metric, words: &[String]) -> Result<Alarm> {
         _ => bail!("write the threshold like `above 5` or `below 210`, without a unit"),
     };
     match number.parse::<f64>() {
-        Ok(threshold) if threshold.is_finite() => Ok(Alarm { metric, threshold, direction }),
+        Ok(threshold) if threshold.is_finite() => Ok(Alarm::new(metric, direction, threshold)),
         _ => {
             bail!("{number:?} is not a threshold: give a number of {}, such as 2.5", metric.unit())
         }

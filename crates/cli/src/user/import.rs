@@ -86,7 +86,7 @@ pub(super) async fn run(
     options.unit = hints.unit;
     options.date_order = hints.date_order;
     options.decimal = hints.decimal;
-    options.column = hints.column;
+    options.columns = hints.column;
     options.time_column = hints.time_column;
     options.device_column = hints.device_column;
     options.only = hints.only;

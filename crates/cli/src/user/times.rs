@@ -46,7 +46,9 @@ impl SelectionArgs {
                 note!("The range is empty: --to is exclusive, so name the day or month after.");
             }
         }
-        Ok(Selection { from, to, device: self.device.clone() })
+        let mut selection = Selection::between(from, to);
+        selection.device.clone_from(&self.device);
+        Ok(selection)
     }
 }
 

@@ -9,12 +9,14 @@ use std::path::PathBuf;
 pub enum Error {
     /// The file cannot be opened or read.
     #[error("cannot read {}: {cause}", path.display())]
+    #[non_exhaustive]
     Read { path: PathBuf, cause: io::Error },
     /// The temporary files failed.
     #[error("cannot use a temporary file: {0}; set TMPDIR to a directory with more room")]
     Temporary(io::Error),
     /// One line is wrong or ambiguous.
     #[error("line {line}: {message}")]
+    #[non_exhaustive]
     Line { line: u32, message: String },
     /// The file as a whole is wrong or ambiguous, or does not fit the options.
     #[error("{0}")]

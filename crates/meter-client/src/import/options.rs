@@ -1,4 +1,4 @@
-//! What the user can say to settle an ambiguous file. Errors name each field as the flag `--field-name`.
+//! What the user can say to settle an ambiguous file. Errors name each field by its flag in `standby import`.
 
 use std::fmt;
 use std::str::FromStr;
@@ -22,7 +22,7 @@ pub struct Options {
     /// How to read 1,234 and 1.234.
     pub decimal: Option<Decimal>,
     /// The columns of power or energy, by name or by number from 1. Several are added up.
-    pub column: Vec<String>,
+    pub columns: Vec<String>,
     /// The column of times, by name or by number from 1.
     pub time_column: Option<String>,
     /// The column that tells devices apart, by name or by number from 1.

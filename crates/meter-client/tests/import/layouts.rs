@@ -16,17 +16,10 @@ fn the_uci_layout_gives_power_and_tension_and_skips_question_marks() {
         31/1/2024;00:02:00;2.250;0.200;231.000;9.400;1.000\r\n";
     let checked = check(file, &Options::default()).unwrap();
     assert_eq!(checked.summary().skipped, 1);
-    let reading = |timestamp, power, tension| Reading {
-        timestamp,
-        duration: Some(60),
-        power,
-        tension,
-        ..Reading::default()
+    let reading = |timestamp, power, tension| {
+        Reading::at(timestamp).with_duration(60).with_power(power).with_tension(tension)
     };
-    assert_eq!(
-        readings(checked),
-        [reading(T0, Some(1.5), Some(230.1)), reading(T0 + 120, Some(2.25), Some(231.0))]
-    );
+    assert_eq!(readings(checked), [reading(T0, 1.5, 230.1), reading(T0 + 120, 2.25, 231.0)]);
 }
 
 #[test]
@@ -109,15 +102,7 @@ fn home_assistant_needs_a_unit_and_one_kind_of_sensor() {
     let volts = readings(
         check(&mixed, &flags("--unit V --only sensor.house_voltage --device hall")).unwrap(),
     );
-    assert_eq!(
-        volts,
-        [Reading {
-            timestamp: T0,
-            tension: Some(230.0),
-            device: "hall".into(),
-            ..Reading::default()
-        }]
-    );
+    assert_eq!(volts, [Reading::at(T0).with_tension(230.0).with_device("hall")]);
 }
 
 #[test]
@@ -178,5 +163,5 @@ fn days_and_months_have_their_calendar_lengths() {
 fn a_column_of_voltage_alone_gives_readings_without_power() {
     let read =
         readings(check("time,Voltage\n2024-01-31 00:00,229.5\n", &Options::default()).unwrap());
-    assert_eq!(read, [Reading { timestamp: T0, tension: Some(229.5), ..Reading::default() }]);
+    assert_eq!(read, [Reading::at(T0).with_tension(229.5)]);
 }

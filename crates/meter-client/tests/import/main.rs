@@ -79,7 +79,7 @@ fn flags(flags: &str) -> Options {
             "unit" => options.unit = Some(value.parse().unwrap()),
             "date-order" => options.date_order = Some(value.parse().unwrap()),
             "decimal" => options.decimal = Some(value.parse().unwrap()),
-            "column" => options.column.push(value.into()),
+            "column" => options.columns.push(value.into()),
             "time-column" => options.time_column = Some(value.into()),
             "device-column" => options.device_column = Some(value.into()),
             "only" => options.only = Some(value.into()),

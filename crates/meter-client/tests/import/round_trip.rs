@@ -45,14 +45,12 @@ fn any_readings_come_back_exactly_in_every_format() {
                 let (power, impedance, tension) = (value(), value(), value());
                 let timestamp = [at, T0 + at * 60, 99_999_999_999 - at][random.usize(..3)];
                 let duration = random.bool().then(|| [1, 59, 240, 31_622_400][random.usize(..4)]);
-                Reading {
-                    timestamp,
-                    duration,
-                    power,
-                    impedance,
-                    tension,
-                    device: devices[random.usize(..devices.len())].into(),
-                }
+                Reading::at(timestamp)
+                    .with_duration(duration)
+                    .with_power(power)
+                    .with_impedance(impedance)
+                    .with_tension(tension)
+                    .with_device(devices[random.usize(..devices.len())])
             })
             .collect();
         let files = ["csv", "json", "jsonl"].map(|format| export(&all, format.parse().unwrap()));
@@ -70,8 +68,8 @@ fn any_readings_come_back_exactly_in_every_format() {
 
 #[test]
 fn an_export_has_the_documented_form_and_keeps_a_formula_as_text() {
-    let reading = Reading { timestamp: T0, power: Some(-1.5), ..Reading::default() };
-    let both = [reading.clone(), Reading { duration: Some(60), device: "=A1".into(), ..reading }];
+    let reading = Reading::at(T0).with_power(-1.5);
+    let both = [reading.clone(), reading.with_duration(60).with_device("=A1")];
     let text = |format| String::from_utf8(export(&both, format)).unwrap();
     assert_eq!(
         text(Format::Csv),
@@ -110,22 +108,13 @@ fn a_pipe_is_read_like_a_file() {
     let path = format!("/dev/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&reader));
     drop(writer);
     let checked = import::check(path.as_ref(), &Options::default(), |_| ()).unwrap();
-    assert_eq!(
-        readings(checked),
-        [Reading { timestamp: T0, power: Some(2.0), ..Reading::default() }]
-    );
+    assert_eq!(readings(checked), [Reading::at(T0).with_power(2.0)]);
 }
 
 #[test]
 fn an_export_that_a_spreadsheet_saved_again_gains_no_durations() {
-    let all: Vec<_> = (0..4)
-        .map(|at| Reading {
-            timestamp: T0 + at * 60,
-            power: Some(0.5),
-            device: "=a".into(),
-            ..Reading::default()
-        })
-        .collect();
+    let all: Vec<_> =
+        (0..4).map(|at| Reading::at(T0 + at * 60).with_power(0.5).with_device("=a")).collect();
     let saved =
         String::from_utf8(export(&all, Format::Csv)).unwrap().replace(',', ";").replace('.', ",");
     assert_eq!(readings(check(saved, &Options::default()).unwrap()), all);

@@ -87,6 +87,11 @@ fn parse(text: &str, default_device: &str, now: &ZonedDateTime) -> Result<Readin
     }
     let timestamp = timestamp.unwrap_or(now.timestamp().as_second());
     let device = device.unwrap_or_else(|| default_device.to_owned());
-    let reading = Reading { timestamp, duration, power, impedance, tension, device };
+    let reading = Reading::at(timestamp)
+        .with_duration(duration)
+        .with_power(power)
+        .with_impedance(impedance)
+        .with_tension(tension)
+        .with_device(device);
     reading.fault().map_or(Ok(reading), |fault| Err(fault.into()))
 }

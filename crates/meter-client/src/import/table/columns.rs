@@ -49,7 +49,7 @@ impl Columns {
         chooser.ignore_period();
         chooser.find_kinds();
         let chosen: Vec<usize> = options
-            .column
+            .columns
             .iter()
             .map(|name| chooser.claim(name, "--column"))
             .collect::<Result<_, _>>()?;
