@@ -75,7 +75,7 @@ fn throughput(bench: &Bench, report: &mut Report) {
     let (at, stay, work) = (Duration::ZERO, Duration::ZERO, Work::Meter { hours: 4 });
     let visits = (0..at_once * each).map(|index| Visit { user: index % at_once, at, stay, work });
     // A login straight after a logout can find the old instance still there, and must not count.
-    let claims = || site.metrics(["standby_logins_total"])[0];
+    let claims = || site.metrics(["standby_claims_total"])[0];
     let (before, cpu, began) = (claims(), site.cpu(), Instant::now());
     site.run(&visits.collect::<Vec<_>>());
     site.settle();

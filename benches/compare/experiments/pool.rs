@@ -139,8 +139,8 @@ impl Shape {
 fn watch(site: &Site, visits: &[Visit]) -> Vec<Moment> {
     let look = |at: Duration| {
         let [warm, cold, ready, starting] = site.metrics([
-            r#"standby_logins_total{start="warm"}"#,
-            r#"standby_logins_total{start="cold"}"#,
+            r#"standby_claims_total{start="warm"}"#,
+            r#"standby_claims_total{start="cold"}"#,
             r#"standby_instances{wrapper="wrapper-1",state="ready"}"#,
             r#"standby_instances{wrapper="wrapper-1",state="starting"}"#,
         ]);

@@ -102,11 +102,11 @@ impl Figures {
         let apps = || policy.iter().flat_map(|policy| &policy.apps);
         page.gauge("standby_authority_leases", "Leases in use, at all replicas together.");
         for app in apps() {
-            page.sample(&[("application", app.name.as_str())], app.leases);
+            page.sample(&[("app", app.name.as_str())], app.leases);
         }
         page.gauge("standby_authority_max_leases", "The policy's cap on leases.");
         for app in apps() {
-            page.sample(&[("application", app.name.as_str())], app.max_leases);
+            page.sample(&[("app", app.name.as_str())], app.max_leases);
         }
     }
 

@@ -61,7 +61,9 @@ pub(crate) struct Args {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Role {
+    #[value(alias = "customer")]
     Customers,
+    #[value(alias = "meter")]
     Meters,
 }
 

@@ -12,7 +12,7 @@ use std::{ffi::OsString, path::PathBuf};
 
 use anyhow::{Error, Result, anyhow, bail};
 use clap::{Arg, ArgMatches, Command, Subcommand, parser::ValueSource, value_parser};
-use setting::{Setting, is_list, is_switch, key, options, variable};
+use setting::{Setting, is_flag_only, is_list, is_switch, key, options, variable};
 use tracing::level_filters::LevelFilter;
 
 use crate::serve;
@@ -145,7 +145,7 @@ fn from_variable(
 }
 
 fn name_variable(option: Arg) -> Arg {
-    if option.get_long().is_none() || option.get_env().is_some() {
+    if option.get_long().is_none() || option.get_env().is_some() || is_flag_only(&option) {
         return option;
     }
     let named = |help: &clap::builder::StyledStr| format!("{help} [env: {}]", variable(&option));

@@ -115,6 +115,7 @@ pub struct AppSummary {
     pub leases: u32,
     pub max_leases: u32,
     /// A hash of each, which tells one deployment's data from another's.
+    #[serde(rename = "vault_secret_hashes")]
     pub vault_secrets: Vec<Digest>,
 }
 

@@ -52,8 +52,9 @@ pub(crate) fn metrics(hub: &Hub) -> String {
     let (mut page, tally) = (Page::default(), &hub.tally);
     page.counter("standby_connections_total", "Connections accepted.")
         .sample(&[], tally.accepted.load(Relaxed));
-    page.gauge("standby_connections", "Connections open.").sample(&[], tally.open.load(Relaxed));
-    page.counter("standby_logins_total", "Instances claimed, by whether one was ready at once.")
+    page.gauge("standby_open_connections", "Connections open.")
+        .sample(&[], tally.open.load(Relaxed));
+    page.counter("standby_claims_total", "Instances claimed, by whether one was ready at once.")
         .sample(&[("start", "warm")], counts.warm)
         .sample(&[("start", "cold")], counts.cold);
     page.gauge("standby_queue_depth", "Connections that wait for an instance.").sample(&[], queued);

@@ -40,15 +40,15 @@ groups:
       - alert: StandbyLoginsRefused
         expr: |
           sum by (namespace) (rate(standby_refusals_total{reason=~"queue_full|queue_deadline|unreachable"}[5m]))
-            > 0.01 * sum by (namespace) (rate(standby_logins_total[5m]))
+            > 0.01 * sum by (namespace) (rate(standby_claims_total[5m]))
         for: 5m
         labels: { severity: critical }
         annotations:
           summary: Over 1% of logins get no instance.
       - alert: StandbyLoginsWaiting
         expr: |
-          sum by (namespace) (rate(standby_logins_total{start="cold"}[10m]))
-            / sum by (namespace) (rate(standby_logins_total[10m])) > 0.1
+          sum by (namespace) (rate(standby_claims_total{start="cold"}[10m]))
+            / sum by (namespace) (rate(standby_claims_total[10m])) > 0.1
           and sum by (namespace) (standby_pool_spares) > 0
         for: 30m
         labels: { severity: warning }
@@ -132,11 +132,11 @@ groups:
         annotations:
           summary: The authority keeps refusing the evidence of instances.
       - alert: StandbyLeasesNearCap
-        expr: max by (namespace, application) (standby_authority_leases / standby_authority_max_leases) > 0.9
+        expr: max by (namespace, app) (standby_authority_leases / standby_authority_max_leases) > 0.9
         for: 10m
         labels: { severity: warning }
         annotations:
-          summary: "{{ $labels.application }} uses {{ $value | humanizePercentage }} of its leases."
+          summary: "{{ $labels.app }} uses {{ $value | humanizePercentage }} of its leases."
       - alert: StandbyClockSkew
         expr: abs(standby_authority_time_seconds - timestamp(standby_authority_time_seconds)) > 10
         for: 10m

@@ -31,10 +31,10 @@ pub(crate) struct Bundle(PathBuf);
 /// What a policy that accepts a signer tells its enclaves apart by.
 #[derive(clap::Args, Default)]
 pub(crate) struct Version {
-    /// The enclave's ISVPRODID
+    /// The enclave's ISVPRODID, which a policy calls `product`
     #[arg(long, value_name = "N", default_value_t = 0)]
     product_id: u16,
-    /// The enclave's ISVSVN. Raise it with each security fix
+    /// The enclave's ISVSVN, which a policy's `min_svn` bounds. Raise it with each security fix
     #[arg(long, value_name = "N", default_value_t = 0)]
     security_version: u16,
 }

@@ -32,8 +32,8 @@ enum Action {
         #[arg(value_name = "BACKUP")]
         to: Location,
         /// How long deletion stays paused if this command dies or cannot reach the authority
-        #[arg(long, value_name = "SECONDS", default_value_t = 120, value_parser = clap::value_parser!(u64).range(2..=86_400))]
-        pause: u64,
+        #[arg(long, value_name = "D", default_value = "2m", value_parser = pause)]
+        pause: Duration,
     },
     /// As the owner: put users' data back as it is in a backup
     Restore {
@@ -83,9 +83,16 @@ fn start(access: &Access, store: Option<Location>) -> Result<()> {
     Ok(())
 }
 
-fn back_up(access: &Access, store: &Location, to: &Location, pause: u64) -> Result<()> {
+fn pause(text: &str) -> Result<Duration> {
+    let pause = humantime::parse_duration(text)?;
+    let allowed = Duration::from_secs(2)..=Duration::from_secs(24 * 3600);
+    ensure!(allowed.contains(&pause), "it must be from 2s to 24h");
+    Ok(pause)
+}
+
+fn back_up(access: &Access, store: &Location, to: &Location, pause: Duration) -> Result<()> {
     ensure!(!store.holds(to), "a store cannot be its own backup, or hold it");
-    let (mut remote, pause) = (access.as_operator()?, Duration::from_secs(pause));
+    let mut remote = access.as_operator()?;
     let BackedUp { accounts, blobs, copied, absent, .. } =
         standby_backup::back_up(&mut remote, &open(store)?, &create(to)?, pause)?;
     let state = if absent.is_empty() { "complete" } else { "written" };

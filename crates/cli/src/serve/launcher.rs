@@ -43,8 +43,8 @@ pub(crate) struct LaunchArgs {
     enclave: Option<PathBuf>,
     #[command(flatten)]
     pub(crate) unmodified: ProgramArgs,
-    /// Add this much to every start, to model an enclave's
-    #[arg(long, value_name = "D", default_value = "0s", value_parser = humantime::parse_duration)]
+    /// Add this much to every start, to model an enclave's in a benchmark
+    #[arg(long, hide = true, value_name = "D", default_value = "0s", value_parser = humantime::parse_duration)]
     start_delay: Duration,
 }
 

@@ -4,6 +4,7 @@ use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::Result;
 use object_store::memory::InMemory;
+use rustix::system::uname;
 
 use super::{AdminPort, Pool, PoolArgs, announce, read_token};
 use crate::{listen, shutdown::Shutdown, store};
@@ -22,7 +23,8 @@ pub(crate) struct Args {
     /// Run in simulation mode, with the `simulator/quoter` file that `standby init` made
     #[arg(long, value_name = "FILE")]
     simulate: Option<PathBuf>,
-    /// Its name in status and metrics [default: its address]
+    /// Its name in status and metrics, which no other wrapper may share [default: its address, or
+    /// HOSTNAME:PORT if it listens on every address]
     #[arg(long)]
     name: Option<String>,
     /// Where routers connect. Instances listen on the same IP address
@@ -60,8 +62,8 @@ pub(super) async fn run(args: Args) -> Result<()> {
         &args.trust,
         args.simulate.as_deref(),
     )?;
-    let wrapper =
-        pool.start(args.name.unwrap_or_else(|| address.to_string()), token, listener).await?;
+    let name = args.name.unwrap_or_else(|| default_name(address));
+    let wrapper = pool.start(name, token, listener).await?;
     announce(address, admin.address);
     admin.serve(wrapper.admin())?;
     shutdown.requested().await;
@@ -71,4 +73,25 @@ pub(super) async fn run(args: Args) -> Result<()> {
     }
     pool.finish().await;
     Ok(())
+}
+
+/// Routers spread users by wrappers' names, and every machine has the address 0.0.0.0.
+fn default_name(address: SocketAddr) -> String {
+    if !address.ip().to_canonical().is_unspecified() {
+        return address.to_string();
+    }
+    format!("{}:{}", uname().nodename().to_string_lossy(), address.port())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wrapper_on_every_address_is_named_after_its_machine() {
+        let name = |address: &str| default_name(address.parse().unwrap());
+        let own = format!("{}:9190", uname().nodename().to_str().unwrap());
+        assert_eq!([name("0.0.0.0:9190"), name("[::]:9190")], [&*own; 2]);
+        assert_eq!(name("127.0.0.2:9190"), "127.0.0.2:9190");
+    }
 }

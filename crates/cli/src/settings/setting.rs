@@ -2,7 +2,7 @@
 
 use std::{error::Error as _, ffi::OsString};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use clap::{Arg, ArgAction, Command};
 
 /// An option's values, checked. A switch has `true` or `false`.
@@ -14,6 +14,7 @@ pub(super) struct Setting<'a> {
 
 impl<'a> Setting<'a> {
     pub(super) fn checked(option: &'a Arg, values: Vec<OsString>, place: String) -> Result<Self> {
+        ensure!(!is_flag_only(option), "{place}: this cannot be undone, so give it only as a flag");
         for value in &values {
             check(option, value).with_context(|| format!("{place}: {value:?} is not valid"))?;
         }
@@ -62,6 +63,11 @@ pub(super) fn key(option: &Arg) -> &str {
 
 pub(super) fn variable(option: &Arg) -> String {
     format!("STANDBY_{}", key(option).to_ascii_uppercase().replace('-', "_"))
+}
+
+/// A one-way action, which a line left in a file or an environment must not set off.
+pub(super) fn is_flag_only(option: &Arg) -> bool {
+    key(option) == "move-to-etcd"
 }
 
 pub(super) fn is_switch(option: &Arg) -> bool {

@@ -36,7 +36,9 @@ fn every_option_of_every_server_can_come_from_the_environment_or_the_file() {
     for server in servers {
         let (name, help) = (server.get_name(), server.clone().render_long_help().to_string());
         assert_eq!(server.get_positionals().count(), 0, "{name}");
-        for option in options(server).filter(|option| key(option) != CONFIG) {
+        for option in
+            options(server).filter(|option| key(option) != CONFIG && !is_flag_only(option))
+        {
             let (key, variable) = (key(option), variable(option));
             let (value, flag, toml) = match is_switch(option) {
                 true => ("true".into(), format!("--{key}"), "true".into()),
@@ -52,6 +54,14 @@ fn every_option_of_every_server_can_come_from_the_environment_or_the_file() {
             assert_eq!(added(&format!("{with_file} {flag}"), &variables, &file), Ok("".into()));
             assert!(option.is_hide_set() || help.contains(&variable), "{name} {variable}");
         }
+    }
+}
+
+#[test]
+fn the_move_to_etcd_is_refused_from_the_environment_and_the_file() {
+    let variable = added("authority", &[("STANDBY_MOVE_TO_ETCD", "true")], "");
+    for found in [variable, added("authority --config {}", &[], "move-to-etcd = true")] {
+        assert!(found.unwrap_err().ends_with("only as a flag"));
     }
 }
 

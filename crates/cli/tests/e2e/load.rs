@@ -117,7 +117,7 @@ fn a_load_that_cannot_be_run_is_refused_in_one_line() {
         ("--active=NaN", "active ratio"),
         ("--write-ratio=10", "write ratio"),
         ("--interval=0s", "interval"),
-        ("--as=meters --hours=401", "hours"),
+        ("--as=meter --hours=401", "hours"),
         ("--duration=20days --interval=1ms", "10 million"),
     ] {
         standby.line(&format!("load {options}")).fails_with(words);

@@ -59,8 +59,8 @@ fn the_authority_counts_what_it_does_and_shows_when_its_certificates_end() {
     assert_eq!([count("admit", "ok"), count("login", "ok")], [1.0, 1.0]);
     assert_eq!(count("swap_head", "ok"), swaps + 1.0);
     assert_eq!(metric(r#"request_seconds_count{request="swap_head"}"#), swaps + 1.0);
-    wait_until("the lease to show", || metric(r#"leases{application="meter"}"#) == 1.0);
-    assert_eq!(metric(r#"max_leases{application="meter"}"#), 10_000.0);
+    wait_until("the lease to show", || metric(r#"leases{app="meter"}"#) == 1.0);
+    assert_eq!(metric(r#"max_leases{app="meter"}"#), 10_000.0);
     cluster.edit_policy(&cluster.measure(&[]), "");
     let _refused = cluster.start_wrapper(&["--standby=1"]);
     wait_until("a refusal to show", || count("admit", "denied") > 0.0);
@@ -129,7 +129,7 @@ fn unknown_names(query: &str, series: &Series) -> Vec<String> {
 }
 
 fn pages(cluster: &Cluster) -> [String; 3] {
-    let cap = r#"standby_authority_max_leases{application="meter"}"#;
+    let cap = r#"standby_authority_max_leases{app="meter"}"#;
     wait_until("the policy to show", || cluster.authority.metric(cap) > 0.0);
     [&cluster.router, &cluster.wrappers[0], &cluster.authority]
         .map(|server| http_get(server.admin, "/metrics").unwrap())

@@ -23,7 +23,7 @@ async fn a_waiting_client_is_served_when_an_instance_is_ready_and_one_too_many_i
         .await;
     stage.events.send(PoolEvent::Session(session("bob", 2, &stage.instance))).unwrap();
     converse(&mut client, &mut stage.hear(&hello("bob")).await).await;
-    assert_eq!(stage.metric("standby_logins_total{start=\"cold\"}"), 1);
+    assert_eq!(stage.metric("standby_claims_total{start=\"cold\"}"), 1);
     assert_eq!(stage.metric("standby_queue_wait_seconds_bucket{le=\"+Inf\"}"), 1);
 }
 

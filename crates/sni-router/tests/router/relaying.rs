@@ -24,7 +24,7 @@ async fn a_half_close_passes_through_in_each_direction() {
         second.shutdown().await.unwrap();
         assert_eq!(rest(&mut first).await, b"answer");
     }
-    until(|| stage.metric("standby_connections") == 0).await;
+    until(|| stage.metric("standby_open_connections") == 0).await;
 }
 
 #[tokio::test]
@@ -78,7 +78,7 @@ async fn what_a_dead_connection_left_behind_reaches_no_other() {
     let stalled = Duration::from_millis(200);
     while tokio::time::timeout(stalled, server.write_all(&[1; 1 << 20])).await.is_ok() {}
     drop(client);
-    until(|| stage.metric("standby_connections") == 0).await;
+    until(|| stage.metric("standby_open_connections") == 0).await;
     let (mut client, mut server) = stage.pair().await;
     let bytes = vec![2; 4 << 20];
     let (written, ()) = tokio::join!(server.write_all(&bytes), expect(&mut client, &bytes));

@@ -40,10 +40,10 @@ tests:
     interval: 1m
     input_series:
       - { series: standby_authority_state_up, values: 1+0x40 }
-      - { series: 'standby_authority_leases{instance="a", application="m"}', values: 60+0x15 95+0x25 }
-      - { series: 'standby_authority_leases{instance="b", application="m"}', values: 60+0x15 95+0x25 }
-      - { series: 'standby_authority_max_leases{instance="a", application="m"}', values: 100+0x40 }
-      - { series: 'standby_authority_max_leases{instance="b", application="m"}', values: 100+0x40 }
+      - { series: 'standby_authority_leases{instance="a", app="m"}', values: 60+0x15 95+0x25 }
+      - { series: 'standby_authority_leases{instance="b", app="m"}', values: 60+0x15 95+0x25 }
+      - { series: 'standby_authority_max_leases{instance="a", app="m"}', values: 100+0x40 }
+      - { series: 'standby_authority_max_leases{instance="b", app="m"}', values: 100+0x40 }
       - { series: 'standby_instances{instance="router", wrapper="w", state="active"}', values: 6+0x15 10+0x25 }
       - { series: 'standby_instances{instance="wrapper", wrapper="w", state="active"}', values: 6+0x15 10+0x25 }
       - { series: 'standby_pool_max{instance="wrapper", wrapper="w"}', values: 10+0x40 }
@@ -59,7 +59,7 @@ tests:
     interval: 1m
     input_series:
       - { series: standby_authority_state_up, values: 1+0x40 }
-      - { series: 'standby_logins_total{start="warm"}', values: 0+0x40 }
+      - { series: 'standby_claims_total{start="warm"}', values: 0+0x40 }
       - { series: 'standby_refusals_total{reason="not_tls"}', values: 0+500x40 }
       - { series: 'standby_refusals_total{reason="queue_deadline"}', values: 0+0x15 5+5x25 }
     promql_expr_test:

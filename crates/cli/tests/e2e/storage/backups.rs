@@ -143,7 +143,7 @@ fn an_erasure_during_a_backup_waits_for_it_and_a_pause_that_runs_out_fails_the_b
         command.args(["--dir=keys", "--authority", &authority]);
         (command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap(), waiting.caught())
     };
-    let (stalled, held) = back_up("lapsed", "--pause=2");
+    let (stalled, held) = back_up("lapsed", "--pause=2s");
     signal(stalled.id(), Signal::STOP);
     let probe = format!("user erase nobody --yes {STORE}");
     wait_until("the pause to run out", || cluster.owner(&probe).succeeded);
@@ -153,7 +153,7 @@ fn an_erasure_during_a_backup_waits_for_it_and_a_pause_that_runs_out_fails_the_b
     assert!(complaint.contains("ran out"), "{complaint}");
     cluster.owner(&format!("store restore lapsed --yes {STORE}")).fails_with("no complete backup");
 
-    let (mut running, held) = back_up("saved", "--pause=600");
+    let (mut running, held) = back_up("saved", "--pause=10m");
     cluster.owner(&erase).fails_with("a backup is running");
     held.deliver();
     assert!(running.wait().unwrap().success());
