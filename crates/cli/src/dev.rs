@@ -2,7 +2,6 @@
 
 mod admin;
 mod demo;
-mod directory;
 mod enrol;
 mod policy;
 mod residents;
@@ -15,7 +14,6 @@ use std::{
 
 use admin::Parts;
 use anyhow::Result;
-pub(crate) use directory::{DEFAULT_DIR, Directory};
 pub(crate) use enrol::enrol;
 use standby_authority::{Authority, Config};
 use standby_routing_core::Strategy;
@@ -23,8 +21,9 @@ use standby_sni_router::{Limits, Router};
 use tokio::task::block_in_place;
 
 use crate::{
+    dev_directory::{self, DEFAULT_DIR, Directory},
     listen,
-    serve::{AdminPort, Pool, PoolArgs, every_core, read_token},
+    serve::{AdminPort, PoolArgs, WrapperFactory, every_core, read_token},
     shutdown::Shutdown,
     store,
 };
@@ -37,7 +36,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "DIR", default_value = DEFAULT_DIR)]
     dir: PathBuf,
     /// Where clients connect
-    #[arg(long, value_name = "ADDR", default_value = directory::DEFAULT_ADDRESS)]
+    #[arg(long, value_name = "ADDR", default_value = dev_directory::DEFAULT_ADDRESS)]
     listen: SocketAddr,
     /// Where /healthz, /readyz, /metrics and /v1/status are served
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:9180")]
@@ -80,7 +79,7 @@ pub(crate) async fn run(mut args: Args) -> Result<()> {
     let authority = authority_port.local_addr()?;
     tokio::spawn(standby_authority::serve(Authority::open(config)?, authority_port));
     let (strategy, max) = (args.pool.strategy, args.pool.max);
-    let pool = Pool::new(
+    let factory = WrapperFactory::new(
         args.pool,
         app.name.clone(),
         store::Location::Directory(directory.store()).create()?,
@@ -89,9 +88,13 @@ pub(crate) async fn run(mut args: Args) -> Result<()> {
         Some(&deployment.quoter_file()),
     )?;
     block_in_place(|| {
-        policy::upload(&directory, &app.name, authority, pool.simulated_measurement())
+        policy::upload(&directory, &app.name, authority, factory.simulated_measurement())
     })?;
-    directory.record(directory::Addresses { router: address, admin: admin.address, authority })?;
+    directory.record(dev_directory::Addresses {
+        router: address,
+        admin: admin.address,
+        authority,
+    })?;
     let demo = (!args.no_demo).then(|| demo::Demo::prepare(&directory, &app)).transpose()?;
 
     // Other users of this machine can reach loopback too.
@@ -100,13 +103,13 @@ pub(crate) async fn run(mut args: Args) -> Result<()> {
     for number in 1..=args.wrappers {
         let routers = listen::bind_async(ANY_PORT, "the loopback interface")?;
         addresses.push(routers.local_addr()?);
-        wrappers.push(pool.start(format!("wrapper-{number}"), token.clone(), routers).await?);
+        wrappers.push(factory.start(format!("wrapper-{number}"), token.clone(), routers).await?);
     }
     if strategy == Strategy::Trivial {
         residents::keep(directory.clone(), wrappers.clone(), max);
     }
     let config = standby_sni_router::Config {
-        domain: directory::domain(),
+        domain: dev_directory::domain(),
         token,
         wrappers: standby_sni_router::Listing::fixed(addresses),
         threads: every_core(),
@@ -116,7 +119,7 @@ pub(crate) async fn run(mut args: Args) -> Result<()> {
     let parts = Parts::new(Router::start(config, listener).await?, wrappers);
     say!("Standby is running in simulation mode: the real code, with no hardware protection.");
     say!("  app     {}", app.name);
-    say!("  router  {address}, for https://USER.{}", directory::domain());
+    say!("  router  {address}, for https://USER.{}", dev_directory::domain());
     say!("  admin   http://{}/v1/status", admin.address);
     say!("  state   {}", args.dir.display());
     admin.serve(parts.admin())?;
@@ -134,7 +137,7 @@ pub(crate) async fn run(mut args: Args) -> Result<()> {
     };
     shutdown.unless_requested(serving).await;
     parts.stop().await;
-    pool.finish().await;
+    factory.finish().await;
     Ok(())
 }
 

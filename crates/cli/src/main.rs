@@ -9,6 +9,7 @@ mod serve;
 mod user;
 
 mod application;
+mod dev_directory;
 mod examples;
 mod gitignore;
 mod gramine;

@@ -4,19 +4,19 @@ mod authority;
 mod cluster;
 mod heap;
 mod launcher;
-mod pool;
 mod program;
 mod router;
 mod scaler;
 mod wrapper;
+mod wrapper_factory;
 
 use std::{net::SocketAddr, path::Path};
 
 use anyhow::{Context, Result};
 pub(crate) use launcher::LaunchArgs;
-pub(crate) use pool::{Pool, PoolArgs};
 use rustix::process::{Resource, getrlimit, setrlimit};
 use standby_proto::Secret;
+pub(crate) use wrapper_factory::{PoolArgs, WrapperFactory};
 
 use crate::listen;
 

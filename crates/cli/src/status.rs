@@ -10,7 +10,7 @@ use serde::Deserialize;
 use standby_sni_router::{Status, WrapperStatus};
 
 use crate::{
-    dev::{DEFAULT_DIR, Directory},
+    dev_directory::{DEFAULT_DIR, Directory},
     output,
     serve::read_token,
 };

@@ -8,8 +8,10 @@ use standby_client::{Client, Profile, Session};
 use standby_meter_client::{Alarm, Direction, MeterSession, Metric, Reading, Selection};
 use standby_proto::{AppName, UserName};
 
-use super::{directory::Directory, enrol};
-use crate::{application::Application, output::shell_word, user::describe_average};
+use super::enrol;
+use crate::{
+    application::Application, dev_directory::Directory, output::shell_word, user::describe_average,
+};
 
 const DAY: i64 = 24 * 3600;
 const INTERVAL: u32 = 15;

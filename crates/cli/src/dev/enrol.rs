@@ -16,7 +16,7 @@ use standby_pki::{
 };
 use standby_proto::{Role, Secret, UserName};
 
-use super::directory::{Directory, domain};
+use crate::dev_directory::{Directory, domain};
 
 /// Writes a profile for each role of each user. If any is enrolled already, it writes none.
 pub(crate) fn enrol(directory: &Directory, users: &[UserName]) -> Result<()> {

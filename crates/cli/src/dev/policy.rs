@@ -8,7 +8,7 @@ use standby_pki::files;
 use standby_proto::{AppName, Digest};
 use toml_edit::{Array, DocumentMut, InlineTable, value};
 
-use super::directory::Directory;
+use crate::dev_directory::Directory;
 use crate::output::shell_word;
 
 pub(super) fn upload(

@@ -5,7 +5,7 @@ use std::{collections::HashSet, time::Duration};
 use standby_proto::UserName;
 use standby_wrapper::Wrapper;
 
-use super::directory::Directory;
+use crate::dev_directory::Directory;
 
 const LOOK_EVERY: Duration = Duration::from_millis(200);
 

@@ -10,11 +10,11 @@ use standby_client::Profile;
 use standby_pki::files;
 use standby_proto::{Secret, UserName};
 
-use super::{
-    directory::{Directory, users_in},
-    enrol::Registrar,
+use super::enrol::Registrar;
+use crate::{
+    application::Application,
+    dev_directory::{Directory, users_in},
 };
-use crate::application::Application;
 
 /// Gives every user profiles for `app`. After a crash at any step, calling it again finishes it.
 pub(super) fn adopt(directory: &Directory, app: &Application) -> Result<()> {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use standby_authority::{Remote, deployment::Deployment};
 use standby_pki::Key;
 
-use crate::dev::{DEFAULT_DIR, Directory};
+use crate::dev_directory::{DEFAULT_DIR, Directory};
 
 #[derive(clap::Args)]
 pub(super) struct Access {

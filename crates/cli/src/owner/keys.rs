@@ -7,7 +7,7 @@ use standby_authority::{Platform, deployment::Deployment, now};
 use standby_pki::files;
 use standby_proto::{AppName, Domain, Secret};
 
-use crate::{dev::DEFAULT_DIR, gitignore};
+use crate::{dev_directory::DEFAULT_DIR, gitignore};
 
 #[derive(clap::Args)]
 pub(crate) struct InitArgs {

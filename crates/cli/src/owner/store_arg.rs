@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use standby_backup::Store;
 
 use super::access::Access;
-use crate::{dev::Directory, store::Location};
+use crate::{dev_directory::Directory, store::Location};
 
 #[derive(clap::Args)]
 pub(super) struct StoreArg {

@@ -9,7 +9,7 @@ use standby_proto::{
 };
 
 use super::{access::Access, enrolment, erasure};
-use crate::dev::{self, Directory};
+use crate::{dev, dev_directory::Directory};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

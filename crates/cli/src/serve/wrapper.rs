@@ -6,7 +6,7 @@ use anyhow::Result;
 use object_store::memory::InMemory;
 use rustix::system::uname;
 
-use super::{AdminPort, Pool, PoolArgs, announce, read_token};
+use super::{AdminPort, PoolArgs, WrapperFactory, announce, read_token};
 use crate::{listen, shutdown::Shutdown, store};
 
 #[derive(clap::Args)]
@@ -54,7 +54,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
     // A program has its data in --data, and asks for no blob.
     let store = args.store.map(|store| store.create()).transpose()?;
     let store = store.unwrap_or_else(|| Arc::new(InMemory::new()));
-    let pool = Pool::new(
+    let factory = WrapperFactory::new(
         args.pool,
         app.name,
         store,
@@ -63,7 +63,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
         args.simulate.as_deref(),
     )?;
     let name = args.name.unwrap_or_else(|| default_name(address));
-    let wrapper = pool.start(name, token, listener).await?;
+    let wrapper = factory.start(name, token, listener).await?;
     announce(address, admin.address);
     admin.serve(wrapper.admin())?;
     shutdown.requested().await;
@@ -71,7 +71,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
     if shutdown.unless_requested(wrapper.drain(args.drain)).await.is_none() {
         wrapper.drain(Duration::ZERO).await;
     }
-    pool.finish().await;
+    factory.finish().await;
     Ok(())
 }
 

@@ -9,7 +9,7 @@ use anyhow::{Result, anyhow, bail};
 use standby_client::{Client, ErrorCode, Profile, Session};
 
 use crate::{
-    dev::{DEFAULT_DIR, Directory},
+    dev_directory::{DEFAULT_DIR, Directory},
     shutdown::Shutdown,
 };
 

@@ -46,8 +46,8 @@ fn session_time(text: &str) -> Result<Duration> {
     Ok(time)
 }
 
-/// All that wrappers need, checked.
-pub(crate) struct Pool {
+/// Starts wrappers. It holds all that they need, checked.
+pub(crate) struct WrapperFactory {
     args: PoolArgs,
     app: AppName,
     store: Arc<dyn ObjectStore>,
@@ -65,7 +65,7 @@ impl Leases for Releaser {
     }
 }
 
-impl Pool {
+impl WrapperFactory {
     pub(crate) fn new(
         args: PoolArgs,
         app: AppName,

@@ -19,7 +19,7 @@ use crate::{
 };
 
 pub(crate) const DEFAULT_DIR: &str = ".standby";
-pub(super) const DEFAULT_ADDRESS: &str = "127.0.0.1:8443";
+pub(crate) const DEFAULT_ADDRESS: &str = "127.0.0.1:8443";
 
 const ADDRESSES_FILE: &str = "addresses.json";
 const APPLICATION_FILE: &str = "application.json";
@@ -39,12 +39,12 @@ pub(crate) struct Addresses {
     pub(crate) authority: SocketAddr,
 }
 
-pub(super) fn domain() -> Domain {
+pub(crate) fn domain() -> Domain {
     "standby.localhost".parse().expect("a valid domain")
 }
 
 /// Those who have profiles in `dir`, in order.
-pub(super) fn users_in(dir: &Path) -> Vec<UserName> {
+pub(crate) fn users_in(dir: &Path) -> Vec<UserName> {
     let entries = fs::read_dir(dir).into_iter().flatten().flatten();
     let mut users: Vec<_> =
         entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
@@ -65,11 +65,11 @@ impl Directory {
         self.0.join("store")
     }
 
-    pub(super) fn users_dir(&self) -> PathBuf {
+    pub(crate) fn users_dir(&self) -> PathBuf {
         self.0.join("users")
     }
 
-    pub(super) fn parked_dir(&self) -> PathBuf {
+    pub(crate) fn parked_dir(&self) -> PathBuf {
         self.0.join("parked")
     }
 
@@ -87,7 +87,7 @@ impl Directory {
         Ok(self.read(APPLICATION_FILE)?.unwrap_or_else(|| BuiltIn::default().application()))
     }
 
-    pub(super) fn set_application(&self, app: &Application) -> Result<()> {
+    pub(crate) fn set_application(&self, app: &Application) -> Result<()> {
         Ok(files::write_public(&self.0.join(APPLICATION_FILE), serde_json::to_vec(app)?)?)
     }
 
@@ -105,12 +105,12 @@ impl Directory {
     }
 
     /// Fails if a `dev` runs here. Asked first, since a second one usually wants the same ports too.
-    pub(super) fn check_unclaimed(&self) -> Result<()> {
+    pub(crate) fn check_unclaimed(&self) -> Result<()> {
         if self.0.join(RUNNING_LOCK).exists() { self.claim().map(drop) } else { Ok(()) }
     }
 
     /// Keeps any other `dev` out, until the file is dropped or the process ends.
-    pub(super) fn claim(&self) -> Result<File> {
+    pub(crate) fn claim(&self) -> Result<File> {
         let file = self.lock_file(RUNNING_LOCK)?;
         match file.try_lock() {
             Ok(()) => Ok(file),
@@ -124,14 +124,14 @@ impl Directory {
         }
     }
 
-    pub(super) fn setup_turn(&self) -> Result<File> {
+    pub(crate) fn setup_turn(&self) -> Result<File> {
         let file = self.lock_file(SETUP_LOCK)?;
         file.lock().with_context(|| format!("cannot lock {}", self.0.display()))?;
         Ok(file)
     }
 
     /// Makes whatever keys are missing. A new directory is for `app`.
-    pub(super) fn prepare(&self, app: &Application) -> Result<Deployment> {
+    pub(crate) fn prepare(&self, app: &Application) -> Result<Deployment> {
         let (_turn, deployment) = (self.setup_turn()?, self.deployment());
         if !deployment.policy_file().exists() {
             deployment.create(&domain(), &app.name, Platform::Simulated, now())?;
@@ -149,13 +149,13 @@ impl Directory {
         Ok(deployment)
     }
 
-    pub(super) fn policy(&self) -> Result<Policy> {
+    pub(crate) fn policy(&self) -> Result<Policy> {
         let path = self.deployment().policy_file();
         Policy::parse(&files::read_text(&path)?).with_context(|| path.display().to_string())
     }
 
     /// Notes where `dev` listens, and points the profiles there if that has changed.
-    pub(super) fn record(&self, addresses: Addresses) -> Result<()> {
+    pub(crate) fn record(&self, addresses: Addresses) -> Result<()> {
         let _turn = self.setup_turn()?;
         let router = addresses.router.to_string();
         if self.router_address().ok().as_ref() != Some(&router) {
@@ -164,7 +164,7 @@ impl Directory {
         Ok(files::write_public(&self.0.join(ADDRESSES_FILE), serde_json::to_vec(&addresses)?)?)
     }
 
-    pub(super) fn point_profiles_at(&self, router: &str) {
+    pub(crate) fn point_profiles_at(&self, router: &str) {
         let homes = self.users().into_iter().map(|user| self.users_dir().join(user.as_str()));
         let dirs = homes.flat_map(fs::read_dir).flatten().flatten().map(|entry| entry.path());
         for dir in dirs.filter(|dir| dir.is_dir()) {
@@ -175,7 +175,7 @@ impl Directory {
         }
     }
 
-    pub(super) fn router_address(&self) -> Result<String> {
+    pub(crate) fn router_address(&self) -> Result<String> {
         Ok(self
             .addresses()?
             .map_or(DEFAULT_ADDRESS.to_owned(), |addresses| addresses.router.to_string()))
