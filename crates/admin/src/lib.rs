@@ -3,7 +3,7 @@
 //! Off loopback every request but a health probe needs the token. On loopback the danger is a web
 //! page in the operator's browser, so requests from other sites and for other hosts are refused.
 
-// Internal: see "Libraries" in docs/architecture.md.
+// Internal: see "Libraries" in docs/compatibility.md.
 #![doc(hidden)]
 
 pub mod metrics;

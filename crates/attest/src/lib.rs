@@ -4,7 +4,7 @@
 //! A simulated platform emits quotes in the real format under a root of its own, so one verifier
 //! serves both.
 
-// Internal: see "Libraries" in docs/architecture.md.
+// Internal: see "Libraries" in docs/compatibility.md.
 #![doc(hidden)]
 
 mod evidence;

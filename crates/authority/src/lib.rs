@@ -4,7 +4,7 @@
 //! The rules take the time as an argument and reach storage through one small trait; the server
 //! only moves messages.
 
-// Internal: see "Libraries" in docs/architecture.md.
+// Internal: see "Libraries" in docs/compatibility.md.
 #![doc(hidden)]
 
 pub mod deployment;

@@ -4,7 +4,7 @@
 //! lost heads from the store alone, and [`erase`] removes one account. Every call blocks, and any
 //! that fails can be made again. `docs/storage.md` has the procedures.
 
-// Internal: see "Libraries" in docs/architecture.md.
+// Internal: see "Libraries" in docs/compatibility.md.
 #![doc(hidden)]
 
 mod backup;

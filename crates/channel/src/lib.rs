@@ -4,7 +4,7 @@
 //! sends a greeting with its protocol, its version and perhaps a token, and the other side welcomes
 //! it or says why not.
 
-// Internal: see "Libraries" in docs/architecture.md.
+// Internal: see "Libraries" in docs/compatibility.md.
 #![doc(hidden)]
 
 pub mod blocking;

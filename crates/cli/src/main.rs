@@ -20,6 +20,8 @@ mod settings;
 mod shutdown;
 mod status;
 mod store;
+#[cfg(test)]
+mod surface;
 
 use std::process::ExitCode;
 

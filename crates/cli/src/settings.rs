@@ -154,6 +154,6 @@ fn name_variable(option: Arg) -> Arg {
     long.into_iter().fold(option, Arg::long_help)
 }
 
-fn is_server(command: &Command) -> bool {
+pub(crate) fn is_server(command: &Command) -> bool {
     command.get_name() == "dev" || serve::Command::has_subcommand(command.get_name())
 }

@@ -1,6 +1,6 @@
 //! The smart-meter application: a household's readings, their averages and its alarms.
 
-// Internal: see "Libraries" in docs/architecture.md.
+// Internal: see "Libraries" in docs/compatibility.md.
 #![doc(hidden)]
 
 mod alarms;

@@ -1,6 +1,6 @@
 //! What every instance does, whatever it serves: admission, handshakes, and binding one user.
 
-// Internal: see "Libraries" in docs/architecture.md.
+// Internal: see "Libraries" in docs/compatibility.md.
 #![doc(hidden)]
 
 // In the order of an instance's life.

@@ -1,6 +1,6 @@
 //! Standby on Kubernetes: the list of wrappers that a router follows, and the wrappers' autoscaler.
 
-// Internal: see "Libraries" in docs/architecture.md.
+// Internal: see "Libraries" in docs/compatibility.md.
 #![doc(hidden)]
 
 mod cluster;

@@ -3,7 +3,7 @@
 //! A [`Workload`] becomes a timetable of [`Visit`]s. A [`Load`] gives their users some readings,
 //! plays the timetable, and then reads everything back in new sessions. Each step gives a [`Report`].
 
-// Internal: see "Libraries" in docs/architecture.md.
+// Internal: see "Libraries" in docs/compatibility.md.
 #![doc(hidden)]
 
 mod alarms;

@@ -3,7 +3,7 @@
 //! There are three separate sets of roots, one for each [`Purpose`], so that the authority, an
 //! instance and a client can never stand in for one another.
 
-// Internal: see "Libraries" in docs/architecture.md.
+// Internal: see "Libraries" in docs/compatibility.md.
 #![doc(hidden)]
 
 pub mod tls;

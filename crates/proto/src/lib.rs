@@ -11,7 +11,7 @@
 //!
 //! `crates/channel/tests/released` holds the bytes of every released message.
 
-// Internal: see "Libraries" in docs/architecture.md.
+// Internal: see "Libraries" in docs/compatibility.md.
 #![doc(hidden)]
 
 pub mod api;

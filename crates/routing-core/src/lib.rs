@@ -4,7 +4,7 @@
 //! machines with no sockets, clock or threads. After each call, take the actions from `poll_action`
 //! and carry them out in order, and see that `tick` is called at `next_deadline`.
 
-// Internal: see "Libraries" in docs/architecture.md.
+// Internal: see "Libraries" in docs/compatibility.md.
 #![doc(hidden)]
 
 pub mod dispatch;

@@ -5,7 +5,7 @@
 //!                   └──▶ warden ──starts and ends──┘
 //! ```
 
-// Internal: see "Libraries" in docs/architecture.md.
+// Internal: see "Libraries" in docs/compatibility.md.
 #![doc(hidden)]
 
 // From the outside in.

@@ -4,7 +4,7 @@
 //! keeping time are tasks on the caller's tokio runtime. They meet at the hub, which holds the
 //! [`standby_routing_core::dispatch::Dispatcher`].
 
-// Internal: see "Libraries" in docs/architecture.md.
+// Internal: see "Libraries" in docs/compatibility.md.
 #![doc(hidden)]
 
 mod config;

@@ -1,6 +1,6 @@
 //! The SQL application: a private SQLite database for each user, behind `POST /v1/sql`.
 
-// Internal: see "Libraries" in docs/architecture.md.
+// Internal: see "Libraries" in docs/compatibility.md.
 #![doc(hidden)]
 
 mod batch;

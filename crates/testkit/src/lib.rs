@@ -10,6 +10,7 @@ mod launcher;
 mod raw;
 mod server;
 mod stand_in;
+mod surface;
 mod wait;
 
 pub use build::{build, cargo};
@@ -22,4 +23,5 @@ pub use launcher::slim_binary;
 pub use raw::{Raw, Response};
 pub use server::{Server, Signal, http_get, is_running, own_address, signal};
 pub use stand_in::StandIn;
+pub use surface::{check_surface, listed_surface};
 pub use wait::{wait_for, wait_until};

@@ -8,7 +8,7 @@
 //!
 //! Start at [`Vault`]. The bytes are specified in `docs/storage-format.md`.
 
-// Internal: see "Libraries" in docs/architecture.md.
+// Internal: see "Libraries" in docs/compatibility.md.
 #![doc(hidden)]
 
 mod backend;

@@ -3,7 +3,7 @@
 //! It knows no application: a [`Launcher`] says what to run. The rules are those of
 //! [`standby_routing_core::pool::Pool`]; this crate gives them processes, sockets and a clock.
 
-// Internal: see "Libraries" in docs/architecture.md.
+// Internal: see "Libraries" in docs/compatibility.md.
 #![doc(hidden)]
 
 mod api;

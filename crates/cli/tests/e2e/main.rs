@@ -26,6 +26,7 @@ mod sessions;
 mod soak;
 mod sql;
 mod storage;
+mod surface;
 mod tutorial;
 
 use serde_json::{Value, json};

@@ -1,0 +1,136 @@
+//! Routes, metrics and JSON against the list of what releases have promised.
+
+use std::{
+    io::{Read, Write},
+    net::TcpStream,
+};
+
+use regex::Regex;
+use serde_json::Value;
+use standby_testkit::{
+    Cluster, Raw, Server, check_surface, http_get, listed_surface, test_data, wait_until,
+};
+
+use crate::{background::Background, bob, dev, readings, standby};
+
+#[test]
+fn every_promised_route_still_exists() {
+    let (meter, sql) = (dev(&[]), dev(&["--app=sql", "--launcher=native"]));
+    let cluster = Cluster::start(standby(), &[&[]]);
+    let mut sessions = [bob(&meter, "customer"), bob(&sql, "customer")];
+    let mut found = Vec::new();
+    for route in listed_surface("route") {
+        let [server, _, path] = route.split(' ').collect::<Vec<_>>()[..] else { panic!("{route}") };
+        // A refusal names a path's methods, and changes nothing.
+        let of_instance = |session: &mut Raw| {
+            session.request("OPTIONS", path, b"").unwrap().headers.get("allow").cloned()
+        };
+        let allowed = match server {
+            "meter" => of_instance(&mut sessions[0]),
+            "sql" => of_instance(&mut sessions[1]),
+            "dev" => admin_methods(&meter.server, path),
+            "router" => admin_methods(&cluster.router, path),
+            "wrapper" => admin_methods(&cluster.wrappers[0], path),
+            "authority" => admin_methods(&cluster.authority, path),
+            _ => panic!("{route}"),
+        };
+        let methods = allowed.iter().flat_map(|list| list.split(',')).map(str::trim);
+        found.extend(methods.filter(|it| *it != "HEAD").map(|it| format!("{server} {it} {path}")));
+    }
+    check_surface("route", &found);
+}
+
+#[test]
+fn every_promised_metric_still_has_its_type_and_labels() {
+    let cluster = Cluster::start(standby(), &[&[]]);
+    cluster.add_users(&["bob"]);
+    let _session = Raw::logged_in(&cluster.profile("bob", "customer"));
+    let cap = r#"standby_authority_max_leases{app="meter"}"#;
+    wait_until("the policy to show", || cluster.authority.metric(cap) > 0.0);
+
+    let label = Regex::new(r#"(\w+)="[^"]*""#).unwrap();
+    let mut found = Vec::new();
+    for (name, server) in [
+        ("router", &cluster.router),
+        ("wrapper", &cluster.wrappers[0]),
+        ("authority", &cluster.authority),
+    ] {
+        let (page, mut family) = (http_get(server.admin, "/metrics").unwrap(), "");
+        // Only a machine with SGX shows those.
+        for line in page.lines().filter(|line| !line.contains("standby_epc_")) {
+            if let Some(typed) = line.strip_prefix("# TYPE ") {
+                family = typed.split(' ').next().unwrap();
+                found.push(format!("{name} {typed}"));
+            }
+            let labels = label.captures_iter(line).filter(|pair| &pair[1] != "le");
+            found.extend(labels.map(|pair| format!("{name} {family} label {}", &pair[1])));
+        }
+    }
+    check_surface("metric", &found);
+}
+
+#[test]
+fn every_promised_json_key_still_exists() {
+    let (meter, sql) = (dev(&[]), dev(&["--app=sql", "--launcher=native"]));
+    let cluster = Cluster::start(standby(), &[&["--standby=1"]]);
+    let mut found = Vec::new();
+    let mut note = |source: &str, json: Value| keys(&json, &format!("{source} "), &mut found);
+    let run = |line: &str| meter.standby.line(&format!("{line} --json")).json();
+
+    note("alarm add", run("alarm add power above 1"));
+    let mut peak = readings(0..1, 2.0);
+    (peak[0]["tension"], peak[0]["impedance"]) = (230.into(), 35.into());
+    bob(&meter, "meter").post("/v1/metrics", &peak).ok();
+    for line in ["average", "average --by day", "alarm list", "alarm crossings"] {
+        note(line, run(line));
+    }
+    let watched = Background::start(&meter.standby, "watch --json").says("}\n");
+    let crossing = watched.lines().find(|line| line.starts_with('{')).unwrap();
+    note("watch", serde_json::from_str(crossing).unwrap());
+    note("alarm remove", run(&format!("alarm remove {}", run("alarm list")[0]["id"])));
+    note("sql", sql.standby.run(&["sql", "--json", "CREATE TABLE t (a)"]).json());
+    for line in ["status", "policy show", "lease list"] {
+        note(line, run(line));
+    }
+    note("dev /v1/status", meter.server.page("/v1/status"));
+    note("router /v1/status", cluster.router.page("/v1/status"));
+    note("wrapper /v1/pool", cluster.wrappers[0].page("/v1/pool"));
+    for server in [&cluster.router, &cluster.wrappers[0], &cluster.authority] {
+        let log = server.log();
+        let line = log.lines().find(|line| line.starts_with('{')).unwrap();
+        note(&format!("{} start-up", server.arguments[0]), serde_json::from_str(line).unwrap());
+    }
+    check_surface("json", &found);
+}
+
+#[test]
+#[ignore = "needs STANDBY_TEST_DATA"]
+fn every_promised_json_key_of_a_verified_quote_still_exists() {
+    let [quote, collateral] =
+        ["quotes/sgx_quote", "quotes/sgx_quote_collateral.json"].map(test_data);
+    let line =
+        ["quote", "verify", &quote, "--collateral", &collateral, "--at=1750330571", "--json"];
+    let mut found = Vec::new();
+    keys(&standby().run(&line).json(), "", &mut found);
+    check_surface("quote-json", &found);
+}
+
+fn admin_methods(server: &Server, path: &str) -> Option<String> {
+    let (mut stream, mut reply) = (TcpStream::connect(server.admin).unwrap(), String::new());
+    let request = format!("OPTIONS {path} HTTP/1.0\r\n\r\n");
+    stream.write_all(request.as_bytes()).unwrap();
+    stream.read_to_string(&mut reply).unwrap();
+    reply.lines().find_map(|line| line.strip_prefix("allow: ")).map(str::to_owned)
+}
+
+/// The path of every key, as jq writes it.
+fn keys(json: &Value, path: &str, found: &mut Vec<String>) {
+    for item in json.as_array().into_iter().flatten() {
+        keys(item, &format!("{path}[]"), found);
+    }
+    for (key, value) in json.as_object().into_iter().flatten() {
+        let path = format!("{path}.{key}");
+        keys(value, &path, found);
+        found.push(path);
+    }
+}
