@@ -1,6 +1,7 @@
 //! The experiments. Each panics on a failed operation or a wrong answer.
 
 mod admissions;
+mod crowd;
 mod heads;
 mod idle;
 mod login;
@@ -35,5 +36,6 @@ pub(crate) const ALL: &[(&str, Experiment)] = &[
     ("storage", storage::run),
     ("vault", vault::run),
     ("proxies", proxies::run),
+    ("crowd", crowd::run),
     ("scale", scale::run),
 ];

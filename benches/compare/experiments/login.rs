@@ -1,6 +1,6 @@
 //! One session at a time under each strategy, so that a difference is the strategy's alone.
 
-use std::time::Duration;
+use std::{ops::Range, time::Duration};
 
 use standby_load::{Latencies, Operation, Sample, Visit, Work};
 
@@ -12,8 +12,9 @@ use crate::{
 };
 
 const USERS: usize = 10;
-/// From one login to the next, within a round.
-const PACE: Duration = Duration::from_millis(80);
+/// From one login to the next, within a round. An even pace would make each spare's admission fall
+/// on the same step of a later session, or on none.
+const PACE_MS: Range<u64> = 65..115;
 const OTHERS: [Operation; 3] = [Operation::QueryAvg, Operation::Write, Operation::LongWrite];
 
 pub(super) fn run(bench: &Bench, report: &mut Report) {
@@ -63,18 +64,27 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
 fn measure(bench: &Bench, start: Start) -> [Vec<Sample>; 3] {
     // A start under Gramine takes a core for longer than the pace, so it gets one session a round.
     let (rounds, sessions) = match start {
-        Start::Gramine => (bench.pick(2, 20, 200), 1),
-        _ => (bench.pick(1, 16, 100), bench.pick(2, USERS, USERS)),
+        Start::Gramine => (bench.pick(2, 30, 200), 1),
+        _ => (bench.pick(1, 20, 100), bench.pick(2, USERS, USERS)),
     };
     let users = bench.pick(2, USERS, USERS);
     let sites = contenders(bench, start, users, users, sessions.max(2));
     let mut samples = [const { Vec::new() }; 3];
+    let mut random = fastrand::Rng::with_seed(1);
     for round in 0..rounds {
+        let mut at = Duration::ZERO;
+        let visits = Vec::from_iter((0..sessions).map(|index| {
+            let visit = visit((round * sessions + index) % users, at);
+            at += Duration::from_millis(random.u64(PACE_MS));
+            visit
+        }));
         for ((strategy, site), samples) in STRATEGIES.iter().zip(&sites).zip(&mut samples) {
-            let count =
-                if *strategy == "on-demand" { usize::from(round % 4 == 0) } else { sessions };
-            let visit = |index| visit((round * sessions + index) % users, PACE * index as u32);
-            samples.extend(site.run(&(0..count).map(visit).collect::<Vec<_>>()).samples);
+            // The modelled start is a sleep, whose length a few sessions show.
+            let count = match (*strategy, start) {
+                ("on-demand", Start::Modelled) => usize::from(round % 4 == 0),
+                _ => sessions,
+            };
+            samples.extend(site.run(&visits[..count]).samples);
             site.settle();
         }
     }
