@@ -20,8 +20,9 @@ struct NewAlarm {
     direction: Option<Direction>,
 }
 
+// As identifiers, or serde would also take `{"power": null}`.
 #[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(variant_identifier, rename_all = "lowercase")]
 enum Metric {
     Power,
     Impedance,
@@ -29,7 +30,7 @@ enum Metric {
 }
 
 #[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(variant_identifier, rename_all = "lowercase")]
 enum Direction {
     Above,
     Below,

@@ -87,14 +87,17 @@ fn a_bad_row_is_named_and_none_of_its_batch_is_kept() {
         let message = session.post("/v1/metrics", &batch).expect_error(400, "bad_request");
         assert!(message.starts_with(start), "{message}");
     }
-    let alarms =
-        json!([{ "metric": "power", "threshold": 1 }, { "metric": "heat", "threshold": 1 }]);
-    assert!(
-        session
-            .post("/v1/alarms", &alarms)
-            .expect_error(400, "bad_request")
-            .starts_with("[1].metric:")
-    );
+    for (field, value) in [
+        ("metric", json!("heat")),
+        ("metric", json!({ "power": null })),
+        ("metric", json!(0)),
+        ("direction", json!({ "below": null })),
+    ] {
+        let mut alarms = json!(vec![json!({ "metric": "power", "threshold": 1 }); 2]);
+        alarms[1][field] = value;
+        let message = session.post("/v1/alarms", &alarms).expect_error(400, "bad_request");
+        assert!(message.starts_with(&format!("[1].{field}:")), "{message}");
+    }
     assert_eq!(session.get(AVERAGE).ok()["count"], 0);
 }
 
