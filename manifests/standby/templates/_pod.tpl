@@ -109,3 +109,8 @@ secret:
 {{- define "standby.logLevel" -}}
 {name: STANDBY_LOG, value: {{ .Values.logLevel | quote }}}
 {{- end -}}
+
+{{/* For the servers whose threads follow their load. See "Memory" in docs/operations.md. */}}
+{{- define "standby.levelHeap" -}}
+{name: GLIBC_TUNABLES, value: "glibc.malloc.tcache_count=0:glibc.malloc.arena_max=4"}
+{{- end -}}

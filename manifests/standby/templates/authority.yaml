@@ -51,6 +51,7 @@ spec:
             {{- end }}
           env:
             - {{ include "standby.logLevel" . }}
+            - {{ include "standby.levelHeap" . }}
           ports:
             - {name: authority, containerPort: 9443}
             - {name: admin, containerPort: 9182}

@@ -85,6 +85,7 @@ spec:
             {{- end }}
           env:
             - {{ include "standby.logLevel" . }}
+            - {{ include "standby.levelHeap" . }}
             - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
             {{- range $key, $value := $s3.env }}
             - {name: {{ quote $key }}, value: {{ quote $value }}}

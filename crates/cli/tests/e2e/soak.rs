@@ -14,11 +14,12 @@ use standby_testkit::{
 
 use crate::{background::Background, standby};
 
+const TUNABLES: &str = "GLIBC_TUNABLES";
 const USERS: usize = 24;
 const MAX_PAUSE_MS: u64 = 4_000;
 /// Below this many seconds the servers are still warming up, and their memory says nothing.
 const LONG_ENOUGH: u64 = 600;
-const LEVELS: [&str; 8] = [
+const LEVELS: [&str; 9] = [
     "router's kB",
     "wrapper's kB",
     "authority's kB",
@@ -27,19 +28,22 @@ const LEVELS: [&str; 8] = [
     "authority's descriptors",
     "leases",
     "stored kB of a customer",
+    "stored kB of a meter, for each minute so far",
 ];
 
 #[test]
 #[ignore = "needs Linux, and a minute or more"]
 fn random_kills_lose_no_acknowledged_write_and_leak_nothing() {
     let seconds = std::env::var("STANDBY_SOAK").map_or(40, |text| text.parse().unwrap());
-    let mut cluster = Cluster::start(standby(), &[&[], &[]]);
+    let tunables = std::env::var(TUNABLES).unwrap_or_else(|_| the_charts_tunables());
+    let mut cluster = Cluster::start(standby().with_env(TUNABLES, &tunables), &[&[], &[]]);
     // So that the leases of a killed wrapper's instances are gone within the run.
     cluster.edit_policy("platform =", "lease_seconds = 20\nplatform =");
     let addresses: Vec<_> = cluster.wrappers.iter().map(|wrapper| wrapper.address).collect();
     let spared_router = cluster.start_router(&addresses);
     let loads = [
-        ("customers", "--session=6s --interval=300ms --write-ratio=0.5"),
+        // Their alarms come round again after eight minutes, and their data then stops growing.
+        ("customers", "--session=6s --interval=200ms --write-ratio=0.9"),
         ("meters", "--interval=5s"),
     ];
     loads.iter().for_each(|(role, _)| enrol(&cluster, role, &spared_router));
@@ -53,7 +57,7 @@ fn random_kills_lose_no_acknowledged_write_and_leak_nothing() {
     let (mut random, mut kills, mut levels) = (fastrand::Rng::with_seed(1), [0; 4], Vec::new());
     while began.elapsed() < length {
         thread::sleep(Duration::from_millis(random.u64(..MAX_PAUSE_MS)));
-        levels.push(measure(&cluster, &spared_router));
+        levels.push(measure(&cluster, &spared_router, began.elapsed()));
         let parts = if began.elapsed() < length / 3 { 4 } else { 3 };
         // Each part at least once, however short the run.
         let part = (0..4).rev().find(|part| kills[*part] == 0).unwrap_or(random.usize(..parts));
@@ -81,7 +85,7 @@ fn random_kills_lose_no_acknowledged_write_and_leak_nothing() {
     let sixths: Vec<_> = levels.chunks(levels.len().div_ceil(6)).collect();
     let mut rose = Vec::new();
     for (index, name) in LEVELS.into_iter().enumerate() {
-        let median = |part: &&[[u64; 8]]| {
+        let median = |part: &&[[u64; LEVELS.len()]]| {
             let mut values: Vec<_> = part.iter().map(|level| level[index]).collect();
             values.sort_unstable();
             values[values.len() / 2]
@@ -93,6 +97,11 @@ fn random_kills_lose_no_acknowledged_write_and_leak_nothing() {
         }
     }
     assert!(rose.is_empty(), "these rose: {rose:?}");
+}
+
+fn the_charts_tunables() -> String {
+    let chart = fs::read_to_string("../../manifests/standby/templates/_pod.tpl").unwrap();
+    chart.split_once(TUNABLES).unwrap().1.split('"').nth(1).unwrap().to_owned()
 }
 
 /// Puts users in the directory `group`. Every other one uses `router` and not the cluster's.
@@ -110,8 +119,8 @@ fn enrol(cluster: &Cluster, group: &str, router: &Server) {
     }
 }
 
-/// In the order of [`LEVELS`]. Meters add readings for ever, so only customers' stores are counted.
-fn measure(cluster: &Cluster, router: &Server) -> [u64; 8] {
+/// In the order of [`LEVELS`].
+fn measure(cluster: &Cluster, router: &Server, elapsed: Duration) -> [u64; LEVELS.len()] {
     let servers = [router, &cluster.wrappers[0], &cluster.authority].map(Server::pid);
     let [a, b, c] = servers.map(|pid| {
         let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
@@ -120,11 +129,12 @@ fn measure(cluster: &Cluster, router: &Server) -> [u64; 8] {
     });
     let [d, e, f] =
         servers.map(|pid| fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count() as u64);
-    let homes =
-        (0..USERS).map(|index| cluster.standby.path(format!("store/meter/customers-{index}")));
-    let sizes =
-        homes.flat_map(|home| files_under(&home)).flat_map(fs::metadata).map(|file| file.len());
-    [a, b, c, d, e, f, leases(cluster) as u64, sizes.sum::<u64>() / 1024 / USERS as u64]
+    let [customer, meter] = ["customers", "meters"].map(|group| {
+        let home = |index| cluster.standby.path(format!("store/meter/{group}-{index}"));
+        let files = (0..USERS).flat_map(|index| files_under(&home(index)));
+        files.flat_map(fs::metadata).map(|file| file.len()).sum::<u64>() / 1024 / USERS as u64
+    });
+    [a, b, c, d, e, f, leases(cluster) as u64, customer, meter * 60 / elapsed.as_secs().max(1)]
 }
 
 fn leases(cluster: &Cluster) -> usize {
