@@ -20,35 +20,36 @@ use super::{context::Context, leases};
 use crate::{
     Policy,
     records::{self, Revoked},
-    state::transact,
+    state::{Transaction, transact},
 };
 
 const MAX_REVOKED_ENROLMENTS: usize = 1000;
 
-/// An enclave's clock is its host's, so expiry and revocation are judged here.
-pub(super) fn check(context: &Context, chain: &[Der]) -> Result<Client, Refusal> {
+/// An enclave's clock is its host's, so expiry is judged here. [`check_not_revoked`] must follow.
+pub(super) fn verify(context: &Context, chain: &[Der]) -> Result<Client, Refusal> {
     let chain: Vec<_> = chain.iter().map(|cert| CertificateDer::from(cert.as_slice())).collect();
     let (cert, rest) =
         chain.split_first().ok_or_else(|| Reason::Invalid.because("no certificate"))?;
     let now = UnixTime::since_unix_epoch(context.now);
-    let client = context.credentials.client_verifier.verify(cert, rest, now).map_err(|error| {
+    context.credentials.client_verifier.verify(cert, rest, now).map_err(|error| {
         Reason::Denied.because(match error {
             rustls::Error::InvalidCertificate(CertificateError::ExpiredContext { .. }) => {
                 "the client certificate has expired: enrol again".to_owned()
             }
             error => format!("the client certificate is not accepted: {error}"),
         })
-    })?;
-    let key = records::revoked(&client.user);
-    let revoked =
-        transact(context.state, |state| Ok(state.get::<Revoked>(&key)?))?.unwrap_or_default();
+    })
+}
+
+pub(super) fn check_not_revoked(state: &mut Transaction, client: &Client) -> Result<(), Refusal> {
+    let revoked = state.peek::<Revoked>(&records::revoked(&client.user))?.unwrap_or_default();
     let cut_off = revoked.role_before.get(&client.role).copied().unwrap_or_default();
     if client.enrolled_at() < cut_off.max(revoked.all_before)
         || revoked.enrolments.contains(&client.enrolment)
     {
         return Err(Reason::Denied.because("the client certificate has been revoked: enrol again"));
     }
-    Ok(client)
+    Ok(())
 }
 
 pub(super) fn renew(
@@ -58,7 +59,8 @@ pub(super) fn renew(
     request: &str,
 ) -> Result<Reply, Refusal> {
     let lease = transact(context.state, |state| leases::working(context, state, id))?;
-    let client = check(context, chain)?;
+    let client = verify(context, chain)?;
+    transact(context.state, |state| check_not_revoked(state, &client))?;
     if lease.user.as_ref() != Some(&client.user) {
         return Err(Reason::Denied.because("the instance is not this user's"));
     }

@@ -16,7 +16,7 @@ use crate::{
     collateral::Cache,
     credentials::Credentials,
     records,
-    state::{State, transact},
+    state::{State, Transaction, transact},
 };
 
 /// The last text read from the state, and what it parsed to.
@@ -34,16 +34,22 @@ pub(super) struct Context<'a> {
 
 impl Context<'_> {
     pub(super) fn policy(&self) -> Result<Arc<Policy>, Refusal> {
+        transact(self.state, |state| self.policy_in(state))
+    }
+
+    /// For a transaction that has fetched it along with other records.
+    pub(super) fn policy_in(&self, state: &mut Transaction) -> Result<Arc<Policy>, Refusal> {
         let missing = "the authority has no policy yet: run `standby policy upload`";
-        self.policy_if_any()?.ok_or_else(|| Reason::NotNow.because(missing))
+        self.read_policy(state)?.ok_or_else(|| Reason::NotNow.because(missing))
+    }
+
+    pub(super) fn policy_if_any(&self) -> Result<Option<Arc<Policy>>, Refusal> {
+        transact(self.state, |state| self.read_policy(state))
     }
 
     /// Read from the state each time, so that a change reaches every replica at once.
-    pub(super) fn policy_if_any(&self) -> Result<Option<Arc<Policy>>, Refusal> {
-        let Some(text) = transact(self.state, |state| Ok(state.get::<String>(records::POLICY)?))?
-        else {
-            return Ok(None);
-        };
+    fn read_policy(&self, state: &mut Transaction) -> Result<Option<Arc<Policy>>, Refusal> {
+        let Some(text) = state.peek::<String>(records::POLICY)? else { return Ok(None) };
         let mut cache = self.policy_cache.lock().unwrap_or_else(PoisonError::into_inner);
         if cache.as_ref().is_none_or(|(cached, _)| *cached != text) {
             let policy = Policy::parse(&text).map_err(|error| Reason::Failed.because(error))?;

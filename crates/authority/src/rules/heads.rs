@@ -20,10 +20,12 @@ use crate::{
 const MAX_PAUSE_SECONDS: u64 = 24 * 3600;
 
 pub(super) fn login(context: &Context, id: Digest, chain: &[Der]) -> Result<Reply, Refusal> {
-    let policy = context.policy()?;
-    let client = certificates::check(context, chain)?;
+    let client = certificates::verify(context, chain)?;
+    let (revoked, lease) = (records::revoked(&client.user), records::lease(id));
     transact(context.state, |state| {
-        state.fetch(&[&records::lease(id), records::EPOCH])?;
+        state.fetch(&[records::POLICY, &revoked, &lease, records::EPOCH])?;
+        let policy = context.policy_in(state)?;
+        certificates::check_not_revoked(state, &client)?;
         let mut lease = leases::working(context, state, id)?;
         match &lease.user {
             Some(user) if *user == client.user => {}

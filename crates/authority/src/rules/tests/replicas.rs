@@ -1,6 +1,6 @@
 //! What must hold whichever replica is asked.
 
-use std::thread;
+use std::{sync::mpsc, thread};
 
 use standby_proto::{
     operator::{Account, PAGE, Revocation, Scope},
@@ -8,6 +8,7 @@ use standby_proto::{
 };
 
 use super::*;
+use crate::state::{Change, Entry, Failure, State, Stored};
 
 #[test]
 fn a_revocation_covers_exactly_the_earlier_enrolments_whatever_the_replicas_clocks_say() {
@@ -83,4 +84,34 @@ fn new_online_keys_keep_the_key_of_the_state_even_if_the_authority_has_lost_it()
     std::fs::remove_dir_all(&dir).unwrap();
     world.deployment.provision(1, START).unwrap();
     assert_eq!(credentials::state_key(&dir).unwrap(), key);
+}
+
+/// Tells of each call, which under etcd is a round trip.
+struct Overheard(Box<dyn State>, mpsc::Sender<&'static str>);
+
+impl State for Overheard {
+    fn get(&self, keys: &[&str]) -> Result<Vec<Option<Stored>>, Failure> {
+        self.1.send("get").unwrap();
+        self.0.get(keys)
+    }
+
+    fn scan(&self, prefix: &str, after: &str, limit: usize) -> Result<Vec<Entry>, Failure> {
+        self.1.send("scan").unwrap();
+        self.0.scan(prefix, after, limit)
+    }
+
+    fn commit(&self, change: &Change) -> Result<bool, Failure> {
+        self.1.send("commit").unwrap();
+        self.0.commit(change)
+    }
+}
+
+#[test]
+fn a_login_costs_two_reads_and_a_write() {
+    let mut world = World::new();
+    let (instance, chain) = (world.admitted(), world.enrol("alice", "meter"));
+    let (tell, calls) = mpsc::channel();
+    world.authority.state.state = Box::new(Overheard(world.authority.state.state, tell));
+    world.login(&instance, &chain).unwrap();
+    assert_eq!(Vec::from_iter(calls.try_iter()), ["get", "get", "commit"]);
 }
