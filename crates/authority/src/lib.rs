@@ -19,6 +19,7 @@ mod remote;
 mod rules;
 mod server;
 mod state;
+mod turns;
 
 pub use collateral::CollateralSource;
 pub use error::Error;

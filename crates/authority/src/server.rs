@@ -13,7 +13,6 @@ use standby_proto::{
 };
 use tokio::{
     net::{TcpListener, TcpStream},
-    sync::Semaphore,
     task::{JoinSet, spawn_blocking},
     time::{sleep, timeout},
 };
@@ -23,14 +22,13 @@ use crate::{
     Authority,
     monitor::{Kind, Verdict},
     now,
+    turns::Turns,
 };
 
 /// Each live instance keeps one connection.
 const MAX_CONNECTIONS: usize = 50_000;
 /// Longer than any lease goes between renewals.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(900);
-/// Enough to keep every core and the disk busy, and few enough that a burst makes no more threads.
-const MAX_REQUESTS_AT_ONCE: usize = 32;
 const SWEEP_EVERY: Duration = Duration::from_secs(15);
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
@@ -38,12 +36,12 @@ const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
 struct Server {
     authority: Authority,
     tls: TlsAcceptor,
-    turns: Semaphore,
+    turns: Turns,
 }
 
 /// Serves until this future is dropped, which closes every connection.
 pub async fn serve(authority: Authority, listener: TcpListener) {
-    let (tls, turns) = (authority.tls().into(), Semaphore::new(MAX_REQUESTS_AT_ONCE));
+    let (tls, turns) = (authority.tls().into(), Turns::new());
     let server = Arc::new(Server { authority, tls, turns });
     let mut tasks = JoinSet::new();
     tasks.spawn(repeat(server.clone(), Authority::sweep, SWEEP_EVERY, "free expired leases"));
@@ -124,7 +122,7 @@ where
         let request =
             timeout(IDLE_TIMEOUT, receiver.recv()).await.map_err(|_| Error::TimedOut)??;
         let (kind, heard) = (kind(&request), Instant::now());
-        let turn = server.turns.acquire().await;
+        let turn = server.turns.take(kind).await;
         let (server, peer) = (server.clone(), peer.clone());
         let reply = spawn_blocking(move || rule(&server.authority, &peer, request, now())).await;
         drop(turn);
