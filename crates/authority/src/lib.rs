@@ -10,11 +10,13 @@
 pub mod deployment;
 
 mod collateral;
+mod config;
 mod credentials;
 mod error;
 mod monitor;
 mod policy;
 mod records;
+mod releaser;
 mod remote;
 mod rules;
 mod server;
@@ -22,11 +24,13 @@ mod state;
 mod turns;
 
 pub use collateral::CollateralSource;
+pub use config::Config;
 pub use error::Error;
 pub use monitor::Monitor;
 pub use policy::{AppPolicy, Platform, Policy};
-pub use remote::{LeaseReleaser, Remote};
-pub use rules::{Authority, Config};
+pub use releaser::LeaseReleaser;
+pub use remote::Remote;
+pub use rules::Authority;
 pub use server::serve;
 pub use state::EtcdConfig;
 

@@ -1,17 +1,12 @@
-//! Calling an authority as an operator, as the owner or as a wrapper. These calls block.
+//! Calling an authority as an operator or as the owner. These calls block.
 
-use std::{
-    path::Path,
-    sync::mpsc,
-    thread,
-    time::{Duration, Instant},
-};
+use std::{path::Path, time::Duration};
 
 use standby_channel::Replicas;
 use standby_pki::{Key, Purpose, Roots, tls};
 use standby_proto::{
-    Protocol, Secret,
-    authority::{AuthorityProtocol, Reason, Refusal, Request},
+    Protocol,
+    authority::Refusal,
     operator::{
         Account, Command, Enrolment, LeaseSummary, OperatorCommand, OperatorProtocol, Outcome,
         OwnerCommand, PAGE, Revocation, SignedPolicy, Summary,
@@ -25,8 +20,6 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
 const PATIENCE: Duration = Duration::from_secs(2);
 /// Long enough to try another replica after one has waited for its state in vain.
 const PATIENCE_WITH_FAILURES: Duration = Duration::from_secs(6);
-const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(250);
-const MAX_QUEUED_RELEASES: usize = 10_000;
 
 pub struct Remote {
     replicas: Replicas<OperatorProtocol>,
@@ -133,68 +126,14 @@ impl Remote {
     }
 }
 
-/// Releases the leases of a wrapper's dead instances, from a thread of its own. One that cannot be
-/// released simply expires.
-pub struct LeaseReleaser(mpsc::SyncSender<Job>);
-
-enum Job {
-    Release(Secret),
-    Tell(mpsc::Sender<()>),
-}
-
-impl LeaseReleaser {
-    pub fn start(addresses: Vec<String>, trust_dir: &Path) -> Result<Self, Error> {
-        // The token is the credential, so any key will do.
-        let mut replicas = replicas::<AuthorityProtocol>(addresses, trust_dir, &Key::generate())?;
-        let (sender, jobs) = mpsc::sync_channel(MAX_QUEUED_RELEASES);
-        thread::spawn(move || {
-            for job in jobs {
-                match job {
-                    Job::Release(token) => {
-                        if let Err(error) = ask(&mut replicas, &Request::Release(token)) {
-                            tracing::debug!("a lease is left to expire: {error}");
-                        }
-                    }
-                    Job::Tell(waiter) => drop(waiter),
-                }
-            }
-        });
-        Ok(Self(sender))
-    }
-
-    /// Does not block.
-    pub fn release(&self, token: Secret) {
-        if self.0.try_send(Job::Release(token)).is_err() {
-            tracing::debug!("a lease is left to expire: too many wait to be released");
-        }
-    }
-
-    /// Waits a moment for the releases asked for so far, as before exiting.
-    pub fn finish(&self) {
-        let (waiter, done) = mpsc::channel();
-        if self.0.try_send(Job::Tell(waiter)).is_ok() {
-            let _ = done.recv_timeout(PATIENCE);
-        }
-    }
-}
-
-/// Asks again while the state fails, as it does for a moment when etcd loses its leader.
-fn ask<P: Protocol<Down = Result<T, Refusal>>, T>(
+pub(crate) fn ask<P: Protocol<Down = Result<T, Refusal>>, T>(
     replicas: &mut Replicas<P>,
     request: &P::Up,
 ) -> Result<P::Down, standby_channel::Error> {
-    let started = Instant::now();
-    loop {
-        let reply = replicas.call(request, PATIENCE)?.reply;
-        let failed = reply.as_ref().is_err_and(|refusal| refusal.reason == Reason::Failed);
-        if !failed || started.elapsed() >= PATIENCE_WITH_FAILURES {
-            return Ok(reply);
-        }
-        thread::sleep(PAUSE_AFTER_FAILURE);
-    }
+    Ok(replicas.ask(request, PATIENCE, PATIENCE_WITH_FAILURES)?.reply)
 }
 
-fn replicas<P: Protocol>(
+pub(crate) fn replicas<P: Protocol>(
     addresses: Vec<String>,
     trust_dir: &Path,
     key: &Key,

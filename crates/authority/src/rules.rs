@@ -1,4 +1,4 @@
-//! What the authority answers. Nothing below reads a clock or a socket.
+//! What the authority answers. The rules are given the time, the state and the collateral.
 
 mod admission;
 mod cap;
@@ -10,7 +10,7 @@ mod leases;
 #[cfg(test)]
 mod tests;
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use context::{Context, PolicyCache};
 use standby_proto::{
@@ -19,23 +19,12 @@ use standby_proto::{
 };
 
 use crate::{
-    CollateralSource, Error, EtcdConfig, Monitor,
+    Monitor,
     collateral::{self, Cache},
-    credentials::{self, Credentials, STATE_FILE},
+    credentials::Credentials,
     monitor::Watched,
-    state::{Etcd, Sqlite, State, migrate},
+    state::State,
 };
-
-pub struct Config {
-    /// A deployment's `authority` directory.
-    pub dir: PathBuf,
-    /// The SQLite file of the state, if not the one in `dir`.
-    pub state_file: Option<PathBuf>,
-    /// Where replicas share the state, in place of that file.
-    pub etcd: Option<EtcdConfig>,
-    /// Where Intel's collateral comes from. Simulation mode needs none.
-    pub collateral: Option<CollateralSource>,
-}
 
 pub struct Authority {
     credentials: Credentials,
@@ -45,49 +34,10 @@ pub struct Authority {
     turns: cap::Turns,
 }
 
-impl Config {
-    /// The state in `dir`, and no source of collateral.
-    pub fn new(dir: PathBuf) -> Self {
-        Self { dir, state_file: None, etcd: None, collateral: None }
-    }
-
-    /// Moves the state from its file to etcd, and returns how many records it had. No authority
-    /// can use the file afterwards. A move that fails can be run again.
-    pub fn move_to_etcd(&self) -> Result<usize, Error> {
-        let etcd = self.open_etcd()?.ok_or(Error::Invalid("no etcd is named".into()))?;
-        migrate(&self.file(), &etcd)
-    }
-
-    fn open_state(&self) -> Result<Box<dyn State>, Error> {
-        let file = self.file();
-        Ok(match self.open_etcd()? {
-            Some(etcd) => Box::new(etcd),
-            None => Box::new(Sqlite::open(&file).map_err(standby_pki::Error::in_file(&file))?),
-        })
-    }
-
-    fn open_etcd(&self) -> Result<Option<Etcd>, Error> {
-        let open = |etcd| Etcd::new(etcd, &credentials::state_key(&self.dir)?);
-        self.etcd.as_ref().map(open).transpose()
-    }
-
-    fn file(&self) -> PathBuf {
-        self.state_file.clone().unwrap_or_else(|| self.dir.join(STATE_FILE))
-    }
-}
-
 impl Authority {
-    /// Succeeds while etcd is away: the [`Monitor`] says when the state can be read.
-    pub fn open(config: Config) -> Result<Self, Error> {
-        let credentials = Credentials::read(&config.dir)?;
-        let monitor = Monitor::new(credentials::expiries(&config.dir, config.etcd.as_ref())?);
-        Ok(Self {
-            credentials,
-            state: Watched { state: config.open_state()?, monitor },
-            collateral: config.collateral.map(Cache::new).transpose()?,
-            policy: PolicyCache::default(),
-            turns: cap::Turns::default(),
-        })
+    pub(crate) fn new(credentials: Credentials, state: Watched, collateral: Option<Cache>) -> Self {
+        let (policy, turns) = (PolicyCache::default(), cap::Turns::default());
+        Self { credentials, state, collateral, policy, turns }
     }
 
     pub fn monitor(&self) -> &Monitor {

@@ -9,7 +9,10 @@ use std::{
 };
 
 use rustls::{ClientConfig, ClientConnection, StreamOwned, pki_types::ServerName};
-use standby_proto::Protocol;
+use standby_proto::{
+    Protocol,
+    authority::{Reason, Refusal},
+};
 
 use crate::{
     Error,
@@ -18,6 +21,7 @@ use crate::{
 
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(100);
 
 type Stream = StreamOwned<ClientConnection, TcpStream>;
 
@@ -55,7 +59,8 @@ impl<P: Protocol> Replicas<P> {
         let started = Instant::now();
         let mut pause = FIRST_PAUSE;
         let mut resent = false;
-        // A kept connection may have died long ago, so its failure says nothing of its replica.
+        // A kept connection may have died long ago, so its replica gets another try. That comes
+        // last, since a replica also hangs up to send its callers elsewhere.
         let mut untried = self.addresses.len() + usize::from(self.open.is_some());
         loop {
             let error = match self.connection() {
@@ -92,6 +97,30 @@ impl<P: Protocol> Replicas<P> {
                 let stream = StreamOwned::new(tls.map_err(io::Error::other)?, socket);
                 Ok(closed.insert(Caller::connect(stream, None)?))
             }
+        }
+    }
+}
+
+impl<P: Protocol<Down = Result<T, Refusal>>, T> Replicas<P> {
+    /// Like [`Self::call`], but asks again for up to `in_all` while the state fails, as it does for
+    /// a moment when etcd loses its leader. That leaves the outcome as unknown as silence does.
+    pub fn ask(
+        &mut self,
+        request: &P::Up,
+        patience: Duration,
+        in_all: Duration,
+    ) -> Result<Answer<P::Down>, Error> {
+        let started = Instant::now();
+        let left = || in_all.saturating_sub(started.elapsed());
+        let mut failed = false;
+        loop {
+            let Answer { reply, resent } = self.call(request, patience.min(left()))?;
+            match reply {
+                Err(refusal) if refusal.reason == Reason::Failed && !left().is_zero() => {}
+                reply => return Ok(Answer { reply, resent: resent || failed }),
+            }
+            failed = true;
+            thread::sleep(PAUSE_AFTER_FAILURE);
         }
     }
 }

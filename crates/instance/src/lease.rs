@@ -6,7 +6,6 @@ use std::{
         Arc, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicBool, Ordering},
     },
-    thread,
     time::{Duration, Instant},
 };
 
@@ -24,7 +23,6 @@ use crate::Failure;
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
 /// Long enough to ride out a restart of the authority, and short enough for a waiting client.
 const PATIENCE: Duration = Duration::from_secs(3);
-const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(100);
 
 pub struct Lease {
     pub(crate) key: Key,
@@ -138,31 +136,16 @@ impl Lease {
     }
 }
 
-/// Asks again while the authority's state fails, since that leaves the outcome just as unknown as
-/// silence does.
+/// Silence counts as a failure, after which the request may yet take effect.
 fn ask(
     authority: &mut Replicas<AuthorityProtocol>,
     request: &Request,
     patience: Duration,
 ) -> Answer<Result<Reply, Refusal>> {
-    let started = Instant::now();
-    let mut failed = false;
-    loop {
-        match authority.call(request, patience.saturating_sub(started.elapsed())) {
-            Ok(Answer { reply: Err(refusal), .. })
-                if refusal.reason == Reason::Failed && started.elapsed() < patience =>
-            {
-                failed = true;
-                thread::sleep(PAUSE_AFTER_FAILURE);
-            }
-            Ok(Answer { reply, resent }) => return Answer { reply, resent: resent || failed },
-            Err(error) => {
-                let refusal =
-                    Reason::Failed.because(format!("cannot reach the authority: {error}"));
-                return Answer { reply: Err(refusal), resent: true };
-            }
-        }
-    }
+    authority.ask(request, patience, patience).unwrap_or_else(|error| {
+        let refusal = Reason::Failed.because(format!("cannot reach the authority: {error}"));
+        Answer { reply: Err(refusal), resent: true }
+    })
 }
 
 pub fn unexpected() -> Refusal {

@@ -18,7 +18,7 @@ use standby_proto::{
 };
 
 use super::*;
-use crate::{Platform, Policy, deployment::Deployment};
+use crate::{Config, Platform, Policy, credentials, deployment::Deployment};
 
 const CODE: Digest = Digest([1; 32]);
 const START: Duration = Duration::from_secs(1_800_000_000);
