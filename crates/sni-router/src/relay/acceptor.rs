@@ -13,7 +13,7 @@ use mio::{
 use socket2::{SockRef, Socket, TcpKeepalive};
 
 /// The kernel lowers this to its own limit. The standard library's 128 overflows in any burst.
-const BACKLOG: i32 = 8192;
+pub(super) const BACKLOG: u16 = 8192;
 /// Finds clients that have vanished, and keeps a quiet session's place in a NAT's table.
 const KEEPALIVE: Duration = Duration::from_secs(120);
 const PAUSE: Duration = Duration::from_millis(50);
@@ -38,7 +38,7 @@ impl Acceptor {
     ) -> io::Result<Self> {
         let socket = SockRef::from(&listener);
         socket.set_nonblocking(true)?;
-        socket.listen(BACKLOG)?;
+        socket.listen(BACKLOG.into())?;
         // Accepted sockets inherit these, which saves two calls for each.
         socket.set_tcp_nodelay(true)?;
         socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
@@ -68,14 +68,12 @@ impl Acceptor {
             return Ok(None);
         }
         self.paused_until = None;
-        match self.fill_reserve().and_then(|()| self.listener.accept()) {
+        match self.fill_reserve().and_then(|()| self.next_client()) {
             Ok(client) => Ok(Some(client)),
             Err(error) if error.kind() == ErrorKind::WouldBlock => {
                 self.pending = false;
                 Ok(None)
             }
-            // That client gave up, and the next is unaffected.
-            Err(error) if error.kind() == ErrorKind::ConnectionAborted => Ok(None),
             Err(error) => {
                 self.reserve.clear();
                 self.paused_until = Some(now + PAUSE);
@@ -91,6 +89,16 @@ impl Acceptor {
     /// When `accept` is next worth calling, if no event comes first.
     pub(super) fn due(&self, now: Instant) -> Option<Instant> {
         self.pending.then(|| self.paused_until.unwrap_or(now))
+    }
+
+    fn next_client(&self) -> io::Result<(TcpStream, SocketAddr)> {
+        loop {
+            match self.listener.accept() {
+                // That client gave up, and the next is unaffected.
+                Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
+                result => return result,
+            }
+        }
     }
 
     fn fill_reserve(&mut self) -> io::Result<()> {

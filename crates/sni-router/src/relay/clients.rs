@@ -46,7 +46,7 @@ impl Clients {
     /// Returns whether the client had named a user.
     pub(super) fn remove(&mut self, slot: usize) -> bool {
         let was_named = self.slots[slot].unnamed.is_none();
-        self.mark_named(slot);
+        self.stop_counting_as_unnamed(slot);
         if let Some(deadline) = self.slots.remove(slot).deadline {
             self.deadlines.remove(&(deadline, slot));
         }
@@ -66,7 +66,7 @@ impl Clients {
         self.slots.len()
     }
 
-    pub(super) fn mark_named(&mut self, slot: usize) {
+    pub(super) fn stop_counting_as_unnamed(&mut self, slot: usize) {
         let Some(source) = self.slots[slot].unnamed.take() else { return };
         self.unnamed_total -= 1;
         if let Some(count @ 2..) = self.unnamed.remove(&source) {

@@ -11,7 +11,7 @@ use mio::{Events, Poll, Token, event::Event, net::TcpStream};
 use standby_routing_core::dispatch::Dispatcher;
 
 use super::{
-    acceptor::Acceptor,
+    acceptor::{Acceptor, BACKLOG},
     clients::Clients,
     connection::{Connection, Step},
     flow::Buffers,
@@ -75,7 +75,7 @@ impl Worker {
                 let step = self.clients.connection(slot).expire(self.now);
                 self.follow(slot, step);
             }
-            self.accept();
+            self.accept(ACCEPTS);
             // Last, since everything above can post to this thread without waking it.
             more_mail = (0..MAIL).all(|_| self.mail.try_recv().map(|it| self.open(it)).is_ok());
         }
@@ -99,8 +99,8 @@ impl Worker {
         }
     }
 
-    fn accept(&mut self) {
-        for _ in 0..ACCEPTS {
+    fn accept(&mut self, most: usize) {
+        for _ in 0..most {
             let Some(acceptor) = &mut self.acceptor else { return };
             match acceptor.accept(self.now) {
                 Ok(Some((stream, peer))) => {
@@ -129,7 +129,8 @@ impl Worker {
                 self.draining = true;
                 // Closing the listener resets the clients that the kernel has already taken.
                 self.acceptor.iter_mut().for_each(Acceptor::notice);
-                self.accept();
+                // It holds one more than its backlog.
+                self.accept(usize::from(BACKLOG) + 1);
                 // Told from here, so that it comes behind the last client dealt to them.
                 if self.acceptor.take().is_some() {
                     self.hub.threads().for_each(|thread| self.hub.post(thread, Mail::Drain));
@@ -161,7 +162,7 @@ impl Worker {
             Step::Wait => {}
             Step::Again => self.clients.put_in_line(slot),
             Step::Named(user, address) => {
-                self.clients.mark_named(slot);
+                self.clients.stop_counting_as_unnamed(slot);
                 self.tell(|it, now| it.arrive(now, seat.into(), user, address.into()));
             }
             Step::Rejected(rejection) => {
@@ -205,4 +206,31 @@ impl Worker {
 fn tokens(Seat { slot, serial, .. }: Seat) -> [Token; 2] {
     let client = ((serial as usize) << Seat::SLOT_BITS | slot) << 1;
     [Token(client), Token(client | 1)]
+}
+
+// Other systems allow a backlog of only 128.
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::net::{TcpListener, TcpStream};
+
+    use super::*;
+    use crate::{Config, Limits, Listing, relay::prepare};
+
+    #[test]
+    fn a_drain_takes_every_client_that_waits_in_the_backlog() {
+        let config = Config {
+            domain: "standby.localhost".parse().unwrap(),
+            token: None,
+            wrappers: Listing::fixed([]),
+            threads: 1,
+            trusted_proxies: Vec::new(),
+            limits: Limits::default(),
+        };
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = listener.local_addr().unwrap();
+        let (hub, mut workers) = prepare(&config, listener).unwrap();
+        (0..3 * ACCEPTS).for_each(|_| drop(TcpStream::connect(address).unwrap()));
+        workers[0].open(Mail::Drain);
+        assert_eq!(hub.tally.accepted.load(Relaxed), 3 * ACCEPTS as u64);
+    }
 }
