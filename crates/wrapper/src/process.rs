@@ -7,10 +7,14 @@ use tokio::{
     task::spawn_blocking,
 };
 
+use self::exit::Exit;
 use crate::config::Launcher;
 
-/// Killed when dropped, with whatever it has started.
-pub(crate) struct Process(Child);
+/// Killed when dropped, with its process group. On Linux, the group also goes when it exits.
+pub(crate) struct Process {
+    child: Child,
+    exit: Option<Exit>,
+}
 
 impl Process {
     /// On failure, says what could not be run and why.
@@ -23,23 +27,32 @@ impl Process {
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
         // Spawning waits for the child's exec, which on a busy machine takes a while.
-        let spawned = spawn_blocking(|| tokio::process::Command::from(command).spawn().map(Self));
+        let spawned = spawn_blocking(|| {
+            let child = tokio::process::Command::from(command).spawn()?;
+            Ok::<_, io::Error>(Self { exit: child.id().and_then(Exit::of), child })
+        });
         let mut process = spawned
             .await
             .unwrap_or_else(|error| Err(error.into()))
             .map_err(|error| format!("cannot run {program}: {error}"))?;
-        let stdin = process.0.stdin.take().expect("standard input is piped");
+        let stdin = process.child.stdin.take().expect("standard input is piped");
         Ok((process, stdin))
     }
 
     /// None once it has been waited for, and the id may be another's.
     pub(crate) fn id(&self) -> Option<u32> {
-        self.0.id()
+        self.child.id()
     }
 
     /// Says how it ended. Cancel-safe.
     pub(crate) async fn wait(&mut self) -> String {
-        match self.0.wait().await {
+        // The group has the process's id, which is certain to be no other's only until the wait.
+        if let Some(exit) = &self.exit
+            && exit.has_come().await
+        {
+            self.kill();
+        }
+        match self.child.wait().await {
             Ok(status) => format!("the instance ended with {status}"),
             Err(error) => format!("cannot wait for the instance: {error}"),
         }
@@ -51,12 +64,85 @@ impl Process {
         if let Some(group) = self.id().and_then(|id| rustix::process::Pid::from_raw(id as i32)) {
             let _ = rustix::process::kill_process_group(group, rustix::process::Signal::KILL);
         }
-        let _ = self.0.start_kill();
+        let _ = self.child.start_kill();
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
         self.kill();
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+mod exit {
+    use std::os::fd::OwnedFd;
+
+    use rustix::process::{Pid, PidfdFlags, pidfd_open};
+    use tokio::io::{Interest, unix::AsyncFd};
+
+    /// Tells of a child's exit, and leaves it to be waited for.
+    pub(super) struct Exit(AsyncFd<OwnedFd>);
+
+    impl Exit {
+        pub(super) fn of(id: u32) -> Option<Self> {
+            let process = pidfd_open(Pid::from_raw(id as i32)?, PidfdFlags::empty()).ok()?;
+            // SAFETY: an `OwnedFd` keeps one and the same descriptor open until it is dropped.
+            let watched = unsafe { AsyncFd::register_with_interest(process, Interest::READABLE) };
+            watched.ok().map(Self)
+        }
+
+        /// Waits for it. False means that there is no telling.
+        pub(super) async fn has_come(&self) -> bool {
+            self.0.readable().await.is_ok()
+        }
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod exit {
+    pub(super) enum Exit {}
+
+    impl Exit {
+        pub(super) fn of(_: u32) -> Option<Self> {
+            None
+        }
+
+        pub(super) async fn has_come(&self) -> bool {
+            match *self {}
+        }
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::{process::Command, time::Duration};
+
+    use tokio::{io::AsyncReadExt, time::timeout};
+
+    use super::*;
+
+    struct LeavesAChild;
+
+    impl Launcher for LeavesAChild {
+        fn command(&self) -> Command {
+            let mut command = Command::new("sh");
+            command.args(["-c", "sleep 60 >/dev/null & exit 3"]);
+            command
+        }
+
+        fn stderr(&self) -> Stdio {
+            Stdio::piped()
+        }
+    }
+
+    #[tokio::test]
+    async fn an_instance_that_exits_by_itself_takes_what_it_started_with_it() {
+        let (mut process, _) = Process::spawn(&LeavesAChild).await.unwrap();
+        let mut shared = process.child.stderr.take().unwrap();
+        assert!(process.wait().await.ends_with("exit status: 3"));
+        let closed = timeout(Duration::from_secs(30), shared.read(&mut [0])).await;
+        assert_eq!(closed.expect("the child still holds the pipe").unwrap(), 0);
     }
 }

@@ -60,7 +60,8 @@ impl Supervisor {
             Err(reason) => reason,
         };
         tracing::debug!(instance = launch.id.0, "{how}");
-        // First, so that the instance that replaces it finds room under the authority's cap.
+        // Queued first, and not waited for: a pool must not stall while the authority is away. A
+        // replacement that overtakes it at the authority's cap is refused, and started again.
         self.leases.release(launch.token.clone());
         self.keeper.exited(launch.id, &launch.token, &how);
     }
