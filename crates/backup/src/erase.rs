@@ -25,7 +25,7 @@ pub fn erase(remote: &mut Remote, store: &Store, account: &Account) -> Result<Er
     if remote.summary()?.deletion_paused {
         return Ok(Erased::ButForBlobs);
     }
-    let mut blobs = Vec::from_iter(store.list_account(account)?.into_keys());
+    let mut blobs = Vec::from_iter(store.list_traces(account)?);
     // Anything later belongs to the account as it was reopened since.
     blobs.retain(|blob| age(*blob) <= (tombstone.epoch, tombstone.version));
     store.delete(account, &blobs)?;

@@ -1,7 +1,7 @@
 //! A store or a backup: blobs at `APP/USER/BLOB`, and a few files beside them.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fmt::{self, Display},
     future::ready,
     sync::Arc,
@@ -11,6 +11,7 @@ use std::{
 use futures_util::{StreamExt, TryStreamExt, stream};
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, path::Path};
 use standby_proto::{
+    layout,
     operator::Account,
     storage::{BlobId, MAX_BLOB_BYTES},
 };
@@ -49,6 +50,14 @@ impl Store {
 
     pub(crate) fn list_account(&self, account: &Account) -> Result<Sizes, Error> {
         Ok(self.list_under(Some(&home(account)))?.remove(account).unwrap_or_default())
+    }
+
+    /// The account's blobs, with those whose put never finished.
+    pub(crate) fn list_traces(&self, account: &Account) -> Result<BTreeSet<BlobId>, Error> {
+        let blobs = self.objects.list(Some(&home(account))).try_filter_map(|object| {
+            ready(Ok(layout::parse(object.location.as_ref()).map(|entry| entry.blob)))
+        });
+        self.run(blobs.try_collect())
     }
 
     /// `None` if it is missing, or too large to be a blob.
@@ -140,18 +149,16 @@ pub(crate) fn in_parallel<T: Sync, R: Send>(
 
 /// An account as a path, and in messages.
 pub(crate) fn home(account: &Account) -> Path {
-    Path::from_iter([account.app.as_str(), account.user.as_str()])
+    layout::home(account).into()
 }
 
 pub(crate) fn path(account: &Account, blob: BlobId) -> Path {
-    home(account).join(blob.to_string())
+    layout::path(account, blob).into()
 }
 
 fn as_blob(object: &ObjectMeta) -> Option<(Account, BlobId, u64)> {
-    let mut parts = object.location.as_ref().split('/');
-    let account = Account { app: parts.next()?.parse().ok()?, user: parts.next()?.parse().ok()? };
-    let blob = parts.next()?.parse().ok()?;
-    (path(&account, blob) == object.location).then_some((account, blob, object.size))
+    let entry = layout::parse(object.location.as_ref())?;
+    entry.is_whole.then_some((entry.account, entry.blob, object.size))
 }
 
 fn unless_missing<T>(result: object_store::Result<T>) -> object_store::Result<Option<T>> {

@@ -1,6 +1,7 @@
 //! Where blobs are kept.
 
 mod s3;
+mod unfinished;
 mod volume;
 
 use std::{fmt, path::PathBuf, str::FromStr, sync::Arc};

@@ -18,6 +18,7 @@ pub mod api;
 pub mod authority;
 pub mod blobs;
 pub mod instance;
+pub mod layout;
 pub mod operator;
 pub mod pool;
 pub mod storage;

@@ -1,4 +1,4 @@
-//! Serves an instance the blobs of its own user, at `APP/USER/BLOB` in the store.
+//! Serves an instance the blobs of its own user.
 
 use std::{future::ready, sync::Arc, time::Duration};
 
@@ -8,27 +8,32 @@ use standby_channel::Visitor;
 use standby_proto::{
     AppName, UserName,
     blobs::{BlobProtocol, BlobReply, BlobRequest, MAX_LISTED},
+    layout,
+    operator::Account,
     pool::InstanceId,
     storage::{BlobId, MAX_BLOB_BYTES},
 };
 use tokio::{net::TcpStream, sync::Semaphore, time::timeout};
 
-use crate::keeper::Keeper;
+use crate::{calls::Calls, keeper::Keeper};
 
 const STORE_DEADLINE: Duration = Duration::from_secs(15);
-const DELETE_DEADLINE: Duration = Duration::from_secs(300);
+/// A commit's reply waits while its garbage is handed over. What is refused is left to a sweep.
+const GARBAGE_DEADLINE: Duration = Duration::from_millis(100);
 /// Batches of deletes in the background. The next waits for one of them.
 const MAX_DELETING: u32 = 64;
 
 pub(crate) struct Blobs {
     store: Arc<dyn ObjectStore>,
     app: AppName,
+    calls: Calls,
     deleting: Arc<Semaphore>,
 }
 
 impl Blobs {
     pub(crate) fn new(store: Arc<dyn ObjectStore>, app: AppName) -> Self {
-        Self { store, app, deleting: Arc::new(Semaphore::new(MAX_DELETING as usize)) }
+        let deleting = Arc::new(Semaphore::new(MAX_DELETING as usize));
+        Self { store, app, calls: Calls::new(), deleting }
     }
 
     pub(crate) async fn serve(&self, keeper: &Keeper, id: InstanceId, visitor: Visitor<TcpStream>) {
@@ -39,12 +44,14 @@ impl Blobs {
         let Ok((mut replies, mut requests)) = visitor.welcome::<BlobProtocol>().await else {
             return;
         };
+        let mut listed = None;
         while let Ok(request) = requests.recv().await {
             // Asked each time, since a released instance goes on to another user.
             let reply = match keeper.read(|pool| pool.instance(id)?.1.cloned()) {
-                Some(user) => self.answer(&user, request).await,
+                Some(user) => self.answer(user, request, listed).await,
                 None => BlobReply::Unavailable("the instance has no user".into()),
             };
+            listed = if let BlobReply::Listed(blobs) = &reply { Some(blobs.len()) } else { None };
             if replies.send(&reply).await.is_err() {
                 return;
             }
@@ -56,77 +63,144 @@ impl Blobs {
         let _ = timeout(STORE_DEADLINE, self.deleting.acquire_many(MAX_DELETING)).await;
     }
 
-    async fn answer(&self, user: &UserName, request: BlobRequest) -> BlobReply {
-        let home = Path::from_iter([self.app.as_str(), user.as_str()]);
-        let reason = match timeout(STORE_DEADLINE, self.perform(home, request)).await {
-            Ok(Ok(reply)) => return reply,
-            Ok(Err(error)) => error.to_string(),
-            Err(_) => "the store did not answer in time".to_owned(),
-        };
-        tracing::warn!(%user, reason, "the store failed");
-        BlobReply::Unavailable(reason)
-    }
-
-    async fn perform(&self, home: Path, request: BlobRequest) -> Result<BlobReply, Error> {
-        let over = |limit, what| Ok(BlobReply::Unavailable(format!("over {limit} {what} at once")));
-        match request {
+    /// `listed` is how many blobs the last reply named, if it was a listing.
+    async fn answer(
+        &self,
+        user: UserName,
+        request: BlobRequest,
+        listed: Option<usize>,
+    ) -> BlobReply {
+        let over = |limit, what| BlobReply::Unavailable(format!("over {limit} {what} at once"));
+        let (store, account) =
+            (self.store.clone(), Account { app: self.app.clone(), user: user.clone() });
+        let result = match request {
             BlobRequest::Get { blob, offset, len } => {
                 let len = u64::from(len).min(MAX_BLOB_BYTES as u64);
-                match self.get(&path_of(&home, blob), offset.into(), len).await {
-                    Err(Error::NotFound { .. }) => Ok(BlobReply::Missing),
-                    result => result.map(BlobReply::Bytes),
-                }
+                self.call(async move {
+                    match get(&*store, &path_of(&account, blob), offset.into(), len).await {
+                        Err(Error::NotFound { .. }) => Ok(BlobReply::Missing),
+                        result => result.map(BlobReply::Bytes),
+                    }
+                })
+                .await
             }
             BlobRequest::Put { bytes, .. } if bytes.len() > MAX_BLOB_BYTES => {
-                over(MAX_BLOB_BYTES, "bytes")
+                return over(MAX_BLOB_BYTES, "bytes");
             }
             BlobRequest::Put { blob, bytes } => {
-                self.store.put(&path_of(&home, blob), bytes.into()).await.map(|_| BlobReply::Done)
+                let path = path_of(&account, blob);
+                self.call(
+                    async move { store.put(&path, bytes.into()).await.map(|_| BlobReply::Done) },
+                )
+                .await
             }
-            BlobRequest::List => {
-                let blobs = self.store.list(Some(&home)).try_filter_map(|object| {
-                    let blob = object.location.filename().and_then(|name| name.parse().ok());
-                    ready(Ok(blob.filter(|blob| path_of(&home, *blob) == object.location)))
-                });
-                blobs.take(MAX_LISTED).try_collect().await.map(BlobReply::Listed)
+            BlobRequest::List => self.call(list(store, account)).await,
+            BlobRequest::Delete(blobs) if blobs.len() > MAX_LISTED => {
+                return over(MAX_LISTED, "deletes");
             }
-            BlobRequest::Delete(blobs) if blobs.len() > MAX_LISTED => over(MAX_LISTED, "deletes"),
             BlobRequest::Delete(blobs) => {
-                let permit = self.deleting.clone().acquire_owned().await;
-                let deletion = delete(self.store.clone(), home, blobs);
-                tokio::spawn(async move { (deletion.await, permit) });
-                Ok(BlobReply::Done)
+                // Only an erasure deletes all that it has just listed, and no sweep will follow it.
+                let is_erasure = listed == Some(blobs.len());
+                let patience = if is_erasure { STORE_DEADLINE } else { GARBAGE_DEADLINE };
+                self.start_deleting(patience, account, blobs).await
             }
-        }
+        };
+        result.unwrap_or_else(|reason| {
+            tracing::warn!(%user, reason, "the store failed");
+            BlobReply::Unavailable(reason)
+        })
     }
 
-    async fn get(&self, path: &Path, offset: u64, len: u64) -> Result<Vec<u8>, Error> {
-        if len == 0 {
-            return self.store.head(path).await.map(|_| Vec::new());
-        }
-        match self.store.get_range(path, offset..offset + len).await {
-            Ok(bytes) => Ok(bytes.into()),
-            Err(error @ Error::NotFound { .. }) => Err(error),
-            // Each store has its own error for a range that starts beyond the end. A blob cut short
-            // must be seen as such, and not as an outage that is worth retrying.
-            Err(_) if self.store.head(path).await?.size <= offset => Ok(Vec::new()),
-            Err(error) => Err(error),
-        }
+    async fn call(
+        &self,
+        call: impl Future<Output = Result<BlobReply, Error>> + Send + 'static,
+    ) -> Result<BlobReply, String> {
+        self.calls.make(STORE_DEADLINE, call).await?.map_err(|error| error.to_string())
+    }
+
+    async fn start_deleting(
+        &self,
+        patience: Duration,
+        account: Account,
+        blobs: Vec<BlobId>,
+    ) -> Result<BlobReply, String> {
+        let permit = timeout(patience, self.deleting.clone().acquire_owned()).await;
+        let permit = permit.map_err(|_| "the store is behind with its deletions")?;
+        let deletion = delete(self.store.clone(), account, blobs);
+        tokio::spawn(async move { (deletion.await, permit) });
+        Ok(BlobReply::Done)
     }
 }
 
-async fn delete(store: Arc<dyn ObjectStore>, home: Path, blobs: Vec<BlobId>) {
-    let paths = stream::iter(blobs).map(move |blob| Ok(path_of(&home, blob))).boxed();
+async fn get(
+    store: &dyn ObjectStore,
+    path: &Path,
+    offset: u64,
+    len: u64,
+) -> Result<Vec<u8>, Error> {
+    if len == 0 {
+        return store.head(path).await.map(|_| Vec::new());
+    }
+    match store.get_range(path, offset..offset + len).await {
+        Ok(bytes) => Ok(bytes.into()),
+        Err(error @ Error::NotFound { .. }) => Err(error),
+        // Each store has its own error for a range that starts beyond the end. A blob cut short
+        // must be seen as such, and not as an outage that is worth retrying.
+        Err(_) if store.head(path).await?.size <= offset => Ok(Vec::new()),
+        Err(error) => Err(error),
+    }
+}
+
+/// With those whose put has not finished, so that a sweep or an erasure deletes them too.
+async fn list(store: Arc<dyn ObjectStore>, account: Account) -> Result<BlobReply, Error> {
+    let blobs = store.list(Some(&layout::home(&account).into())).try_filter_map(|object| {
+        ready(Ok(layout::parse(object.location.as_ref()).map(|entry| entry.blob)))
+    });
+    blobs.take(MAX_LISTED).try_collect().await.map(BlobReply::Listed)
+}
+
+/// It has no deadline, since giving up would free its permit and not its thread.
+async fn delete(store: Arc<dyn ObjectStore>, account: Account, blobs: Vec<BlobId>) {
+    let paths = stream::iter(blobs).map(move |blob| Ok(path_of(&account, blob))).boxed();
     let failures = store
         .delete_stream(paths)
         .filter(|result| ready(!matches!(result, Ok(_) | Err(Error::NotFound { .. }))));
-    match timeout(DELETE_DEADLINE, failures.count()).await {
-        Ok(0) => {}
-        Ok(failures) => tracing::warn!(failures, "some blobs could not be deleted"),
-        Err(_) => tracing::warn!("the store did not delete blobs in time"),
+    if failures.count().await > 0 {
+        tracing::warn!("some blobs could not be deleted");
     }
 }
 
-fn path_of(home: &Path, blob: BlobId) -> Path {
-    home.clone().join(blob.to_string())
+fn path_of(account: &Account, blob: BlobId) -> Path {
+    layout::path(account, blob).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use object_store::memory::InMemory;
+
+    use super::*;
+
+    const BLOB: BlobId = BlobId { epoch: 1, version: 2, writer: [3; 16], part: 4 };
+
+    #[tokio::test]
+    async fn while_deletion_is_behind_garbage_is_refused_and_an_erasure_waits_its_turn() {
+        let blobs = Blobs::new(Arc::new(InMemory::new()), "meter".parse().unwrap());
+        let ask = |request, listed| blobs.answer("alice".parse().unwrap(), request, listed);
+        ask(BlobRequest::Put { blob: BLOB, bytes: vec![1] }, None).await;
+        let behind = blobs.deleting.acquire_many(MAX_DELETING).await;
+        let garbage = async {
+            // After a commit, and then in a sweep.
+            for listed in [None, Some(2)] {
+                let reply = ask(BlobRequest::Delete(vec![BLOB]), listed).await;
+                assert!(matches!(reply, BlobReply::Unavailable(_)));
+            }
+            drop(behind);
+        };
+        let (erasure, ()) = tokio::join!(ask(BlobRequest::Delete(vec![BLOB]), Some(1)), garbage);
+        assert!(matches!(erasure, BlobReply::Done));
+        blobs.finish_deleting().await;
+        assert!(
+            matches!(ask(BlobRequest::List, None).await, BlobReply::Listed(it) if it.is_empty())
+        );
+    }
 }

@@ -8,6 +8,7 @@
 
 mod api;
 mod blobs;
+mod calls;
 mod config;
 mod epc;
 mod keeper;

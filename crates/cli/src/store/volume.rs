@@ -11,7 +11,7 @@ use std::{
 
 use async_trait::async_trait;
 use futures_util::{
-    StreamExt,
+    StreamExt, TryStreamExt,
     stream::{self, BoxStream},
 };
 use object_store::{
@@ -20,12 +20,16 @@ use object_store::{
     local::LocalFileSystem, path::Path,
 };
 
+use super::unfinished;
+
 const MARKER: &str = ".standby-volume";
 
 #[derive(Debug)]
 pub(super) struct Volume {
     files: LocalFileSystem,
-    marker: PathBuf,
+    root: PathBuf,
+    /// A copy that was made without hidden files has none, and can still be read.
+    marker: Option<PathBuf>,
 }
 
 impl Volume {
@@ -39,9 +43,9 @@ impl Volume {
     pub(super) fn open(dir: &FilePath) -> anyhow::Result<Arc<dyn ObjectStore>> {
         anyhow::ensure!(dir.is_dir(), "there is no such directory");
         let files = LocalFileSystem::new_with_prefix(dir)?.with_fsync(true);
-        let marker = dir.canonicalize()?.join(MARKER);
-        // A copy that was made without hidden files can still be read.
-        Ok(if marker.exists() { Arc::new(Self { files, marker }) } else { Arc::new(files) })
+        let root = dir.canonicalize()?;
+        let marker = Some(root.join(MARKER)).filter(|marker| marker.exists());
+        Ok(Arc::new(Self { files, root, marker }))
     }
 
     /// Lets `result` stand only if the volume is still there.
@@ -54,7 +58,13 @@ impl Volume {
 impl ObjectStore for Volume {
     async fn put_opts(&self, to: &Path, bytes: PutPayload, how: PutOptions) -> Result<PutResult> {
         self.confirm(Ok(())).await?;
-        self.confirm(self.files.put_opts(to, bytes, how).await).await
+        let put = || self.files.put_opts(to, bytes.clone(), how.clone());
+        let mut result = put().await;
+        if result.as_ref().is_err_and(unfinished::was_deleted) {
+            self.confirm(Ok(())).await?;
+            result = put().await;
+        }
+        self.confirm(result).await
     }
 
     async fn get_opts(&self, from: &Path, how: GetOptions) -> Result<GetResult> {
@@ -64,9 +74,14 @@ impl ObjectStore for Volume {
         }
     }
 
+    /// With the unfinished files that lie directly under `prefix`.
     fn list(&self, prefix: Option<&Path>) -> BoxStream<'static, Result<ObjectMeta>> {
         let gone = stream::once(check(self.marker.clone()));
-        self.files.list(prefix).chain(gone.filter_map(async |result| result.err().map(Err))).boxed()
+        let gone = gone.filter_map(async |result| result.err().map(Err));
+        let (root, dir) = (self.root.clone(), prefix.cloned());
+        let unfinished =
+            in_one_job(move || dir.map_or(Ok(Vec::new()), |dir| unfinished::list(&root, &dir)));
+        self.files.list(prefix).chain(unfinished).chain(gone).boxed()
     }
 
     async fn list_with_delimiter(&self, prefix: Option<&Path>) -> Result<ListResult> {
@@ -77,7 +92,13 @@ impl ObjectStore for Volume {
         &self,
         paths: BoxStream<'static, Result<Path>>,
     ) -> BoxStream<'static, Result<Path>> {
-        self.files.delete_stream(paths)
+        let files = self.files.clone();
+        let delete = move |paths: Vec<Path>| {
+            let doomed = paths.iter().map(|path| files.path_to_filesystem(path));
+            let doomed: Result<_> = doomed.collect();
+            in_one_job(move || unfinished::delete_with(doomed?).map(|()| paths))
+        };
+        stream::once(paths.try_collect()).map_ok(delete).try_flatten().boxed()
     }
 
     async fn put_multipart_opts(
@@ -100,10 +121,46 @@ impl fmt::Display for Volume {
     }
 }
 
-async fn check(marker: PathBuf) -> Result<()> {
+/// Takes one thread, however many files there are.
+fn in_one_job<T: Send + 'static>(
+    job: impl FnOnce() -> Result<Vec<T>> + Send + 'static,
+) -> BoxStream<'static, Result<T>> {
+    let items = stream::once(async { tokio::task::spawn_blocking(job).await? });
+    items.map_ok(|items| stream::iter(items).map(Ok)).try_flatten().boxed()
+}
+
+async fn check(marker: Option<PathBuf>) -> Result<()> {
+    let Some(marker) = marker else { return Ok(()) };
     let found = tokio::task::spawn_blocking(|| fs::metadata(marker)).await?;
     found.map(drop).map_err(|error| Error::Generic {
         store: "directory",
         source: format!("the store's volume has gone: its file {MARKER}: {error}").into(),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use object_store::ObjectStoreExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_put_succeeds_although_a_deletion_takes_its_unfinished_file() {
+        let dir = tempfile::tempdir().unwrap();
+        let (store, file) = (Volume::open(dir.path()).unwrap(), dir.path().join("blob#1"));
+        let mut was_taken = false;
+        while !was_taken {
+            let store = store.clone();
+            let put =
+                tokio::spawn(
+                    async move { store.put(&"blob".into(), vec![7; 1 << 20].into()).await },
+                );
+            while !put.is_finished() {
+                was_taken = was_taken || fs::remove_file(&file).is_ok();
+                tokio::task::yield_now().await;
+            }
+            put.await.unwrap().unwrap();
+        }
+        assert_eq!(fs::metadata(dir.path().join("blob")).unwrap().len(), 1 << 20);
+    }
 }

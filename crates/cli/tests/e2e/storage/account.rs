@@ -1,5 +1,8 @@
 //! Downloading and erasing an account.
 
+use std::fs;
+
+use standby_proto::storage::BlobId;
 use standby_testkit::{files_under, wait_until};
 
 use super::visitor::{METRICS, Visitor, Writer};
@@ -43,5 +46,35 @@ fn a_meter_that_keeps_pushing_does_not_undo_an_erasure_by_its_customer_or_the_ow
         dev.standby.line("user reopen bob").ok();
         assert_eq!(meter.show(&receipt).ok()["restored"], true);
         assert_eq!(Visitor::new(dev.profile("bob", "customer")).average().0, 0);
+    }
+}
+
+#[test]
+fn what_a_killed_put_left_is_swept_once_it_cannot_commit_and_does_not_outlast_an_erasure() {
+    let dev = dev(&[]);
+    let (mut meter, home) =
+        (Visitor::new(dev.profile("bob", "meter")), dev.path("store/meter/bob"));
+    // Plants a file of the latest commit's version, or of a later one.
+    let leave = |later, count| {
+        let names = fs::read_dir(&home).unwrap().map(|entry| entry.unwrap().file_name());
+        let top = names.filter_map(|name| name.to_str()?.parse::<BlobId>().ok()).max().unwrap();
+        let blob = BlobId { version: top.version + later, writer: [7; 16], ..top };
+        let file = home.join(format!("{blob}#{count}"));
+        fs::write(&file, "half a blob").unwrap();
+        file
+    };
+    meter.write(0..1, 1.0);
+    let (stale, in_progress) = (leave(0, 2), leave(1000, 1));
+    // Enough commits to reach a sweep.
+    (0..64).for_each(|at| _ = meter.write(at..at + 1, 2.0));
+    wait_until("the stale file to go", || !stale.exists());
+    fs::remove_file(in_progress).expect("a put that may yet commit is left alone");
+
+    for erase in ["account erase --confirm=bob", "user erase bob --yes"] {
+        Visitor::new(dev.profile("bob", "meter")).write(0..1, 1.0);
+        leave(1, 1);
+        dev.standby.line(erase).ok();
+        wait_until("every file to go", || files_under(&home).is_empty());
+        dev.standby.line("user reopen bob").ok();
     }
 }
