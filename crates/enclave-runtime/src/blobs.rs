@@ -75,6 +75,10 @@ impl Blobs for WrapperBlobs {
     fn delete(&mut self, blobs: Vec<BlobId>) -> Result<(), Unavailable> {
         self.call(&BlobRequest::Delete(blobs), done)
     }
+
+    fn erase(&mut self, blobs: Vec<BlobId>) -> Result<(), Unavailable> {
+        self.call(&BlobRequest::Erase(blobs), done)
+    }
 }
 
 fn connect(wrapper: SocketAddr, token: &Secret) -> Result<Connection, Unavailable> {

@@ -19,7 +19,7 @@ impl Protocol for BlobProtocol {
     type Down = BlobReply;
 }
 
-/// The most names in a [`BlobReply::Listed`] or a [`BlobRequest::Delete`].
+/// The most names in a [`BlobReply::Listed`] or in a request.
 pub const MAX_LISTED: usize = 50_000;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -34,8 +34,10 @@ pub enum BlobRequest {
     },
     /// Answered by `Listed`.
     List,
-    /// Answered by `Done`, perhaps before the blobs are gone.
+    /// Garbage. Answered by `Done`, perhaps before the blobs are gone, and refused while the store is behind.
     Delete(Vec<BlobId>),
+    /// Like `Delete`, but it waits its turn, since no sweep follows an erasure.
+    Erase(Vec<BlobId>),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -14,6 +14,11 @@ pub trait Blobs: Send {
 
     /// May return before the blobs are gone. A missing blob is not an error.
     fn delete(&mut self, blobs: Vec<BlobId>) -> Result<(), Unavailable>;
+
+    /// Deletes an erased account's blobs, which no later sweep will.
+    fn erase(&mut self, blobs: Vec<BlobId>) -> Result<(), Unavailable> {
+        self.delete(blobs)
+    }
 }
 
 /// The keeper of one user's head.

@@ -130,7 +130,7 @@ impl Database {
             let mut stored = blobs.list()?;
             // Anything later belongs to an account that the owner has reopened or restored.
             stored.retain(|blob| (blob.epoch, blob.version) <= (head.epoch, head.version));
-            blobs.delete(stored)?;
+            blobs.erase(stored)?;
         }
         Ok(())
     }

@@ -44,14 +44,12 @@ impl Blobs {
         let Ok((mut replies, mut requests)) = visitor.welcome::<BlobProtocol>().await else {
             return;
         };
-        let mut listed = None;
         while let Ok(request) = requests.recv().await {
             // Asked each time, since a released instance goes on to another user.
             let reply = match keeper.read(|pool| pool.instance(id)?.1.cloned()) {
-                Some(user) => self.answer(user, request, listed).await,
+                Some(user) => self.answer(user, request).await,
                 None => BlobReply::Unavailable("the instance has no user".into()),
             };
-            listed = if let BlobReply::Listed(blobs) = &reply { Some(blobs.len()) } else { None };
             if replies.send(&reply).await.is_err() {
                 return;
             }
@@ -63,13 +61,7 @@ impl Blobs {
         let _ = timeout(STORE_DEADLINE, self.deleting.acquire_many(MAX_DELETING)).await;
     }
 
-    /// `listed` is how many blobs the last reply named, if it was a listing.
-    async fn answer(
-        &self,
-        user: UserName,
-        request: BlobRequest,
-        listed: Option<usize>,
-    ) -> BlobReply {
+    async fn answer(&self, user: UserName, request: BlobRequest) -> BlobReply {
         let over = |limit, what| BlobReply::Unavailable(format!("over {limit} {what} at once"));
         let (store, account) =
             (self.store.clone(), Account { app: self.app.clone(), user: user.clone() });
@@ -95,15 +87,13 @@ impl Blobs {
                 .await
             }
             BlobRequest::List => self.call(list(store, account)).await,
-            BlobRequest::Delete(blobs) if blobs.len() > MAX_LISTED => {
+            BlobRequest::Delete(blobs) | BlobRequest::Erase(blobs) if blobs.len() > MAX_LISTED => {
                 return over(MAX_LISTED, "deletes");
             }
             BlobRequest::Delete(blobs) => {
-                // Only an erasure deletes all that it has just listed, and no sweep will follow it.
-                let is_erasure = listed == Some(blobs.len());
-                let patience = if is_erasure { STORE_DEADLINE } else { GARBAGE_DEADLINE };
-                self.start_deleting(patience, account, blobs).await
+                self.start_deleting(GARBAGE_DEADLINE, account, blobs).await
             }
+            BlobRequest::Erase(blobs) => self.start_deleting(STORE_DEADLINE, account, blobs).await,
         };
         result.unwrap_or_else(|reason| {
             tracing::warn!(%user, reason, "the store failed");
@@ -185,22 +175,17 @@ mod tests {
     #[tokio::test]
     async fn while_deletion_is_behind_garbage_is_refused_and_an_erasure_waits_its_turn() {
         let blobs = Blobs::new(Arc::new(InMemory::new()), "meter".parse().unwrap());
-        let ask = |request, listed| blobs.answer("alice".parse().unwrap(), request, listed);
-        ask(BlobRequest::Put { blob: BLOB, bytes: vec![1] }, None).await;
+        let ask = |request| blobs.answer("alice".parse().unwrap(), request);
+        ask(BlobRequest::Put { blob: BLOB, bytes: vec![1] }).await;
         let behind = blobs.deleting.acquire_many(MAX_DELETING).await;
         let garbage = async {
-            // After a commit, and then in a sweep.
-            for listed in [None, Some(2)] {
-                let reply = ask(BlobRequest::Delete(vec![BLOB]), listed).await;
-                assert!(matches!(reply, BlobReply::Unavailable(_)));
-            }
+            let reply = ask(BlobRequest::Delete(vec![BLOB])).await;
+            assert!(matches!(reply, BlobReply::Unavailable(_)));
             drop(behind);
         };
-        let (erasure, ()) = tokio::join!(ask(BlobRequest::Delete(vec![BLOB]), Some(1)), garbage);
+        let (erasure, ()) = tokio::join!(ask(BlobRequest::Erase(vec![BLOB])), garbage);
         assert!(matches!(erasure, BlobReply::Done));
         blobs.finish_deleting().await;
-        assert!(
-            matches!(ask(BlobRequest::List, None).await, BlobReply::Listed(it) if it.is_empty())
-        );
+        assert!(matches!(ask(BlobRequest::List).await, BlobReply::Listed(it) if it.is_empty()));
     }
 }
