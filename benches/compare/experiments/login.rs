@@ -23,7 +23,7 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
         "The strategies take turns, and each has the machine to itself. A customer stays 60 ms \
          and asks every 10 ms. Every other session is a meter's. LOGIN includes its handshake.",
     );
-    let mut rows = Vec::new();
+    let (mut rows, mut speedups) = (Vec::new(), Vec::new());
     for start in [Start::Modelled, Start::Gramine] {
         let is_modelled = start == Start::Modelled;
         let samples = match Start::available().contains(&start) {
@@ -53,11 +53,17 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
                 report.target(&what, against_trivial(p50), Target::AtMost(1.05));
             }
         }
-        let [_, on_demand, standby] = times(Operation::Login, 50);
+        let [trivial, on_demand, standby] = times(Operation::Login, 50);
         let what = format!("LOGIN p50, times faster than on-demand, {}", start.name());
         report.target(&what, on_demand / standby, Target::AtLeast(50.0));
+        speedups.push(row![start.name(), on_demand / standby, on_demand / trivial]);
     }
     report.table("login", "Start|Strategy|Operation|Count|p50 ms|p95 ms|p99 ms|Retries", &rows);
+    report.say(
+        "`trivial` claims and starts nothing, so its gain is the most that a pool could have.",
+    );
+    let header = "Start|standby's LOGIN p50, times faster than on-demand|trivial's";
+    report.table("login-gain", header, &speedups);
 }
 
 /// The samples of each strategy.

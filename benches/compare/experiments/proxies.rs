@@ -70,7 +70,7 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
         cost(proxy, &|| runtime.block_on(traffic::round_trips(proxy.address, hello, trips))) * 1e6
             / trips as f64
     });
-    let gibibyte = compare(bench.pick(1, 5, 15), &|proxy| match proxy.name {
+    let gibibyte = compare(bench.pick(1, 11, 15), &|proxy| match proxy.name {
         BARE => f64::NAN,
         _ => {
             cost(proxy, &|| runtime.block_on(traffic::bulk(proxy.address, hello, mebibytes)))
