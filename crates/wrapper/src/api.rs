@@ -19,7 +19,7 @@ use serde_json::json;
 use standby_admin::{metrics, problem};
 use standby_routing_core::{Strategy, pool::Pool};
 
-use crate::{config::checked_size, epc::Epc, keeper::Keeper};
+use crate::{blobs::Blobs, config::checked_size, epc::Epc, keeper::Keeper};
 
 const DEFAULT_DRAIN: Duration = Duration::from_secs(30 * 60);
 pub(crate) const LONGEST_DRAIN: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -29,6 +29,7 @@ pub(crate) struct Api {
     pub(crate) name: Arc<str>,
     pub(crate) strategy: Strategy,
     pub(crate) keeper: Arc<Keeper>,
+    pub(crate) blobs: Arc<Blobs>,
 }
 
 impl Api {
@@ -123,6 +124,11 @@ async fn drain(State(api): State<Api>, Fields(drain): Fields<Drain>) -> Response
 async fn scrape(State(api): State<Api>) -> Response {
     let mut page = metrics::Page::default();
     api.keeper.read(|pool| page.pools(&[(&api.name, &pool.capacity(), pool.figures())]));
+    page.counter(
+        "standby_store_failures_total",
+        "Requests that the store failed, or was too slow for.",
+    )
+    .sample(&[("wrapper", &api.name)], api.blobs.failures());
     let epc = Epc::read(Path::new("/sys"));
     if let Some(total) = epc.total {
         page.gauge("standby_epc_total_bytes", "The machine's enclave memory.").sample(&[], total);

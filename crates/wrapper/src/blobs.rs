@@ -1,6 +1,13 @@
 //! Serves an instance the blobs of its own user.
 
-use std::{future::ready, sync::Arc, time::Duration};
+use std::{
+    future::ready,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use object_store::{Error, ObjectStore, ObjectStoreExt, path::Path};
@@ -28,12 +35,18 @@ pub(crate) struct Blobs {
     app: AppName,
     calls: Calls,
     deleting: Arc<Semaphore>,
+    failures: AtomicU64,
 }
 
 impl Blobs {
     pub(crate) fn new(store: Arc<dyn ObjectStore>, app: AppName) -> Self {
         let deleting = Arc::new(Semaphore::new(MAX_DELETING as usize));
-        Self { store, app, calls: Calls::new(), deleting }
+        Self { store, app, calls: Calls::new(), deleting, failures: AtomicU64::new(0) }
+    }
+
+    /// How many requests the store has failed, or not answered in time.
+    pub(crate) fn failures(&self) -> u64 {
+        self.failures.load(Relaxed)
     }
 
     pub(crate) async fn serve(&self, keeper: &Keeper, id: InstanceId, visitor: Visitor<TcpStream>) {
@@ -96,6 +109,7 @@ impl Blobs {
             BlobRequest::Erase(blobs) => self.start_deleting(STORE_DEADLINE, account, blobs).await,
         };
         result.unwrap_or_else(|reason| {
+            self.failures.fetch_add(1, Relaxed);
             tracing::warn!(%user, reason, "the store failed");
             BlobReply::Unavailable(reason)
         })

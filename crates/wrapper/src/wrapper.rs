@@ -31,7 +31,6 @@ const BACKLOG: u32 = 1024;
 #[derive(Clone)]
 pub struct Wrapper {
     api: Api,
-    blobs: Arc<Blobs>,
     _tasks: Arc<JoinSet<()>>,
 }
 
@@ -47,8 +46,8 @@ impl Wrapper {
         let run = u64::from_le_bytes(random_bytes());
         let (keeper, launches) =
             Keeper::new(Pool::new(Instant::now(), name.clone(), run, strategy, size));
-        let api = Api { name: name.into(), strategy, keeper: Arc::new(keeper) };
         let blobs = Arc::new(Blobs::new(store, app.clone()));
+        let api = Api { name: name.into(), strategy, keeper: Arc::new(keeper), blobs };
 
         let mut tasks = JoinSet::new();
         let keeper = api.keeper.clone();
@@ -57,9 +56,9 @@ impl Wrapper {
         tasks.spawn(async move { keeper.keep_time().await });
         let keeper = api.keeper.clone();
         tasks.spawn(listen(routers, move |it| routers::serve(keeper.clone(), token.clone(), it)));
-        let (keeper, served) = (api.keeper.clone(), blobs.clone());
+        let (keeper, served) = (api.keeper.clone(), api.blobs.clone());
         tasks.spawn(listen(instances, move |it| receive(keeper.clone(), served.clone(), it)));
-        Ok(Self { api, blobs, _tasks: Arc::new(tasks) })
+        Ok(Self { api, _tasks: Arc::new(tasks) })
     }
 
     pub fn instances(&self) -> Vec<InstanceStatus> {
@@ -87,7 +86,7 @@ impl Wrapper {
     pub async fn drain(&self, deadline: Duration) {
         self.api.keeper.close(Instant::now() + deadline.min(LONGEST_DRAIN));
         self.api.keeper.emptied().await;
-        self.blobs.finish_deleting().await;
+        self.api.blobs.finish_deleting().await;
     }
 }
 

@@ -81,6 +81,12 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "Instances of wrapper {{ $labels.wrapper }} {{ $labels.kind }} repeatedly."
+      - alert: StandbyStoreFailing
+        expr: max by (namespace, wrapper) (increase(standby_store_failures_total[2m])) > 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "The store keeps failing the requests of wrapper {{ $labels.wrapper }}."
       - alert: StandbyCommitsSlow
         expr: |
           histogram_quantile(0.99, sum by (namespace, le) (

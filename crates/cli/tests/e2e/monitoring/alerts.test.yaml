@@ -86,3 +86,15 @@ tests:
           - { labels: '{alertname="StandbyClockSkew", severity="warning"}', value: 1 }
           - { labels: '{alertname="StandbyServerDown", severity="warning"}', value: 1 }
           - { labels: '{alertname="StandbyStateDamaged", severity="critical"}', value: 1 }
+
+  - name: a store that fails once pages nobody, and one that keeps failing does
+    interval: 1m
+    input_series:
+      - { series: standby_authority_state_up, values: 1+0x30 }
+      - { series: 'standby_store_failures_total{wrapper="w"}', values: 0 0 9+0x15 10+1x10 }
+    promql_expr_test:
+      - { expr: *firing, eval_time: 8m, exp_samples: [] }
+      - expr: *firing
+        eval_time: 26m
+        exp_samples:
+          - { labels: '{alertname="StandbyStoreFailing", severity="critical"}', value: 1 }

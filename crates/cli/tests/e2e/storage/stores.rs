@@ -32,6 +32,9 @@ fn a_full_silent_or_missing_bucket_is_unavailable_until_it_is_mended() {
     rig.s3.state().lacks_bucket = true;
     let mut login = Raw::connect(&rig.cluster.profile("bob", "customer"));
     login.login(None).expect_error(503, "unavailable");
+    let wrapper = &rig.cluster.wrappers[0];
+    let series = format!(r#"standby_store_failures_total{{wrapper="{}"}}"#, wrapper.address);
+    assert!(wrapper.metric(&series) >= 4.0);
 }
 
 #[tokio::test]
