@@ -5,8 +5,8 @@ mod spool;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use anyhow::{Context, Result, ensure};
-use standby_client::Client;
+use anyhow::{Context, Result, bail, ensure};
+use standby_client::{Client, ErrorCode};
 use standby_meter_client::MeterSession;
 use tokio::{
     sync::oneshot,
@@ -106,7 +106,18 @@ async fn push(client: &Client, spool: &Spool) -> Result<()> {
         let mut count = 0;
         for file in spool.seal() {
             let readings = spool.read(file)?;
-            session.write_readings(&readings).await?;
+            match session.write_readings(&readings).await {
+                Err(error)
+                    if matches!(
+                        error.code(),
+                        Some(ErrorCode::BadRequest | ErrorCode::TooLarge)
+                    ) =>
+                {
+                    let path = spool.path(file);
+                    bail!("{error}. To go on, mend {} or move it out of the spool", path.display())
+                }
+                written => written?,
+            }
             spool.remove(file)?;
             count += readings.len();
         }

@@ -2,9 +2,10 @@
 
 use std::{fs, io::Write, os::unix::fs::PermissionsExt};
 
+use serde_json::json;
 use standby_testkit::files_under;
 
-use crate::{background::Background, dev};
+use crate::{background::Background, bob, dev};
 
 #[test]
 fn readings_outlive_an_absent_service_and_a_kill_and_bad_lines_are_named() {
@@ -57,4 +58,21 @@ fn a_full_spool_is_pushed_early_and_loses_nothing() {
     meter.says("The spool is full");
     assert!(meter.finish());
     assert_eq!(dev.standby.line("average").ok(), "10000 readings, 1.000000 kW\n");
+}
+
+#[test]
+fn a_batch_that_the_service_refuses_is_named_and_the_rest_follow_once_it_is_moved() {
+    let dev = dev(&[]);
+    let devices = (0..1_000).map(|device| json!({ "timestamp": 1, "device": format!("{device}") }));
+    bob(&dev, "meter").post("/v1/metrics", &devices.collect()).ok();
+    for device in ["one-more", "7"] {
+        let line = format!("meter --interval=30d --spool=spool --device={device}");
+        let mut meter = Background::start(&dev.standby, &line);
+        meter.feed("1700000000,2");
+        assert!(!meter.finish());
+        meter.says("mend spool/00000001.spool or move it");
+    }
+    fs::remove_file(dev.standby.path("spool/00000001.spool")).unwrap();
+    dev.standby.line("meter --spool=spool").ok();
+    assert_eq!(dev.standby.line("average --json").json()["count"], 1_001);
 }

@@ -149,7 +149,7 @@ impl Spool {
         Ok(file.write_all(line.as_bytes())?)
     }
 
-    fn path(&self, number: u64) -> PathBuf {
+    pub(super) fn path(&self, number: u64) -> PathBuf {
         self.dir.join(format!("{number:08}{ENDING}"))
     }
 
