@@ -22,7 +22,7 @@ struct NewAlarm {
 
 // As identifiers, or serde would also take `{"power": null}`.
 #[derive(Clone, Copy, Deserialize)]
-#[serde(variant_identifier, rename_all = "lowercase")]
+#[serde(variant_identifier, rename_all = "lowercase", expecting = "a metric's name")]
 enum Metric {
     Power,
     Impedance,
@@ -30,7 +30,7 @@ enum Metric {
 }
 
 #[derive(Clone, Copy, Deserialize)]
-#[serde(variant_identifier, rename_all = "lowercase")]
+#[serde(variant_identifier, rename_all = "lowercase", expecting = "`above` or `below`")]
 enum Direction {
     Above,
     Below,

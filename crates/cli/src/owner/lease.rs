@@ -22,6 +22,7 @@ pub(crate) struct Args {
 enum Action {
     /// List the live leases
     List {
+        /// Print JSON
         #[arg(long)]
         json: bool,
     },

@@ -35,6 +35,7 @@ enum Action {
     },
     /// Show the policy in force, without its secrets
     Show {
+        /// Print JSON
         #[arg(long)]
         json: bool,
     },

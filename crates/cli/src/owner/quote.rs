@@ -35,6 +35,7 @@ pub(crate) struct Args {
     /// Which of the policy's applications, if it has several
     #[arg(long, requires = "policy")]
     app: Option<AppName>,
+    /// Print JSON
     #[arg(long)]
     json: bool,
 }

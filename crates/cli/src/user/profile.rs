@@ -17,7 +17,7 @@ const LOGOUT_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
 pub(super) struct ProfileArg {
-    /// Your profile's directory [default: that of the only user in .standby]
+    /// Your profile's directory [default: that of the only customer in .standby]
     #[arg(long, value_name = "DIR", env = "STANDBY_PROFILE", global = true)]
     profile: Option<PathBuf>,
 }
