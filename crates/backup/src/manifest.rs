@@ -64,6 +64,12 @@ impl Manifest {
             .collect())
     }
 
+    pub(crate) fn require(backup: &Store) -> Result<Self, Error> {
+        Self::read(backup)?.ok_or_else(|| {
+            Error::Refused(format!("{backup} holds no complete backup: it has no {FILE}"))
+        })
+    }
+
     /// `None` if no backup has been completed there.
     pub(crate) fn read(backup: &Store) -> Result<Option<Self>, Error> {
         let Some(bytes) = backup.get_file(FILE)? else { return Ok(None) };

@@ -11,8 +11,9 @@ use standby_proto::{
 
 use crate::{
     Doubt, Error, Store,
-    manifest::{Entry, Manifest, secret_ids},
+    manifest::Entry,
     pause::{DEFAULT_TERM, Pause},
+    plan::{Plan, wrong_store},
     recover::current_heads,
     roots::{self, head_above},
     store::{Sizes, in_parallel, path},
@@ -38,11 +39,13 @@ pub struct Restored {
 /// Puts every database in `backup` back, and begins an epoch in which they are the latest.
 ///
 /// No head changes until every blob has been checked and stored.
-pub fn restore(remote: &mut Remote, store: &Store, backup: &Store) -> Result<Restored, Error> {
-    let manifest = Manifest::read(backup)?.ok_or_else(|| {
-        Error::Refused(format!("{backup} holds no complete backup: it has no manifest.json"))
-    })?;
-    manifest.check_deployment(backup, &secret_ids(remote)?)?;
+pub fn restore(
+    remote: &mut Remote,
+    store: &Store,
+    backup: &Store,
+    plan: Plan,
+) -> Result<Restored, Error> {
+    let Plan { manifest, store_is_lost } = plan;
     let absent = manifest.absent(remote)?;
     let saved: BTreeMap<_, _> = manifest.accounts.iter().map(|e| (&e.account, e)).collect();
     let mut pause = Pause::start(remote, DEFAULT_TERM)?;
@@ -75,7 +78,13 @@ pub fn restore(remote: &mut Remote, store: &Store, backup: &Store) -> Result<Res
             Some(head) if restored.contains(account) => head.contents,
             _ => {
                 let roots = unsaved.get(account).map_or(&[][..], Vec::as_slice);
-                without_backup(store, account, (then, now), roots, &mut report.doubts)?
+                without_backup(
+                    (store, store_is_lost),
+                    account,
+                    (then, now),
+                    roots,
+                    &mut report.doubts,
+                )?
             }
         };
         *match contents {
@@ -104,7 +113,7 @@ fn is_wanted(entry: &Entry, now: Option<&Head>) -> bool {
 
 /// What an account goes on with when the backup gives it no database.
 fn without_backup(
-    store: &Store,
+    (store, store_is_lost): (&Store, bool),
     account: &Account,
     (then, now): (Option<Head>, Option<Head>),
     roots: &[RootRef],
@@ -113,6 +122,9 @@ fn without_backup(
     let top = roots.first().map(|root| roots::age(root.blob));
     Ok(match (now.map(|head| head.contents), then) {
         (Some(Contents::Database(root)), _) if store.get(account, root.blob)?.is_none() => {
+            if !store_is_lost {
+                return Err(wrong_store(store, account));
+            }
             doubts.push(Doubt::NoRoot(account.clone()));
             Contents::Empty
         }

@@ -26,6 +26,16 @@ impl Location {
         self.open()
     }
 
+    /// Whether it is a directory that is not there.
+    pub(crate) fn is_missing(&self) -> bool {
+        matches!(self, Self::Directory(dir) if !dir.exists())
+    }
+
+    /// Whether it is a directory that no wrapper has used, such as an empty mount point, or none.
+    pub(crate) fn is_unmarked(&self) -> bool {
+        matches!(self, Self::Directory(dir) if !Volume::is_marked(dir))
+    }
+
     /// Whether `other` is this place or lies within it, as far as their names show.
     pub(crate) fn holds(&self, other: &Self) -> bool {
         match (self, other) {

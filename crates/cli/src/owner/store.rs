@@ -8,7 +8,7 @@ use standby_proto::{AppName, storage::BlobId};
 
 use super::{
     access::Access,
-    store_arg::{StoreArg, create, open},
+    store_arg::{StoreArg, create, open, open_if_there},
 };
 use crate::store::Location;
 
@@ -36,13 +36,7 @@ enum Action {
         pause: Duration,
     },
     /// As the owner: put users' data back as it is in a backup
-    Restore {
-        #[arg(value_name = "BACKUP")]
-        from: Location,
-        /// Do it. Without this, it only says what it would do
-        #[arg(long)]
-        yes: bool,
-    },
+    Restore(RestoreArgs),
     /// As the owner: rebuild the heads that the authority has lost, from the store alone
     Recover {
         /// Take the commit in this blob for its user, in place of the latest. May be repeated
@@ -54,11 +48,24 @@ enum Action {
     },
 }
 
+#[derive(clap::Args)]
+struct RestoreArgs {
+    /// The directory, or s3://BUCKET/PREFIX, that `standby store backup` wrote
+    #[arg(value_name = "BACKUP")]
+    from: Location,
+    /// The store has lost data: make it if need be, and empty the accounts that neither it nor the backup has
+    #[arg(long)]
+    store_lost: bool,
+    /// Do it. Without this, it only says what it would do
+    #[arg(long)]
+    yes: bool,
+}
+
 pub(super) fn run(Args { action, store, access }: &Args) -> Result<()> {
     match action {
         Action::Start => start(access, store.if_known(access)),
         Action::Backup { to, pause } => back_up(access, &store.location(access)?, to, *pause),
-        Action::Restore { from, yes } => restore(access, &store.location(access)?, from, *yes),
+        Action::Restore(args) => restore(access, &store.location(access)?, args),
         Action::Recover { choose, yes } => recover(access, &store.location(access)?, choose, *yes),
     }
 }
@@ -101,16 +108,24 @@ fn back_up(access: &Access, store: &Location, to: &Location, pause: Duration) ->
     Ok(())
 }
 
-fn restore(access: &Access, store: &Location, from: &Location, yes: bool) -> Result<()> {
+fn restore(access: &Access, store: &Location, args: &RestoreArgs) -> Result<()> {
+    let &RestoreArgs { ref from, store_lost, yes } = args;
     ensure!(store != from, "a store cannot be its own backup");
     let backup = open(from)?;
+    ensure!(
+        store_lost || !store.is_unmarked(),
+        "{store} is missing, or lacks the file .standby-volume that a wrapper leaves in its store. \
+         Check --store, and that its volume is mounted. If the store is really lost, add --store-lost"
+    );
+    let (mut remote, found) = (access.as_owner()?, open_if_there(store)?);
+    let plan = standby_backup::plan_restore(&mut remote, (found.as_ref(), store_lost), &backup)?;
     ensure!(
         yes,
         "this would put every database in {from} back into {store}, and delete for good what their \
          users have written since, changes of keys included: add --yes to do it"
     );
     let Restored { epoch, taken, restored, kept, erased, empty, doubts, absent, .. } =
-        standby_backup::restore(&mut access.as_owner()?, &create(store)?, &backup)?;
+        standby_backup::restore(&mut remote, &create(store)?, &backup, plan)?;
     report(&doubts);
     let taken = humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(taken));
     say!("The backup of {taken} is restored, in epoch {epoch}.");

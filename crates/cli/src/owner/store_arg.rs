@@ -28,6 +28,10 @@ pub(super) fn open(location: &Location) -> Result<Store> {
     Ok(Store::new(location.open()?, location.to_string())?)
 }
 
+pub(super) fn open_if_there(location: &Location) -> Result<Option<Store>> {
+    (!location.is_missing()).then(|| open(location)).transpose()
+}
+
 pub(super) fn create(location: &Location) -> Result<Store> {
     Ok(Store::new(location.create()?, location.to_string())?)
 }

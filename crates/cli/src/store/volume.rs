@@ -40,6 +40,10 @@ impl Volume {
         fs::File::open(dir)?.sync_all()
     }
 
+    pub(super) fn is_marked(dir: &FilePath) -> bool {
+        dir.join(MARKER).exists()
+    }
+
     pub(super) fn open(dir: &FilePath) -> anyhow::Result<Arc<dyn ObjectStore>> {
         anyhow::ensure!(dir.is_dir(), "there is no such directory");
         let files = LocalFileSystem::new_with_prefix(dir)?.with_fsync(true);

@@ -8,6 +8,7 @@ mod fixture;
 mod forks;
 mod hostile_store;
 mod keys;
+mod mistakes;
 mod newer;
 mod replicas;
 mod rig;

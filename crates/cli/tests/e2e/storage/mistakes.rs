@@ -1,0 +1,65 @@
+//! A backup or a restore that is given the wrong place, or a damaged one, says so and loses nothing.
+
+use std::{fs, path::Path};
+
+use standby_testkit::Dev;
+
+use super::{
+    rig::{Rig, STORE},
+    visitor::Visitor,
+};
+use crate::dev;
+
+const SMALL: [&str; 2] = ["--wrappers=1", "--standby=1"];
+
+fn customer(dev: &Dev, user: &str) -> Visitor {
+    Visitor::new(dev.profile(user, "customer"))
+}
+
+fn is_empty(dir: &Path) -> bool {
+    fs::read_dir(dir).unwrap().next().is_none()
+}
+
+#[test]
+fn a_restore_into_a_missing_or_unmarked_directory_is_refused_unless_the_store_is_lost() {
+    let dev = dev(&SMALL);
+    dev.add_users(&["new"]);
+    customer(&dev, "bob").write(0..3, 1.0);
+    dev.standby.line("store backup saved").ok();
+    customer(&dev, "new").write(0..7, 1.0);
+    fs::create_dir(dev.standby.path("mount")).unwrap();
+    for store in ["stroe", "mount"] {
+        let restore = format!("store restore saved --yes --store={store}");
+        dev.standby.line(&restore).fails_with("--store-lost");
+    }
+    assert!(!dev.standby.path("stroe").exists() && is_empty(&dev.standby.path("mount")));
+    assert_eq!(customer(&dev, "new").average().0, 7);
+
+    fs::rename(dev.path("store"), dev.path("lost")).unwrap();
+    let report = dev.standby.line("store restore saved --yes --store=.standby/store --store-lost");
+    assert!(report.ok().contains("Empty: 1."));
+    assert_eq!((customer(&dev, "bob").average().0, customer(&dev, "new").average().0), (3, 0));
+}
+
+#[test]
+fn a_restore_into_a_bucket_that_lacks_live_commits_is_refused_and_writes_nothing() {
+    let rig = Rig::start();
+    let cluster = &rig.cluster;
+    rig.bob().write(0..3, 1.0);
+    cluster.owner(&format!("store backup saved {STORE}")).ok();
+    cluster.owner(&format!("store backup s3://bucket/stale {STORE}")).ok();
+    rig.s3.state().objects.retain(|name, _| !name.ends_with("standby-backup"));
+    let refused = |store, cause| {
+        let before = rig.s3.state().objects.len();
+        let restore = format!("store restore saved --yes --store=s3://bucket/{store}");
+        cluster.owner(&restore).fails_with(cause);
+        assert_eq!(rig.s3.state().objects.len(), before);
+    };
+    refused("liev", "--store-lost");
+
+    cluster.add_users(&["new"]);
+    let mut new = Visitor::new(cluster.profile("new", "customer"));
+    new.write(0..7, 1.0);
+    refused("stale", "meter/new");
+    assert_eq!(new.average().0, 7);
+}
