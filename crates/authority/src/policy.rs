@@ -51,6 +51,14 @@ pub struct AppPolicy {
     pub(crate) secrets: BTreeMap<String, String>,
 }
 
+impl AppPolicy {
+    /// The version of the vault secret that has this hash.
+    pub fn vault_secret_version(&self, hash: &Digest) -> Option<u32> {
+        let mut secrets = self.vault_secrets.iter();
+        secrets.find(|(_, secret)| secret.digest() == *hash).map(|(version, _)| *version)
+    }
+}
+
 fn default_lease_seconds() -> u64 {
     300
 }

@@ -16,6 +16,7 @@ mod plan;
 mod recover;
 mod restore;
 mod roots;
+mod secrets;
 mod store;
 
 pub use backup::{BackedUp, back_up};

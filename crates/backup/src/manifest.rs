@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use standby_authority::Remote;
 use standby_proto::{
     AppName, Digest,
-    operator::Account,
+    operator::{Account, AppSummary},
     storage::{BlobId, Head},
 };
 
@@ -21,7 +21,7 @@ pub(crate) struct Manifest {
     /// When the heads were copied, in Unix seconds.
     pub(crate) taken: u64,
     /// Names the vault secrets of its deployment, without which none of it opens.
-    secrets: Vec<Digest>,
+    pub(crate) secrets: Vec<Digest>,
     pub(crate) accounts: Vec<Entry>,
 }
 
@@ -48,7 +48,8 @@ impl Manifest {
     pub(crate) fn check_deployment(&self, backup: &Store, secrets: &[Digest]) -> Result<(), Error> {
         if !self.secrets.iter().any(|secret| secrets.contains(secret)) {
             return Err(Error::Refused(format!(
-                "{backup} is another deployment's backup: it shares no vault secret with the policy in force"
+                "{backup} shares no vault secret with the policy in force: it is another \
+                 deployment's backup, or all the secrets that it was made under have been retired"
             )));
         }
         Ok(())
@@ -88,9 +89,12 @@ impl Manifest {
 }
 
 pub(crate) fn secret_ids(remote: &mut Remote) -> Result<Vec<Digest>, Error> {
+    Ok(apps_in_force(remote)?.into_iter().flat_map(|app| app.vault_secrets).collect())
+}
+
+pub(crate) fn apps_in_force(remote: &mut Remote) -> Result<Vec<AppSummary>, Error> {
     let missing = || Error::Refused("the authority has no policy: upload it first".into());
-    let apps = remote.summary()?.policy.ok_or_else(missing)?.apps;
-    Ok(apps.into_iter().flat_map(|app| app.vault_secrets).collect())
+    Ok(remote.summary()?.policy.ok_or_else(missing)?.apps)
 }
 
 mod by_name {

@@ -2,17 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use standby_authority::Remote;
-use standby_proto::{
-    operator::Account,
-    storage::{Contents, Head, RootRef},
-};
+use standby_authority::{Policy, Remote};
+use standby_proto::{operator::Account, storage::Head};
 
 use crate::{
-    Error, Store,
-    manifest::{Manifest, secret_ids},
+    Doubt, Error, Store,
+    manifest::{Manifest, apps_in_force},
     pause::{DEFAULT_TERM, Pause},
     recover::current_heads,
+    roots::root_of,
+    secrets,
     store::{home, in_parallel},
 };
 
@@ -20,25 +19,30 @@ use crate::{
 pub struct Plan {
     pub(crate) manifest: Manifest,
     pub(crate) store_is_lost: bool,
+    pub doubts: Vec<Doubt>,
 }
 
 /// Refuses a restore that would lose more than what was written since the backup. `store` is `None`
-/// if it is yet to be made.
+/// if it is yet to be made. `policy` is the owner's copy, if there is one.
 pub fn plan_restore(
     remote: &mut Remote,
     (store, store_is_lost): (Option<&Store>, bool),
     backup: &Store,
+    policy: Option<&Policy>,
 ) -> Result<Plan, Error> {
     let manifest = Manifest::require(backup)?;
-    manifest.check_deployment(backup, &secret_ids(remote)?)?;
+    let apps = apps_in_force(remote)?;
     // Or a root could be swept away between reading its head and looking for it.
     let mut pause = Pause::start(remote, DEFAULT_TERM)?;
     let (_, heads) = current_heads(pause.remote)?;
-    pause.during(|| match store {
-        Some(store) if !store_is_lost => check_store(store, &manifest, &heads),
-        _ => Ok(()),
+    let doubts = pause.during(|| {
+        let doubts = secrets::check((backup, &manifest), (store, &heads), (&apps, policy))?;
+        if let Some(store) = store.filter(|_| !store_is_lost) {
+            check_store(store, &manifest, &heads)?;
+        }
+        Ok(doubts)
     })?;
-    Ok(Plan { manifest, store_is_lost })
+    Ok(Plan { manifest, store_is_lost, doubts })
 }
 
 pub(crate) fn wrong_store(store: &Store, account: &Account) -> Error {
@@ -69,11 +73,4 @@ fn check_store(
         store.get(account, root.blob)?.map(drop).ok_or_else(|| wrong_store(store, account))
     })
     .map(drop)
-}
-
-fn root_of(head: &Head) -> Option<RootRef> {
-    match head.contents {
-        Contents::Database(root) => Some(root),
-        Contents::Empty | Contents::Erased => None,
-    }
 }

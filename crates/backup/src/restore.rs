@@ -45,7 +45,7 @@ pub fn restore(
     backup: &Store,
     plan: Plan,
 ) -> Result<Restored, Error> {
-    let Plan { manifest, store_is_lost } = plan;
+    let Plan { manifest, store_is_lost, .. } = plan;
     let absent = manifest.absent(remote)?;
     let saved: BTreeMap<_, _> = manifest.accounts.iter().map(|e| (&e.account, e)).collect();
     let mut pause = Pause::start(remote, DEFAULT_TERM)?;

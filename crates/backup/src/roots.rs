@@ -3,6 +3,7 @@
 use std::fmt;
 
 use standby_proto::{
+    AppName,
     operator::Account,
     storage::{BlobId, Contents, Head, RootRef},
 };
@@ -13,7 +14,7 @@ use crate::{
     store::{Sizes, home, path},
 };
 
-/// Something about one account that the store alone cannot settle.
+/// Something that the store alone cannot settle.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Doubt {
@@ -21,6 +22,8 @@ pub enum Doubt {
     Tie { account: Account, taken: BlobId, others: Vec<BlobId> },
     /// The store has no root for it.
     NoRoot(Account),
+    /// Keys in a backup need this secret, and nothing shows whether they are still in use.
+    Secret { app: AppName, version: u32 },
 }
 
 impl fmt::Display for Doubt {
@@ -31,6 +34,11 @@ impl fmt::Display for Doubt {
                 write!(f, "{}: took {taken}, which ties with {}", home(account), others.join(", "))
             }
             Self::NoRoot(account) => write!(f, "{}: the store has no commit", home(account)),
+            Self::Secret { app, version } => write!(
+                f,
+                "keys in the backup need version {version} of `apps.{app}.vault_secrets`: if that \
+                 is retired, they open nothing until you put it back"
+            ),
         }
     }
 }
@@ -107,4 +115,11 @@ pub(crate) fn plausible(sizes: &mut Sizes) {
 
 pub(crate) fn age(blob: BlobId) -> (u64, u64) {
     (blob.epoch, blob.version)
+}
+
+pub(crate) fn root_of(head: &Head) -> Option<RootRef> {
+    match head.contents {
+        Contents::Database(root) => Some(root),
+        Contents::Empty | Contents::Erased => None,
+    }
 }

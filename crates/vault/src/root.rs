@@ -13,7 +13,7 @@ use crate::{
     error::Error,
     history::Run,
     keys::{Cipher, TAG, put_blob_id, put_text},
-    slots::{Lock, NamedLock, SlotId},
+    slots::{Lock, NamedLock, SlotId, SlotLabel},
     tree::{Listed, PAGES_PER_LEAF, Place, Tree},
 };
 
@@ -48,9 +48,20 @@ pub fn later_format(bytes: &[u8]) -> Option<u8> {
 /// Every blob that a commit needs, for a backup, given the whole of the blob that holds its root.
 /// `None` if that is not the root which `at` names. It needs no key.
 pub fn blobs_needed(at: RootRef, bytes: &[u8]) -> Option<BTreeSet<BlobId>> {
-    find_root(at.blob, bytes).filter(|found| *found == at)?;
-    let (_, blobs) = parse_clear(&mut Fields(&bytes[at.offset as usize..]))?;
+    let (_, blobs) = clear_part(at, bytes)?;
     Some(blobs.into_iter().chain([at.blob]).collect())
+}
+
+/// What the key slots of a commit show without a key. The arguments are those of [`blobs_needed`].
+pub fn slot_labels(at: RootRef, bytes: &[u8]) -> Option<Vec<SlotLabel>> {
+    let (locks, _) = clear_part(at, bytes)?;
+    let label = |Lock { id, role, secret_version, .. }| SlotLabel { id, role, secret_version };
+    Some(locks.into_iter().map(label).collect())
+}
+
+fn clear_part(at: RootRef, bytes: &[u8]) -> Option<(Vec<Lock>, Vec<BlobId>)> {
+    find_root(at.blob, bytes).filter(|found| *found == at)?;
+    parse_clear(&mut Fields(&bytes[at.offset as usize..]))
 }
 
 /// The offset and the bytes of the root that a blob's trailer points to.

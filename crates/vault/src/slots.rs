@@ -20,6 +20,14 @@ pub struct Slot {
     pub role: Role,
 }
 
+/// What anyone who holds the blobs can tell of a slot.
+#[derive(Debug, Clone)]
+pub struct SlotLabel {
+    pub id: SlotId,
+    pub role: Role,
+    pub secret_version: u32,
+}
+
 /// Random, so that a revoked slot's id never comes back with its name.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SlotId(pub(crate) [u8; 16]);

@@ -3,7 +3,9 @@
 use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Result, ensure};
+use standby_authority::Policy;
 use standby_backup::{BackedUp, Doubt, Recovered, Restored};
+use standby_pki::files;
 use standby_proto::{AppName, storage::BlobId};
 
 use super::{
@@ -118,7 +120,16 @@ fn restore(access: &Access, store: &Location, args: &RestoreArgs) -> Result<()> 
          Check --store, and that its volume is mounted. If the store is really lost, add --store-lost"
     );
     let (mut remote, found) = (access.as_owner()?, open_if_there(store)?);
-    let plan = standby_backup::plan_restore(&mut remote, (found.as_ref(), store_lost), &backup)?;
+    // Only a backup that is older than a secret's retirement needs it, and says so.
+    let policy = files::read_text(&access.deployment().policy_file()).ok();
+    let policy = policy.and_then(|text| Policy::parse(&text).ok());
+    let plan = standby_backup::plan_restore(
+        &mut remote,
+        (found.as_ref(), store_lost),
+        &backup,
+        policy.as_ref(),
+    )?;
+    report(&plan.doubts);
     ensure!(
         yes,
         "this would put every database in {from} back into {store}, and delete for good what their \

@@ -11,6 +11,7 @@ mod keys;
 mod mistakes;
 mod newer;
 mod replicas;
+mod retired_secrets;
 mod rig;
 mod seaweed;
 mod steps;

@@ -1,0 +1,71 @@
+//! A restore does not lock users out by bringing back keys that need a retired vault secret.
+
+use std::fs;
+
+use standby_testkit::Cluster;
+
+use super::visitor::Visitor;
+use crate::standby;
+
+const STORE: &str = "--store=store";
+
+/// Uploads a policy with these versions of the secret, and the other one retired.
+fn keep_secrets(cluster: &Cluster, first: &str, versions: &[u32]) {
+    let secret = |version| if version == 1 { first.to_owned() } else { "2".repeat(64) };
+    let kept = Vec::from_iter(versions.iter().map(|&v| format!("{v} = \"{}\"", secret(v))));
+    let retired = if versions.contains(&1) { "" } else { "1" };
+    let line = |line: &str| match line.split_once(" = ") {
+        Some(("serial", rest)) => {
+            let serial: u64 = rest.split(' ').next().unwrap().parse().unwrap();
+            format!("serial = {}\n", serial + 1)
+        }
+        Some(("retired_vault_secrets", _)) => String::new(),
+        Some(("vault_secrets", _)) => format!(
+            "vault_secrets = {{ {} }}\nretired_vault_secrets = [{retired}]\n",
+            kept.join(", ")
+        ),
+        _ => format!("{line}\n"),
+    };
+    let file = cluster.standby.path("keys/policy.toml");
+    let policy: String = fs::read_to_string(&file).unwrap().lines().map(line).collect();
+    fs::write(file, policy).unwrap();
+    cluster.owner("policy upload").ok();
+}
+
+#[test]
+fn a_restore_that_would_lock_out_a_working_key_names_the_secret_to_put_back() {
+    let cluster = Cluster::start(standby(), &[&[STORE]]);
+    cluster.add_users(&["bob"]);
+    let file = cluster.standby.path("keys/policy.toml");
+    let policy = fs::read_to_string(&file).unwrap();
+    let first = &policy.split_once("vault_secrets = { 1 = \"").unwrap().1[..64];
+    let bob = || Visitor::new(cluster.profile("bob", "customer"));
+    let back_up = |to| cluster.owner(&format!("store backup {to} {STORE}")).ok();
+    let restore = |from| cluster.owner(&format!("store restore {from} --yes {STORE}"));
+
+    bob().write(0..1, 1.0);
+    back_up("only-first");
+    keep_secrets(&cluster, first, &[1, 2]);
+    back_up("unmoved");
+    bob().write(1..2, 1.0);
+    back_up("moved");
+    bob().write(2..3, 1.0);
+    keep_secrets(&cluster, first, &[2]);
+    for backup in ["unmoved", "only-first"] {
+        restore(backup).fails_with("version 1 of `apps.meter.vault_secrets`");
+    }
+    let away = cluster.standby.path("away.toml");
+    fs::rename(&file, &away).unwrap();
+    restore("unmoved").fails_with("policy.toml");
+    assert_eq!(bob().average().0, 3);
+    restore("moved").ok();
+    fs::rename(&away, &file).unwrap();
+
+    // The meter's key was never used, and so is locked out with or without this.
+    restore("moved").ok();
+    assert_eq!(bob().average().0, 2);
+
+    keep_secrets(&cluster, first, &[1, 2]);
+    restore("unmoved").ok();
+    assert_eq!(bob().average().0, 1);
+}
