@@ -15,7 +15,7 @@ use crate::{
     manifest::{Entry, Manifest, secret_ids},
     pause::Pause,
     roots,
-    store::{Sizes, home, in_parallel},
+    store::{Sizes, home, in_parallel, path},
 };
 
 /// Written first. Blobs are pruned only where this is, and so never from a live store.
@@ -28,6 +28,8 @@ pub struct BackedUp {
     pub blobs: usize,
     /// Those that the backup did not hold already.
     pub copied: usize,
+    /// Those of them that it should have held, but had lost or altered.
+    pub mended: usize,
     /// Applications of which the backup holds no data, as is so for every unmodified program.
     pub absent: Vec<AppName>,
 }
@@ -54,21 +56,12 @@ pub fn back_up(
     let (taken, epoch) = (now().as_secs(), pause.remote.summary()?.epoch);
     let heads = pause.remote.heads()?;
     let copies = pause.during(|| {
-        let stored = store.list()?;
         in_parallel(&heads, |(account, head)| {
-            let size = |listing: &BTreeMap<Account, Sizes>, blob| {
-                listing.get(account)?.get(&blob).copied()
-            };
-            copy((store, backup), (account, *head), |blob| {
-                let Some(&digest) = previous.get(account).and_then(|blobs| blobs.get(&blob)) else {
-                    return Ok(None);
-                };
-                // Where the two differ, it may well be the store's that is damaged.
-                let intact = size(&held, blob)
-                    .is_some_and(|held| size(&stored, blob) == Some(held))
-                    || backup.get(account, blob)?.is_some_and(|bytes| Digest::of(&bytes) == digest);
-                Ok(intact.then_some(digest))
-            })
+            copy(
+                (store, backup),
+                (account, *head),
+                previous.get(account).unwrap_or(&BTreeMap::new()),
+            )
         })
     })?;
     if pause.remote.summary()?.epoch != epoch {
@@ -76,6 +69,11 @@ pub fn back_up(
     }
     drop(pause);
 
+    let mended = copies.iter().filter_map(|(entry, copied)| {
+        let before = previous.get(&entry.account)?;
+        Some(copied.iter().filter(|blob| before.contains_key(blob)).count())
+    });
+    let mended = mended.sum();
     let (entries, copied): (Vec<_>, Vec<_>) = copies.into_iter().unzip();
     let manifest = Manifest::new(taken, secrets, entries);
     let absent = manifest.absent(remote)?;
@@ -84,7 +82,8 @@ pub fn back_up(
     Ok(BackedUp {
         accounts: manifest.accounts.len(),
         blobs: manifest.accounts.iter().map(|entry| entry.blobs.len()).sum(),
-        copied: copied.into_iter().sum(),
+        copied: copied.iter().map(Vec::len).sum(),
+        mended,
         absent,
     })
 }
@@ -108,34 +107,50 @@ fn claim(store: &Store, backup: &Store) -> Result<(), Error> {
     Ok(())
 }
 
-/// Copies every blob that `head` needs, and counts those that had to be transferred. `saved` gives
-/// the digest of one that the backup holds already.
+/// Copies every blob that `head` needs, but for those of the `previous` backup that are still whole.
+/// Returns those that had to be transferred too.
 fn copy(
     (store, backup): (&Store, &Store),
     (account, head): (&Account, Head),
-    saved: impl Fn(BlobId) -> Result<Option<Digest>, Error>,
-) -> Result<(Entry, usize), Error> {
+    previous: &BTreeMap<BlobId, Digest>,
+) -> Result<(Entry, Vec<BlobId>), Error> {
     let mut entry = Entry { account: account.clone(), head, blobs: BTreeMap::new() };
-    let Contents::Database(root) = head.contents else { return Ok((entry, 0)) };
+    let Contents::Database(root) = head.contents else { return Ok((entry, Vec::new())) };
     let lacks = |blob| {
-        Error::Refused(format!(
-            "{store} lacks the latest commit of {}: blob {blob} is missing or altered. Check that \
-             this is the right store, and put the blob back or erase the user",
-            home(account)
-        ))
+        Error::Refused(if previous.contains_key(&blob) {
+            format!(
+                "the backup is damaged: {backup}/{} is missing or altered, and {store} has no true \
+                 copy. Check --store, or put the blob back from another backup",
+                path(account, blob)
+            )
+        } else {
+            format!(
+                "{store} lacks the latest commit of {}: blob {blob} is missing or altered. Check \
+                 that this is the wrappers' store, and that its volume is mounted. If so, see \
+                 \"Backup\" in docs/storage.md",
+                home(account)
+            )
+        })
+    };
+    let saved = |blob| match previous.get(&blob) {
+        Some(digest) => Ok(backup.get_exactly(account, blob, digest)?.map(|_| *digest)),
+        None => Ok::<_, Error>(None),
     };
     let source = if saved(root.blob)?.is_some() { backup } else { store };
     let needed =
         roots::fetch(source, account, root.blob)?.and_then(|bytes| blobs_needed(root, &bytes));
-    let mut copied = 0;
+    let mut copied = Vec::new();
     for blob in needed.ok_or_else(|| lacks(root.blob))? {
         let digest = match saved(blob)? {
             Some(digest) => digest,
             None => {
                 let bytes = store.get(account, blob)?.ok_or_else(|| lacks(blob))?;
                 let digest = Digest::of(&bytes);
+                if previous.get(&blob).is_some_and(|known| *known != digest) {
+                    return Err(lacks(blob));
+                }
                 backup.put(account, blob, bytes)?;
-                copied += 1;
+                copied.push(blob);
                 digest
             }
         };

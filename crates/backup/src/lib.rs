@@ -18,6 +18,7 @@ mod restore;
 mod roots;
 mod secrets;
 mod store;
+mod verify;
 
 pub use backup::{BackedUp, back_up};
 pub use erase::{Erased, erase};
@@ -27,3 +28,4 @@ pub use recover::{Recovered, recover};
 pub use restore::{Restored, restore};
 pub use roots::Doubt;
 pub use store::Store;
+pub use verify::verify;

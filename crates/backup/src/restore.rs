@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use standby_authority::Remote;
 use standby_proto::{
-    AppName, Digest,
+    AppName,
     operator::Account,
     storage::{Contents, Head, RootRef},
 };
@@ -144,8 +144,7 @@ fn put_back(
     present: &Sizes,
 ) -> Result<(), Error> {
     for (&blob, digest) in entry.blobs.iter().filter(|(blob, _)| !present.contains_key(blob)) {
-        let bytes = backup.get(&entry.account, blob)?.filter(|bytes| Digest::of(bytes) == *digest);
-        let bytes = bytes.ok_or_else(|| {
+        let bytes = backup.get_exactly(&entry.account, blob, digest)?.ok_or_else(|| {
             let name = path(&entry.account, blob);
             Error::Refused(format!("the backup is damaged: {backup}/{name} is missing or altered"))
         })?;

@@ -11,7 +11,7 @@ use std::{
 use futures_util::{StreamExt, TryStreamExt, stream};
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, path::Path};
 use standby_proto::{
-    layout,
+    Digest, layout,
     operator::Account,
     storage::{BlobId, MAX_BLOB_BYTES},
 };
@@ -63,6 +63,16 @@ impl Store {
     /// `None` if it is missing, or too large to be a blob.
     pub(crate) fn get(&self, account: &Account, blob: BlobId) -> Result<Option<Vec<u8>>, Error> {
         self.read(&path(account, blob), MAX_BLOB_BYTES as u64)
+    }
+
+    /// `None` unless it has this digest.
+    pub(crate) fn get_exactly(
+        &self,
+        account: &Account,
+        blob: BlobId,
+        digest: &Digest,
+    ) -> Result<Option<Vec<u8>>, Error> {
+        Ok(self.get(account, blob)?.filter(|bytes| Digest::of(bytes) == *digest))
     }
 
     pub(crate) fn put(&self, account: &Account, blob: BlobId, bytes: Vec<u8>) -> Result<(), Error> {

@@ -58,7 +58,7 @@ struct RestoreArgs {
     /// The store has lost data: make it if need be, and empty the accounts that neither it nor the backup has
     #[arg(long)]
     store_lost: bool,
-    /// Do it. Without this, it only says what it would do
+    /// Do it. Without this, it only checks the backup's blobs and says what it would do
     #[arg(long)]
     yes: bool,
 }
@@ -102,8 +102,13 @@ fn pause(text: &str) -> Result<Duration> {
 fn back_up(access: &Access, store: &Location, to: &Location, pause: Duration) -> Result<()> {
     ensure!(!store.holds(to), "a store cannot be its own backup, or hold it");
     let mut remote = access.as_operator()?;
-    let BackedUp { accounts, blobs, copied, absent, .. } =
+    let BackedUp { accounts, blobs, copied, mended, absent, .. } =
         standby_backup::back_up(&mut remote, &open(store)?, &create(to)?, pause)?;
+    if mended > 0 {
+        note!(
+            "warning: the backup in {to} was damaged: check its disk. Blobs copied again: {mended}."
+        );
+    }
     let state = if absent.is_empty() { "complete" } else { "written" };
     say!("The backup in {to} is {state}. Accounts: {accounts}. Blobs: {blobs}, {copied} new.");
     report_absent(&absent);
@@ -114,6 +119,10 @@ fn restore(access: &Access, store: &Location, args: &RestoreArgs) -> Result<()> 
     let &RestoreArgs { ref from, store_lost, yes } = args;
     ensure!(store != from, "a store cannot be its own backup");
     let backup = open(from)?;
+    // A real restore checks each blob as it copies it.
+    if !yes {
+        say!("The backup in {from} is whole. Blobs checked: {}.", standby_backup::verify(&backup)?);
+    }
     ensure!(
         store_lost || !store.is_unmarked(),
         "{store} is missing, or lacks the file .standby-volume that a wrapper leaves in its store. \

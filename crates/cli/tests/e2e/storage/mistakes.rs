@@ -2,7 +2,7 @@
 
 use std::{fs, path::Path};
 
-use standby_testkit::Dev;
+use standby_testkit::{Dev, files_under};
 
 use super::{
     rig::{Rig, STORE},
@@ -62,4 +62,49 @@ fn a_restore_into_a_bucket_that_lacks_live_commits_is_refused_and_writes_nothing
     new.write(0..7, 1.0);
     refused("stale", "meter/new");
     assert_eq!(new.average().0, 7);
+}
+
+fn rot(blob: &Path) {
+    let mut bytes = fs::read(blob).unwrap();
+    let in_the_root = bytes.len() - 20;
+    bytes[in_the_root] ^= 1;
+    fs::write(blob, bytes).unwrap();
+}
+
+#[test]
+fn a_rotted_blob_fails_a_trial_restore_and_an_update_copies_it_again_or_names_it() {
+    let dev = dev(&SMALL);
+    let mut bob = customer(&dev, "bob");
+    bob.write(0..5000, 1.0);
+    bob.write(5000..5001, 1.0);
+    dev.standby.line("store backup saved").ok();
+    let mut blobs = files_under(&dev.standby.path("saved/meter/bob"));
+    blobs.sort();
+    assert!(blobs.len() > 1);
+    let name = |blob: &Path| blob.file_name().unwrap().to_str().unwrap().to_owned();
+    for blob in [blobs.last().unwrap(), &blobs[0]] {
+        let whole = fs::read(blob).unwrap();
+        rot(blob);
+        dev.standby.line("store restore saved").fails_with(&name(blob));
+        let update = dev.standby.line("store backup saved");
+        assert!(update.stderr.contains("was damaged"), "{update:?}");
+        update.ok();
+        assert!(fs::read(blob).unwrap() == whole);
+        dev.standby.line("store restore saved").fails_with("add --yes");
+    }
+
+    rot(&blobs[0]);
+    rot(&dev.path("store/meter/bob").join(name(&blobs[0])));
+    let damaged = format!("saved/meter/bob/{}", name(&blobs[0]));
+    dev.standby.line("store backup saved").fails_with(&damaged);
+}
+
+#[test]
+fn a_backup_of_an_empty_mount_point_advises_no_erasure() {
+    let dev = dev(&SMALL);
+    customer(&dev, "bob").write(0..3, 1.0);
+    fs::create_dir(dev.standby.path("mount")).unwrap();
+    let refusal = dev.standby.line("store backup saved --store=mount");
+    assert!(!refusal.stderr.contains("erase"), "{refusal:?}");
+    refusal.fails_with("mounted");
 }
