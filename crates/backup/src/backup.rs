@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// Written first. Blobs are pruned only where this is, and so never from a live store.
-const MARKER: &str = "standby-backup";
+pub const MARKER: &str = "standby-backup";
 
 #[derive(Debug, Default)]
 #[non_exhaustive]
@@ -86,6 +86,11 @@ pub fn back_up(
         mended,
         absent,
     })
+}
+
+/// Whether a backup has been begun there.
+pub fn is_backup(place: &Store) -> Result<bool, Error> {
+    Ok(place.get_file(MARKER)?.is_some())
 }
 
 fn claim(store: &Store, backup: &Store) -> Result<(), Error> {

@@ -6,8 +6,9 @@ mod volume;
 
 use std::{fmt, path::PathBuf, str::FromStr, sync::Arc};
 
-use anyhow::{Context, Error, Result, bail, ensure};
+use anyhow::{Context, Error, Result, anyhow, bail, ensure};
 use object_store::{ObjectStore, path::Path};
+use standby_backup::MARKER;
 
 use self::volume::Volume;
 
@@ -24,6 +25,21 @@ impl Location {
             Volume::mark(dir).with_context(|| format!("cannot write to the store {self}"))?;
         }
         self.open()
+    }
+
+    /// Refuses a directory that is a backup. It asks no server, which may be away when a wrapper starts.
+    pub(crate) fn refuse_backup(&self) -> Result<()> {
+        match self {
+            Self::Directory(dir) if dir.join(MARKER).exists() => Err(self.is_no_store()),
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn is_no_store(&self) -> Error {
+        anyhow!(
+            "{self} is marked as a backup, and so cannot be the store: check --store. If it really \
+             is the wrappers' store, delete its file {MARKER}"
+        )
     }
 
     /// Whether it is a directory that is not there.

@@ -45,7 +45,7 @@ pub(super) struct EraseArgs {
 pub(super) fn erase(access: &Access, args: &EraseArgs) -> Result<()> {
     let account = args.account.account(access)?;
     let Account { user, app } = &account;
-    let (store, data) = (args.store.if_known(access), args.program_data(access, app)?);
+    let (store, data) = (args.store.if_known(access)?, args.program_data(access, app)?);
     let place = data.as_ref().map(|dir| format!("its files from {}", dir.display()));
     let place = place.or(store.as_ref().map(|store| format!("its blobs from {store}"))).context(
         "name the store with --store LOCATION, or an unmodified program's data with --data DIR",

@@ -65,7 +65,7 @@ struct RestoreArgs {
 
 pub(super) fn run(Args { action, store, access }: &Args) -> Result<()> {
     match action {
-        Action::Start => start(access, store.if_known(access)),
+        Action::Start => start(access, store.if_known(access)?),
         Action::Backup { to, pause } => back_up(access, &store.location(access)?, to, *pause),
         Action::Restore(args) => restore(access, &store.location(access)?, args),
         Action::Recover { choose, yes } => recover(access, &store.location(access)?, choose, *yes),

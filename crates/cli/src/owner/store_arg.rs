@@ -14,13 +14,20 @@ pub(super) struct StoreArg {
 }
 
 impl StoreArg {
-    pub(super) fn if_known(&self, access: &Access) -> Option<Location> {
+    /// It is never a backup.
+    pub(super) fn if_known(&self, access: &Access) -> Result<Option<Location>> {
         let dev = Some(Directory::at(&access.dir).store()).filter(|dir| dir.is_dir());
-        self.store.clone().or(dev.map(Location::Directory))
+        let Some(location) = self.store.clone().or(dev.map(Location::Directory)) else {
+            return Ok(None);
+        };
+        match open_if_there(&location)? {
+            Some(store) if standby_backup::is_backup(&store)? => Err(location.is_no_store()),
+            _ => Ok(Some(location)),
+        }
     }
 
     pub(super) fn location(&self, access: &Access) -> Result<Location> {
-        self.if_known(access).context("name the store with --store LOCATION")
+        self.if_known(access)?.context("name the store with --store LOCATION")
     }
 }
 

@@ -52,6 +52,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
     let listener = listen::bind_async(args.listen, "--listen")?;
     let address = listener.local_addr()?;
     // A program has its data in --data, and asks for no blob.
+    args.store.iter().try_for_each(store::Location::refuse_backup)?;
     let store = args.store.map(|store| store.create()).transpose()?;
     let store = store.unwrap_or_else(|| Arc::new(InMemory::new()));
     let factory = WrapperFactory::new(

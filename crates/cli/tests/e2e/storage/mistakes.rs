@@ -108,3 +108,31 @@ fn a_backup_of_an_empty_mount_point_advises_no_erasure() {
     assert!(!refusal.stderr.contains("erase"), "{refusal:?}");
     refusal.fails_with("mounted");
 }
+
+#[test]
+fn no_command_takes_a_backup_for_the_store() {
+    let rig = Rig::start();
+    let cluster = &rig.cluster;
+    rig.bob().write(0..3, 1.0);
+    for backup in ["saved", "s3://bucket/saved", "other"] {
+        cluster.owner(&format!("store backup {backup} {STORE}")).ok();
+    }
+    let before = files_under(&cluster.standby.path("saved"));
+    for command in [
+        "user erase bob --yes",
+        "store recover --yes",
+        "store restore other --yes --store-lost",
+        "store backup other",
+        "store start",
+    ] {
+        for backup in ["saved", "s3://bucket/saved"] {
+            cluster.owner(&format!("{command} --store={backup}")).fails_with("marked as a backup");
+        }
+    }
+    let mut wrapper = cluster.wrappers[0].arguments.clone();
+    wrapper.retain(|argument| argument != STORE);
+    wrapper.push("--store=saved".into());
+    let wrapper = Vec::from_iter(wrapper.iter().map(String::as_str));
+    cluster.standby.run(&wrapper).fails_with("marked as a backup");
+    assert_eq!((files_under(&cluster.standby.path("saved")), rig.bob().average().0), (before, 3));
+}
