@@ -12,7 +12,7 @@ use standby_vault::blobs_needed;
 
 use crate::{
     Error, Store,
-    manifest::{Entry, Manifest, secret_ids},
+    manifest::{self, Entry, Manifest, secret_ids},
     pause::Pause,
     roots,
     store::{Sizes, home, in_parallel, path},
@@ -34,6 +34,31 @@ pub struct BackedUp {
     pub absent: Vec<AppName>,
 }
 
+/// What was found in a place that may take a backup.
+pub struct Destination {
+    secrets: Vec<Digest>,
+    previous: Option<Manifest>,
+}
+
+/// Refuses, with nothing written, a place that holds a store, or a manifest that is not this
+/// deployment's. `place` is `None` if it is yet to be made.
+pub fn check_destination(remote: &mut Remote, place: Option<&Store>) -> Result<Destination, Error> {
+    let secrets = secret_ids(remote)?;
+    let Some(place) = place else { return Ok(Destination { secrets, previous: None }) };
+    let refuse = |what| Err(Error::Refused(format!("{place} {what}: name another place")));
+    if !is_backup(place)? {
+        if place.has_blobs()? {
+            return refuse("is a store, not a backup");
+        }
+        if place.get_file(manifest::FILE)?.is_some() {
+            return refuse("is no backup, and has a manifest.json that one would replace");
+        }
+    }
+    let previous = Manifest::read(place)?;
+    previous.iter().try_for_each(|manifest| manifest.check_deployment(place, &secrets))?;
+    Ok(Destination { secrets, previous })
+}
+
 /// Makes `backup` a copy of every account as it was at some moment of this call.
 ///
 /// A backup that is there already stays whole until the new one is, and lends it the blobs that
@@ -41,14 +66,12 @@ pub struct BackedUp {
 pub fn back_up(
     remote: &mut Remote,
     store: &Store,
-    backup: &Store,
+    (backup, destination): (&Store, Destination),
     term: Duration,
 ) -> Result<BackedUp, Error> {
+    let Destination { secrets, previous } = destination;
     claim(store, backup)?;
-    let secrets = secret_ids(remote)?;
     let held = backup.list()?;
-    let previous = Manifest::read(backup)?;
-    previous.iter().try_for_each(|manifest| manifest.check_deployment(backup, &secrets))?;
     let previous = previous.into_iter().flat_map(|manifest| manifest.accounts);
     let previous: BTreeMap<_, _> = previous.map(|entry| (entry.account, entry.blobs)).collect();
 
@@ -94,20 +117,17 @@ pub fn is_backup(place: &Store) -> Result<bool, Error> {
 }
 
 fn claim(store: &Store, backup: &Store) -> Result<(), Error> {
-    let refuse = |reason| Err(Error::Refused(reason));
-    if backup.get_file(MARKER)?.is_none() {
-        if backup.has_blobs()? {
-            return refuse(format!("{backup} is a store, not a backup: name another place"));
-        }
-        let note = "A backup of Standby. It is complete if manifest.json is here.\n";
-        backup.put_file(MARKER, note.into())?;
+    if is_backup(backup)? {
+        return Ok(());
     }
-    // Asked last, so that it also catches one place under two names.
-    if store.get_file(MARKER)?.is_some() {
-        return refuse(format!(
-            "{store} is marked as a backup: if it is the wrappers' store, delete its file {MARKER} \
-             and back it up to another place"
-        ));
+    let note = "A backup of Standby. It is complete if manifest.json is here.\n";
+    backup.put_file(MARKER, note.into())?;
+    // Only this shows that an empty store and the backup are one place under two names.
+    if is_backup(store)? {
+        backup.delete_file(MARKER)?;
+        return Err(Error::Refused(format!(
+            "{backup} is {store}: a store cannot be its own backup"
+        )));
     }
     Ok(())
 }

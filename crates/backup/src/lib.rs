@@ -20,7 +20,7 @@ mod secrets;
 mod store;
 mod verify;
 
-pub use backup::{BackedUp, MARKER, back_up, is_backup};
+pub use backup::{BackedUp, Destination, MARKER, back_up, check_destination, is_backup};
 pub use erase::{Erased, erase};
 pub use error::Error;
 pub use plan::{Plan, plan_restore};

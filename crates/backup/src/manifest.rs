@@ -12,7 +12,7 @@ use standby_proto::{
 
 use crate::{Error, Store};
 
-const FILE: &str = "manifest.json";
+pub(crate) const FILE: &str = "manifest.json";
 const FORMAT: u32 = 1;
 
 #[derive(Serialize, Deserialize)]

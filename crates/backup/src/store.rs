@@ -96,6 +96,10 @@ impl Store {
         self.run(self.objects.put(&name.into(), bytes.into())).map(drop)
     }
 
+    pub(crate) fn delete_file(&self, name: &str) -> Result<(), Error> {
+        self.run(self.objects.delete(&name.into()))
+    }
+
     fn read(&self, path: &Path, limit: u64) -> Result<Option<Vec<u8>>, Error> {
         self.run(async {
             match unless_missing(self.objects.get(path).await)? {

@@ -102,8 +102,10 @@ fn pause(text: &str) -> Result<Duration> {
 fn back_up(access: &Access, store: &Location, to: &Location, pause: Duration) -> Result<()> {
     ensure!(!store.holds(to), "a store cannot be its own backup, or hold it");
     let mut remote = access.as_operator()?;
+    let source = open(store)?;
+    let destination = standby_backup::check_destination(&mut remote, open_if_there(to)?.as_ref())?;
     let BackedUp { accounts, blobs, copied, mended, absent, .. } =
-        standby_backup::back_up(&mut remote, &open(store)?, &create(to)?, pause)?;
+        standby_backup::back_up(&mut remote, &source, (&create(to)?, destination), pause)?;
     if mended > 0 {
         note!(
             "warning: the backup in {to} was damaged: check its disk. Blobs copied again: {mended}."

@@ -136,3 +136,19 @@ fn no_command_takes_a_backup_for_the_store() {
     cluster.standby.run(&wrapper).fails_with("marked as a backup");
     assert_eq!((files_under(&cluster.standby.path("saved")), rig.bob().average().0), (before, 3));
 }
+
+#[test]
+fn a_refused_backup_leaves_nothing_behind() {
+    let dev = dev(&SMALL);
+    let home = dev.standby.path("home");
+    fs::create_dir(&home).unwrap();
+    fs::write(home.join("manifest.json"), r#"{"name":"a web page"}"#).unwrap();
+    let refusal = dev.standby.line("store backup home");
+    assert_eq!(fs::read_dir(&home).unwrap().count(), 1);
+    refusal.fails_with("name another place");
+
+    // With no blob yet, only the marker shows that the two names are one place.
+    std::os::unix::fs::symlink(dev.path("store"), dev.standby.path("alias")).unwrap();
+    dev.standby.line("store backup alias").fails_with("its own backup");
+    assert!(!dev.path("store/standby-backup").exists());
+}
