@@ -131,7 +131,10 @@ impl Store {
     fn run<T>(&self, work: impl Future<Output = object_store::Result<T>>) -> Result<T, Error> {
         let failed = |cause: object_store::Error| Error::Store {
             location: self.location.clone(),
-            cause: cause.to_string(),
+            cause: match cause {
+                object_store::Error::Generic { source, .. } => source.to_string(),
+                other => other.to_string(),
+            },
         };
         self.runtime.block_on(work).map_err(failed)
     }

@@ -119,7 +119,10 @@ impl Blobs {
         &self,
         call: impl Future<Output = Result<BlobReply, Error>> + Send + 'static,
     ) -> Result<BlobReply, String> {
-        self.calls.make(STORE_DEADLINE, call).await?.map_err(|error| error.to_string())
+        self.calls.make(STORE_DEADLINE, call).await?.map_err(|error| match error {
+            Error::Generic { source, .. } => source.to_string(),
+            other => other.to_string(),
+        })
     }
 
     async fn start_deleting(

@@ -94,6 +94,10 @@ fn erase_files(data: &Path, Account { user, app }: &Account) -> Result<()> {
 pub(super) fn reopen(access: &Access, args: &AccountArgs) -> Result<()> {
     access.as_owner()?.own(OwnerCommand::Reopen(args.account(access)?))?;
     say!("{} can log in. If the account was erased, it starts empty, with any key.", args.user);
+    say!(
+        "The first login sets the key of every role. So if a meter's push locks out a customer who \
+         had rotated their key, they must copy the meter's data.key, and rotate again."
+    );
     Ok(())
 }
 

@@ -11,6 +11,10 @@ use crate::output;
 const SHARED: &str = "Enrolment gave every role the same key, so if the old one may have leaked, \
                       rotate or revoke the others too: see `standby key list`.";
 
+const BACKUPS: &str = "The old key is not kept, but an older backup needs it if it is restored. \
+                       Keep any copy of the old data.key, or a recovery key as old, while such \
+                       backups exist.";
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(subcommand)]
@@ -21,7 +25,7 @@ pub(crate) struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Replace this profile's key. Other roles and devices keep theirs
+    /// Replace this profile's key. Other roles and devices keep theirs. Copy data.key first: older backups need it
     Rotate,
     /// List the keys that open your data
     List,
@@ -53,6 +57,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
         Action::Rotate => {
             in_session(&client, async |session| Ok(session.rotate_key().await?)).await?;
             say!("The key in {} is new. {SHARED}", client.profile().dir().display());
+            say!("{BACKUPS}");
         }
         Action::List => {
             let keys = in_session(&client, async |session| Ok(session.keys().await?)).await?;

@@ -54,7 +54,9 @@ fn a_vanished_volume_takes_no_write_and_is_not_called_corrupt() {
     let mut session = bob(&dev, "customer");
     session.post(METRICS, &readings(0..3, 1.0)).ok();
     fs::rename(&store, &away).unwrap();
-    session.post(METRICS, &readings(3..6, 1.0)).expect_error(503, "unavailable");
+    let refusal = session.post(METRICS, &readings(3..6, 1.0));
+    let message = refusal.expect_error(503, "unavailable");
+    assert!(message.contains("volume has gone") && !message.contains("Generic"), "{message}");
     // As the mount point that an unmounted volume leaves.
     fs::create_dir(&store).unwrap();
     session.post(METRICS, &readings(3..6, 1.0)).expect_error(503, "unavailable");
