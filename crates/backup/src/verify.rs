@@ -7,7 +7,7 @@ use crate::{
 };
 
 /// How many damaged blobs an error names.
-const NAMED: usize = 20;
+const NAMED: usize = 10;
 
 /// Reads every blob of `backup`, and counts them if all are whole.
 pub fn verify(backup: &Store) -> Result<usize, Error> {
@@ -17,16 +17,16 @@ pub fn verify(backup: &Store) -> Result<usize, Error> {
         Vec::from_iter(entries.flat_map(|it| it.blobs.iter().map(|blob| (&it.account, blob))));
     let damaged = in_parallel(&blobs, |&(account, (&blob, digest))| {
         let is_whole = backup.get_exactly(account, blob, digest)?.is_some();
-        Ok((!is_whole).then(|| format!("\n  {backup}/{}", path(account, blob))))
+        Ok((!is_whole).then(|| format!("{backup}/{}", path(account, blob))))
     })?;
     let damaged = Vec::from_iter(damaged.into_iter().flatten());
     if damaged.is_empty() {
         return Ok(blobs.len());
     }
     Err(Error::Refused(format!(
-        "the backup is damaged. Blobs that are missing or altered: {} of {}, including:{}",
+        "the backup is damaged. Blobs that are missing or altered: {} of {}, including {}",
         damaged.len(),
         blobs.len(),
-        damaged[..damaged.len().min(NAMED)].concat()
+        damaged[..damaged.len().min(NAMED)].join(", ")
     )))
 }

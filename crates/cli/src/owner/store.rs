@@ -2,7 +2,7 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use standby_authority::Policy;
 use standby_backup::{BackedUp, Doubt, Recovered, Restored};
 use standby_pki::files;
@@ -122,9 +122,7 @@ fn restore(access: &Access, store: &Location, args: &RestoreArgs) -> Result<()> 
     ensure!(store != from, "a store cannot be its own backup");
     let backup = open(from)?;
     // A real restore checks each blob as it copies it.
-    if !yes {
-        say!("The backup in {from} is whole. Blobs checked: {}.", standby_backup::verify(&backup)?);
-    }
+    let checked = (!yes).then(|| standby_backup::verify(&backup)).transpose()?;
     ensure!(
         store_lost || !store.is_unmarked(),
         "{store} is missing, or lacks the file .standby-volume that a wrapper leaves in its store. \
@@ -141,11 +139,13 @@ fn restore(access: &Access, store: &Location, args: &RestoreArgs) -> Result<()> 
         policy.as_ref(),
     )?;
     report(&plan.doubts);
-    ensure!(
-        yes,
-        "this would put every database in {from} back into {store}, and delete for good what their \
-         users have written since, changes of keys included: add --yes to do it"
-    );
+    if let Some(blobs) = checked {
+        bail!(
+            "the backup is whole (blobs checked: {blobs}), and this would put every database in \
+             {from} back into {store}, and delete for good what their users have written since, \
+             changes of keys included: add --yes to do it"
+        );
+    }
     let Restored { epoch, taken, restored, kept, erased, empty, doubts, absent, .. } =
         standby_backup::restore(&mut remote, &create(store)?, &backup, plan)?;
     report(&doubts);

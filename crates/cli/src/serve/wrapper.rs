@@ -46,13 +46,13 @@ pub(crate) struct Args {
 pub(super) async fn run(args: Args) -> Result<()> {
     args.pool.launch.check(args.simulate.is_some())?;
     let app = args.pool.launch.application()?;
+    args.store.iter().try_for_each(store::Location::refuse_backup)?;
     let mut shutdown = Shutdown::listen()?;
     let token = read_token(args.token_file.as_deref())?;
     let admin = AdminPort::bind(args.admin, token.clone())?;
     let listener = listen::bind_async(args.listen, "--listen")?;
     let address = listener.local_addr()?;
     // A program has its data in --data, and asks for no blob.
-    args.store.iter().try_for_each(store::Location::refuse_backup)?;
     let store = args.store.map(|store| store.create()).transpose()?;
     let store = store.unwrap_or_else(|| Arc::new(InMemory::new()));
     let factory = WrapperFactory::new(
