@@ -82,12 +82,9 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
 
 impl<'a> Crowd<'a> {
     fn gather(bench: &'a Bench, size: usize) -> Self {
-        let site = Site::start(
-            bench,
-            Start::Native,
-            PROBES + size,
-            &format!("--max={}", size * 2 + PROBES),
-        );
+        // Requests go to members at random, so in a long run some get none for minutes.
+        let options = format!("--max={} --idle-timeout=30m", size * 2 + PROBES);
+        let site = Site::start(bench, Start::Native, PROBES + size, &options);
         site.prepare(PROBES);
         let join = async |index| {
             let client = site.dev.client(&Site::user(PROBES + index), "customer");
