@@ -10,6 +10,7 @@ mod firmware;
 mod first_steps;
 mod gramine;
 mod launchers;
+mod libraries;
 mod load;
 mod main_job;
 mod meter_alarms;
