@@ -6,7 +6,7 @@ use crate::monitor::Kind;
 
 /// Enough to keep every core and the disk busy, and few enough that a burst makes no more threads.
 const MAX_REQUESTS: usize = 32;
-/// Of those, how many may need collateral. A slow source then stops no login and no commit.
+/// Of those, how many may need collateral. A slow source then stops nothing else.
 const MAX_ATTESTING: usize = 16;
 
 pub(crate) struct Turns {

@@ -53,17 +53,22 @@ impl Client {
         &self.shared.profile
     }
 
+    /// Nothing secret may go on it before [`check_pins`](Self::check_pins).
     pub(crate) async fn connect(&self) -> Result<Connection, Error> {
-        let Shared { profile, tls, pins, has_connected } = &*self.shared;
+        let Shared { profile, tls, has_connected, .. } = &*self.shared;
         let tls = tls.read().unwrap_or_else(|poisoned| poisoned.into_inner()).clone();
         let connection = Connection::open(profile, tls).await;
         has_connected
             .fetch_or(!matches!(connection, Err(Error::Unreachable { .. })), Ordering::Relaxed);
-        let mut connection = connection?;
-        if let Some(pins) = pins {
-            pins.check(&mut connection).await?;
+        connection
+    }
+
+    pub(crate) async fn check_pins(&self, connection: &mut Connection) -> Result<(), Error> {
+        if let Some(pins) = self.shared.pins.as_ref().filter(|_| !connection.is_pinned) {
+            pins.check(connection).await?;
+            connection.is_pinned = true;
         }
-        Ok(connection)
+        Ok(())
     }
 
     pub(crate) fn patience(&self) -> Duration {

@@ -29,6 +29,8 @@ pub(crate) static NO_BODY: Bytes = Bytes::new();
 
 pub(crate) struct Connection {
     pub(crate) certificate: CertificateDer<'static>,
+    /// It has passed the check of the profile's pins.
+    pub(crate) is_pinned: bool,
     /// From the header of the last reply.
     pub(crate) receipt: Option<Receipt>,
     host: String,
@@ -69,7 +71,8 @@ impl Connection {
             certificates.and_then(<[_]>::first).expect("a server has a certificate").clone();
         let (sender, driver) =
             within(HANDSHAKE_TIMEOUT, http1::handshake(TokioIo::new(stream))).await?;
-        Ok(Self { certificate, receipt: None, host, sender, driver: tokio::spawn(driver) })
+        let driver = tokio::spawn(driver);
+        Ok(Self { certificate, is_pinned: false, receipt: None, host, sender, driver })
     }
 
     pub(crate) fn is_closed(&self) -> bool {

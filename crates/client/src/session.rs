@@ -139,7 +139,9 @@ impl Session {
     /// anything. A simulation's profile accepts its simulated manufacturer.
     pub async fn attestation(&mut self) -> Result<Genuine, Error> {
         let manufacturer = pinning::manufacturer(self.client.profile())?;
-        pinning::verify(&manufacturer, &mut self.client.connect().await?).await
+        let mut connection = self.client.connect().await?;
+        self.client.check_pins(&mut connection).await?;
+        pinning::verify(&manufacturer, &mut connection).await
     }
 
     /// Ends the session. One that has ended already is no error.
@@ -193,7 +195,10 @@ impl Session {
             Some(connection) => connection,
             None => self.client.connect().await?,
         };
-        let reply = connection.send(call, self.token.as_ref()).await;
+        let reply = match self.client.check_pins(&mut connection).await {
+            Ok(()) => connection.send(call, self.token.as_ref()).await,
+            Err(error) => Err(error),
+        };
         if let Some(receipt) = connection.receipt.take() {
             self.client.receipts.keep(receipt);
         }

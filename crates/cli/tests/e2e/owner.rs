@@ -246,6 +246,27 @@ async fn a_client_that_pins_other_code_sends_no_key_and_one_that_pins_this_code_
 }
 
 #[test]
+fn a_client_that_cannot_check_its_pin_yet_keeps_to_one_spare_and_still_sends_no_key() {
+    let cluster = cluster();
+    let lease = wait_for("a spare", || {
+        Some(cluster.owner("lease list --json").json()[0]["lease"].as_str()?.to_owned())
+    });
+    cluster.owner(&format!("lease suspend {lease}")).ok();
+    let mut profile = cluster.profile("bob", "customer");
+    profile.settings_mut().measurements = Some(vec![Digest([1; 32])]);
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let login = runtime.spawn(async { Client::new(profile).unwrap().login().await.err() });
+
+    // Only that spare is refused, so it must have been asked each time.
+    let refused = r#"standby_authority_requests_total{request="collateral",outcome="not_now"}"#;
+    wait_until("three attempts", || cluster.authority.metric(refused) >= 3.0);
+    cluster.owner(&format!("lease resume {lease}")).ok();
+    let refusal = runtime.block_on(login).unwrap().unwrap();
+    assert!(matches!(refusal, Error::Attestation(_)), "{refusal}");
+    assert!(!cluster.standby.path("store/meter/bob").exists());
+}
+
+#[test]
 fn a_misspelt_pin_is_refused_and_not_ignored() {
     let dev = dev(&[]);
     let path = dev.path("users/bob/customer/profile.toml");
