@@ -38,6 +38,9 @@ pub(crate) trait State: Send + Sync {
     fn tidy(&self) -> Result<(), Failure> {
         Ok(())
     }
+
+    /// Hears that a value which it gave out was of no use.
+    fn note(&self, _failure: &Failure) {}
 }
 
 pub(crate) type Entry = (String, Vec<u8>);

@@ -10,10 +10,7 @@ pub(crate) struct Watched {
 
 impl Watched {
     fn count<T>(&self, result: Result<T, Failure>) -> Result<T, Failure> {
-        result.inspect_err(|failure| match failure {
-            Failure::Unavailable(_) => self.monitor.figures().unavailable += 1,
-            Failure::Damaged(_) => self.monitor.figures().damaged += 1,
-        })
+        result.inspect_err(|failure| self.note(failure))
     }
 }
 
@@ -32,5 +29,12 @@ impl State for Watched {
 
     fn tidy(&self) -> Result<(), Failure> {
         self.count(self.state.tidy())
+    }
+
+    fn note(&self, failure: &Failure) {
+        match failure {
+            Failure::Unavailable(_) => self.monitor.figures().unavailable += 1,
+            Failure::Damaged(_) => self.monitor.figures().damaged += 1,
+        }
     }
 }

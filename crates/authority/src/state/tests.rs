@@ -5,7 +5,10 @@ use std::{any::Any, collections::BTreeSet, thread};
 use standby_proto::Secret;
 
 use super::*;
-use crate::records::Revoked;
+use crate::{
+    monitor::{Monitor, Watched},
+    records::Revoked,
+};
 
 /// Two replicas' views of one state, and what must outlive them.
 struct Shared([Box<dyn State>; 2], #[expect(dead_code, reason = "kept for its drop")] Box<dyn Any>);
@@ -145,6 +148,23 @@ fn a_record_with_an_unknown_field_is_refused_and_not_rewritten_without_it(
     put(new, "revoked/bob", record.to_string().as_bytes());
     let read = transact(old, |state| Ok(state.get::<Revoked>("revoked/bob").map(drop)?));
     assert!(read.unwrap_err().message.contains("needs a newer standby"));
+}
+
+#[test]
+fn a_record_that_cannot_be_decoded_is_counted_as_a_failure_of_its_kind() {
+    let dir = tempfile::tempdir().unwrap();
+    let state = Box::new(Sqlite::open(&dir.path().join("state.db")).unwrap());
+    let state = Watched { state, monitor: Monitor::default() };
+    put(&state, "revoked/new", br#"{"devices":[]}"#);
+    put(&state, "revoked/torn", b"{");
+    for key in ["revoked/new", "revoked/new", "revoked/torn"] {
+        transact(&state, |state| Ok(state.get::<Revoked>(key).map(drop)?)).unwrap_err();
+    }
+    scan::<Revoked>(&state, "revoked/", "", 1).map(drop).unwrap_err();
+    let page = state.monitor.metrics();
+    for line in [r#"{kind="unavailable"} 3"#, r#"{kind="damaged"} 1"#] {
+        assert!(page.contains(&format!("state_failures_total{line}")), "{line}");
+    }
 }
 
 fn in_sqlite() -> Shared {

@@ -56,7 +56,7 @@ impl<'a> Transaction<'a> {
     /// Like `get`, but the commit goes ahead even if the record has changed since.
     pub(crate) fn peek<T: DeserializeOwned>(&mut self, key: &str) -> Result<Option<T>, Failure> {
         self.fetch(&[key])?;
-        self.fetched[key].as_ref().map(|stored| decode(key, &stored.value)).transpose()
+        self.fetched[key].as_ref().map(|stored| decode(self.state, key, &stored.value)).transpose()
     }
 
     /// Reads ahead, in one round trip, what would take one for each key.
@@ -102,13 +102,14 @@ pub(crate) fn scan<T: DeserializeOwned>(
     // Afterwards, since the mark only rises.
     Transaction::new(state).fetch(&[MARK])?;
     entries
-        .map(|(key, value)| Ok((key[prefix.len()..].to_owned(), decode(&key, &value)?)))
+        .map(|(key, value)| Ok((key[prefix.len()..].to_owned(), decode(state, &key, &value)?)))
         .collect()
 }
 
-fn decode<T: DeserializeOwned>(key: &str, value: &[u8]) -> Result<T, Failure> {
-    serde_json::from_slice(value).map_err(|error| match error.is_data() {
+fn decode<T: DeserializeOwned>(state: &dyn State, key: &str, value: &[u8]) -> Result<T, Failure> {
+    let record = serde_json::from_slice(value).map_err(|error| match error.is_data() {
         true => Failure::Unavailable(format!("the record {key} needs a newer standby")),
         false => Failure::Damaged(format!("the record {key} is unreadable")),
-    })
+    });
+    record.inspect_err(|failure| state.note(failure))
 }

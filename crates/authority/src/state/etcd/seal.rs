@@ -7,6 +7,8 @@
 //! with the name as associated data. The salt derives a key for that value alone, since a busy
 //! deployment would spend one key's allowance of random nonces within months.
 
+use std::ops::RangeInclusive;
+
 use ring::{
     aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey},
     hkdf, hmac,
@@ -16,6 +18,8 @@ use standby_proto::{Secret, random_bytes};
 use crate::state::{Entry, Failure};
 
 const FORMAT: u8 = 1;
+/// Any other first byte is damage, as that of text or of noise nearly always is.
+const LATER_FORMATS: RangeInclusive<u8> = FORMAT + 1..=8;
 const SALT_BYTES: usize = 24;
 const HASH_BYTES: usize = 16;
 /// Longer than any user's name, so that a value's size says little of whose it is.
@@ -64,7 +68,7 @@ impl Seal {
     }
 
     pub(super) fn open(&self, name: &[u8], mut sealed: Vec<u8>) -> Result<Entry, Failure> {
-        if let Some(format) = sealed.first().filter(|format| **format > FORMAT) {
+        if let Some(format) = sealed.first().filter(|format| LATER_FORMATS.contains(format)) {
             return Err(Failure::Unavailable(format!(
                 "etcd's value of {} has format {format}, which needs a newer standby. If none has \
                  run, it was altered",

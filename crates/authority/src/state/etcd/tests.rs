@@ -45,6 +45,15 @@ fn a_value_of_a_later_format_asks_for_a_newer_program_and_is_not_counted_as_dama
     assert!(matches!(&failure, Failure::Unavailable(it) if it.contains("needs a newer standby")));
 }
 
+#[test]
+fn a_value_that_was_overwritten_with_text_or_noise_is_damage() {
+    let seal = Seal::new(&Secret::random(), "/standby");
+    for junk in [&b"junk"[..], b"{}", b"\n", &[0xfe; 200], &[0; 200], b""] {
+        let failure = seal.open(b"/standby/epoch", junk.into()).unwrap_err();
+        assert!(matches!(failure, Failure::Damaged(_)), "{failure}");
+    }
+}
+
 /// etcd's names and values outlive any version of this code.
 #[test]
 fn the_first_format_still_opens() {
