@@ -36,7 +36,7 @@ pub enum BlobRequest {
     List,
     /// Garbage. Answered by `Done`, perhaps before the blobs are gone, and refused while the store is behind.
     Delete(Vec<BlobId>),
-    /// Like `Delete`, but it waits its turn, since no sweep follows an erasure.
+    /// Answered by `Done` only once the blobs are gone, since no sweep follows an erasure.
     Erase(Vec<BlobId>),
 }
 

@@ -11,7 +11,7 @@ use standby_proto::{
 };
 
 use crate::{
-    compaction,
+    Unavailable, compaction,
     draft::Draft,
     error::Error,
     history::{self, Lineage, Run},
@@ -127,10 +127,15 @@ impl Database {
         }
         if self.ledger.may_delete() {
             let (head, blobs) = (self.ledger.head(), &mut self.pages.lock().reader.blobs);
-            let mut stored = blobs.list()?;
+            let unfinished = |cause| {
+                Unavailable(format!(
+                    "the account is erased, but its blobs are not deleted: {cause}"
+                ))
+            };
+            let mut stored = blobs.list().map_err(unfinished)?;
             // Anything later belongs to an account that the owner has reopened or restored.
             stored.retain(|blob| (blob.epoch, blob.version) <= (head.epoch, head.version));
-            blobs.erase(stored)?;
+            blobs.erase(stored).map_err(unfinished)?;
         }
         Ok(())
     }

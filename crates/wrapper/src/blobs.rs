@@ -27,7 +27,7 @@ use crate::{calls::Calls, keeper::Keeper};
 const STORE_DEADLINE: Duration = Duration::from_secs(15);
 /// A commit's reply waits while its garbage is handed over. What is refused is left to a sweep.
 const GARBAGE_DEADLINE: Duration = Duration::from_millis(100);
-/// Batches of deletes in the background. The next waits for one of them.
+/// Batches of garbage in the background. The next waits for one of them.
 const MAX_DELETING: u32 = 64;
 
 pub(crate) struct Blobs {
@@ -35,18 +35,28 @@ pub(crate) struct Blobs {
     app: AppName,
     calls: Calls,
     deleting: Arc<Semaphore>,
-    failures: AtomicU64,
+    failures: Failures,
+}
+
+#[derive(Clone, Default)]
+struct Failures(Arc<AtomicU64>);
+
+impl Failures {
+    fn note(&self, user: &UserName, reason: &str) {
+        self.0.fetch_add(1, Relaxed);
+        tracing::warn!(%user, reason, "the store failed");
+    }
 }
 
 impl Blobs {
     pub(crate) fn new(store: Arc<dyn ObjectStore>, app: AppName) -> Self {
         let deleting = Arc::new(Semaphore::new(MAX_DELETING as usize));
-        Self { store, app, calls: Calls::new(), deleting, failures: AtomicU64::new(0) }
+        Self { store, app, calls: Calls::new(), deleting, failures: Failures::default() }
     }
 
     /// How many requests the store has failed, or not answered in time.
     pub(crate) fn failures(&self) -> u64 {
-        self.failures.load(Relaxed)
+        self.failures.0.load(Relaxed)
     }
 
     pub(crate) async fn serve(&self, keeper: &Keeper, id: InstanceId, visitor: Visitor<TcpStream>) {
@@ -103,14 +113,11 @@ impl Blobs {
             BlobRequest::Delete(blobs) | BlobRequest::Erase(blobs) if blobs.len() > MAX_LISTED => {
                 return over(MAX_LISTED, "deletes");
             }
-            BlobRequest::Delete(blobs) => {
-                self.start_deleting(GARBAGE_DEADLINE, account, blobs).await
-            }
-            BlobRequest::Erase(blobs) => self.start_deleting(STORE_DEADLINE, account, blobs).await,
+            BlobRequest::Delete(blobs) => return self.start_deleting(account, blobs).await,
+            BlobRequest::Erase(blobs) => self.call(delete(store, account, blobs)).await,
         };
         result.unwrap_or_else(|reason| {
-            self.failures.fetch_add(1, Relaxed);
-            tracing::warn!(%user, reason, "the store failed");
+            self.failures.note(&user, &reason);
             BlobReply::Unavailable(reason)
         })
     }
@@ -119,23 +126,31 @@ impl Blobs {
         &self,
         call: impl Future<Output = Result<BlobReply, Error>> + Send + 'static,
     ) -> Result<BlobReply, String> {
-        self.calls.make(STORE_DEADLINE, call).await?.map_err(|error| match error {
-            Error::Generic { source, .. } => source.to_string(),
-            other => other.to_string(),
-        })
+        self.calls.make(STORE_DEADLINE, call).await?.map_err(reason)
     }
 
-    async fn start_deleting(
-        &self,
-        patience: Duration,
-        account: Account,
-        blobs: Vec<BlobId>,
-    ) -> Result<BlobReply, String> {
-        let permit = timeout(patience, self.deleting.clone().acquire_owned()).await;
-        let permit = permit.map_err(|_| "the store is behind with its deletions")?;
-        let deletion = delete(self.store.clone(), account, blobs);
-        tokio::spawn(async move { (deletion.await, permit) });
-        Ok(BlobReply::Done)
+    /// A refusal is no failure, since the commit stands and a sweep finds the garbage.
+    async fn start_deleting(&self, account: Account, blobs: Vec<BlobId>) -> BlobReply {
+        let Ok(permit) = timeout(GARBAGE_DEADLINE, self.deleting.clone().acquire_owned()).await
+        else {
+            return BlobReply::Unavailable("the store is behind with its deletions".into());
+        };
+        let (store, failures) = (self.store.clone(), self.failures.clone());
+        // With no deadline, since giving up would free the permit and not the thread.
+        tokio::spawn(async move {
+            if let Err(error) = delete(store, account.clone(), blobs).await {
+                failures.note(&account.user, &reason(error));
+            }
+            drop(permit);
+        });
+        BlobReply::Done
+    }
+}
+
+fn reason(error: Error) -> String {
+    match error {
+        Error::Generic { source, .. } => source.to_string(),
+        other => other.to_string(),
     }
 }
 
@@ -166,15 +181,20 @@ async fn list(store: Arc<dyn ObjectStore>, account: Account) -> Result<BlobReply
     blobs.take(MAX_LISTED).try_collect().await.map(BlobReply::Listed)
 }
 
-/// It has no deadline, since giving up would free its permit and not its thread.
-async fn delete(store: Arc<dyn ObjectStore>, account: Account, blobs: Vec<BlobId>) {
+/// One failure stops no other deletion, and the first is returned.
+async fn delete(
+    store: Arc<dyn ObjectStore>,
+    account: Account,
+    blobs: Vec<BlobId>,
+) -> Result<BlobReply, Error> {
     let paths = stream::iter(blobs).map(move |blob| Ok(path_of(&account, blob))).boxed();
-    let failures = store
-        .delete_stream(paths)
-        .filter(|result| ready(!matches!(result, Ok(_) | Err(Error::NotFound { .. }))));
-    if failures.count().await > 0 {
-        tracing::warn!("some blobs could not be deleted");
-    }
+    let outcome = store.delete_stream(paths).fold(Ok(BlobReply::Done), |outcome, result| {
+        ready(match result {
+            Ok(_) | Err(Error::NotFound { .. }) => outcome,
+            Err(error) => outcome.and(Err(error)),
+        })
+    });
+    outcome.await
 }
 
 fn path_of(account: &Account, blob: BlobId) -> Path {
@@ -190,19 +210,14 @@ mod tests {
     const BLOB: BlobId = BlobId { epoch: 1, version: 2, writer: [3; 16], part: 4 };
 
     #[tokio::test]
-    async fn while_deletion_is_behind_garbage_is_refused_and_an_erasure_waits_its_turn() {
+    async fn while_deletion_is_behind_garbage_is_refused_uncounted_and_an_erasure_still_works() {
         let blobs = Blobs::new(Arc::new(InMemory::new()), "meter".parse().unwrap());
         let ask = |request| blobs.answer("alice".parse().unwrap(), request);
         ask(BlobRequest::Put { blob: BLOB, bytes: vec![1] }).await;
-        let behind = blobs.deleting.acquire_many(MAX_DELETING).await;
-        let garbage = async {
-            let reply = ask(BlobRequest::Delete(vec![BLOB])).await;
-            assert!(matches!(reply, BlobReply::Unavailable(_)));
-            drop(behind);
-        };
-        let (erasure, ()) = tokio::join!(ask(BlobRequest::Erase(vec![BLOB])), garbage);
-        assert!(matches!(erasure, BlobReply::Done));
-        blobs.finish_deleting().await;
+        let _behind = blobs.deleting.acquire_many(MAX_DELETING).await;
+        assert!(matches!(ask(BlobRequest::Delete(vec![BLOB])).await, BlobReply::Unavailable(_)));
+        assert_eq!(blobs.failures(), 0);
+        assert!(matches!(ask(BlobRequest::Erase(vec![BLOB])).await, BlobReply::Done));
         assert!(matches!(ask(BlobRequest::List).await, BlobReply::Listed(it) if it.is_empty()));
     }
 }

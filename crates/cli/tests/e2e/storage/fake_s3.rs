@@ -23,6 +23,7 @@ pub(super) struct State {
     pub(super) is_full: bool,
     pub(super) lacks_bucket: bool,
     pub(super) is_silent: bool,
+    pub(super) forbids_deletes: bool,
 }
 
 struct Request {
@@ -90,6 +91,7 @@ impl State {
                 self.objects.insert(key, request.body);
                 bare(200)
             }
+            "DELETE" if self.forbids_deletes => bare(403),
             "DELETE" => {
                 self.objects.remove(&key);
                 bare(204)

@@ -37,6 +37,25 @@ fn a_full_silent_or_missing_bucket_is_unavailable_until_it_is_mended() {
     assert!(wrapper.metric(&series) >= 4.0);
 }
 
+#[test]
+fn a_bucket_that_forbids_deletes_is_counted_as_failing_and_an_erasure_says_what_is_left() {
+    let rig = Rig::start();
+    let wrapper = &rig.cluster.wrappers[0];
+    let series = format!(r#"standby_store_failures_total{{wrapper="{}"}}"#, wrapper.address);
+    rig.s3.state().forbids_deletes = true;
+    let mut bob = Raw::logged_in(&rig.cluster.profile("bob", "customer"));
+    wait_until("garbage that cannot be deleted", || {
+        bob.post(METRICS, &readings(0..3, fastrand::f64())).ok();
+        wrapper.metric(&series) > 0.0
+    });
+
+    let mut erase = || bob.request("DELETE", "/v1/account", b"").unwrap();
+    let message = erase().expect_error(503, "unavailable");
+    assert!(message.contains("is erased, but"), "{message}");
+    rig.s3.state().forbids_deletes = false;
+    assert_eq!((erase().status, rig.s3.state().objects.len()), (204, 0));
+}
+
 #[tokio::test]
 async fn a_client_that_retries_its_login_while_the_store_is_away_takes_one_spare() {
     let dev = dev(&["--wrappers=1", "--standby=4"]);
