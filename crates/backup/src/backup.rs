@@ -15,7 +15,7 @@ use crate::{
     manifest::{self, Entry, Manifest, secret_ids},
     pause::Pause,
     roots,
-    store::{Sizes, home, in_parallel, path},
+    store::{home, in_parallel, path},
 };
 
 /// Written first. Blobs are pruned only where this is, and so never from a live store.
@@ -71,7 +71,6 @@ pub fn back_up(
 ) -> Result<BackedUp, Error> {
     let Destination { secrets, previous } = destination;
     claim(store, backup)?;
-    let held = backup.list()?;
     let previous = previous.into_iter().flat_map(|manifest| manifest.accounts);
     let previous: BTreeMap<_, _> = previous.map(|entry| (entry.account, entry.blobs)).collect();
 
@@ -101,7 +100,7 @@ pub fn back_up(
     let manifest = Manifest::new(taken, secrets, entries);
     let absent = manifest.absent(remote)?;
     manifest.write(backup)?;
-    prune(backup, &manifest, held)?;
+    prune(backup, &manifest)?;
     Ok(BackedUp {
         accounts: manifest.accounts.len(),
         blobs: manifest.accounts.iter().map(|entry| entry.blobs.len()).sum(),
@@ -185,17 +184,14 @@ fn copy(
 }
 
 /// Deletes what only an earlier or an unfinished backup needed.
-fn prune(
-    backup: &Store,
-    manifest: &Manifest,
-    mut held: BTreeMap<Account, Sizes>,
-) -> Result<(), Error> {
-    for entry in &manifest.accounts {
-        if let Some(sizes) = held.get_mut(&entry.account) {
-            sizes.retain(|blob, _| !entry.blobs.contains_key(blob));
-        }
-    }
-    held.into_iter().try_for_each(|(account, sizes)| {
-        backup.delete(&account, &Vec::from_iter(sizes.into_keys()))
+fn prune(backup: &Store, manifest: &Manifest) -> Result<(), Error> {
+    let nothing = BTreeMap::new();
+    let mut needed =
+        BTreeMap::from_iter(backup.list()?.into_keys().map(|account| (account, &nothing)));
+    needed.extend(manifest.accounts.iter().map(|entry| (entry.account.clone(), &entry.blobs)));
+    in_parallel(&Vec::from_iter(needed), |(account, needed)| {
+        let held = backup.list_traces(account)?.into_iter();
+        backup.delete(account, &Vec::from_iter(held.filter(|blob| !needed.contains_key(blob))))
     })
+    .map(drop)
 }

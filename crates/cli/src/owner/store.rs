@@ -37,6 +37,11 @@ enum Action {
         #[arg(long, value_name = "D", default_value = "2m", value_parser = pause)]
         pause: Duration,
     },
+    /// Check that every blob of a backup is whole. It needs no key, authority or store
+    Verify {
+        /// The directory, or s3://BUCKET/PREFIX, that `standby store backup` wrote
+        backup: Location,
+    },
     /// As the owner: put users' data back as it is in a backup
     Restore(RestoreArgs),
     /// As the owner: rebuild the heads that the authority has lost, from the store alone
@@ -67,6 +72,7 @@ pub(super) fn run(Args { action, store, access }: &Args) -> Result<()> {
     match action {
         Action::Start => start(access, store.if_known(access)?),
         Action::Backup { to, pause } => back_up(access, &store.location(access)?, to, *pause),
+        Action::Verify { backup } => verify(backup),
         Action::Restore(args) => restore(access, &store.location(access)?, args),
         Action::Recover { choose, yes } => recover(access, &store.location(access)?, choose, *yes),
     }
@@ -114,6 +120,12 @@ fn back_up(access: &Access, store: &Location, to: &Location, pause: Duration) ->
     let state = if absent.is_empty() { "complete" } else { "written" };
     say!("The backup in {to} is {state}. Accounts: {accounts}. Blobs: {blobs}, {copied} new.");
     report_absent(&absent);
+    Ok(())
+}
+
+fn verify(backup: &Location) -> Result<()> {
+    let blobs = standby_backup::verify(&open(backup)?)?;
+    say!("The backup in {backup} is whole. Blobs checked: {blobs}.");
     Ok(())
 }
 

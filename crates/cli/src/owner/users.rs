@@ -9,14 +9,15 @@ use standby_proto::{
 };
 
 use super::{access::Access, enrolment, erasure};
-use crate::{dev, dev_directory::Directory};
+use crate::{
+    dev,
+    dev_directory::{DEFAULT_DIR, Directory},
+};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(subcommand)]
     action: Action,
-    #[command(flatten)]
-    access: Access,
 }
 
 #[derive(clap::Subcommand)]
@@ -25,17 +26,29 @@ enum Action {
     Add {
         #[arg(required = true, value_name = "NAME")]
         users: Vec<UserName>,
+        /// The directory of `standby dev`
+        #[arg(long, value_name = "DIR", default_value = DEFAULT_DIR)]
+        dir: PathBuf,
     },
     /// As a user: make your own keys, and signing requests for an operator
     Request(enrolment::RequestArgs),
     /// As an operator: issue certificates for signing requests
-    Enrol(enrolment::EnrolArgs),
+    Enrol(WithAccess<enrolment::EnrolArgs>),
     /// As an operator: revoke the certificates issued so far, and all renewals of them
-    Revoke(RevokeArgs),
+    Revoke(WithAccess<RevokeArgs>),
     /// As the owner: erase a user's data for good, without their key
-    Erase(erasure::EraseArgs),
+    Erase(WithAccess<erasure::EraseArgs>),
     /// As the owner: let an erased user start again, with an empty database
-    Reopen(erasure::AccountArgs),
+    Reopen(WithAccess<erasure::AccountArgs>),
+}
+
+// Not for the whole group: `request --dir` would seem to say where the new keys go.
+#[derive(clap::Args)]
+struct WithAccess<T: clap::Args> {
+    #[command(flatten)]
+    args: T,
+    #[command(flatten)]
+    access: Access,
 }
 
 #[derive(clap::Args)]
@@ -53,12 +66,12 @@ struct RevokeArgs {
     cert: Vec<PathBuf>,
 }
 
-pub(super) fn run(Args { action, access }: Args) -> Result<()> {
+pub(super) fn run(Args { action }: Args) -> Result<()> {
     match action {
-        Action::Add { users } => {
-            let directory = Directory::at(&access.dir);
-            if !access.deployment().policy_file().exists() {
-                note!("Making a new `dev` directory, {}.", access.dir.display());
+        Action::Add { users, dir } => {
+            let directory = Directory::at(&dir);
+            if !directory.deployment().policy_file().exists() {
+                note!("Making a new `dev` directory, {}.", dir.display());
             }
             dev::enrol(&directory, &users)?;
             let app = directory.application()?;
@@ -68,10 +81,10 @@ pub(super) fn run(Args { action, access }: Args) -> Result<()> {
             Ok(())
         }
         Action::Request(args) => enrolment::request(&args),
-        Action::Enrol(args) => enrolment::enrol(&access, &args),
-        Action::Revoke(args) => revoke(&access, args),
-        Action::Erase(args) => erasure::erase(&access, &args),
-        Action::Reopen(args) => erasure::reopen(&access, &args),
+        Action::Enrol(WithAccess { args, access }) => enrolment::enrol(&access, &args),
+        Action::Revoke(WithAccess { args, access }) => revoke(&access, args),
+        Action::Erase(WithAccess { args, access }) => erasure::erase(&access, &args),
+        Action::Reopen(WithAccess { args, access }) => erasure::reopen(&access, &args),
     }
 }
 

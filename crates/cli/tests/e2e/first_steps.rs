@@ -61,3 +61,11 @@ fn online_keys_last_ten_years_on_sgx_and_as_long_as_the_roots_in_simulation() {
         }
     }
 }
+
+#[test]
+fn a_request_for_keys_refuses_a_directory_that_it_would_not_write_them_to() {
+    let standby = standby();
+    let refusal = standby.line("user request eve --domain=a.test --dir=safe");
+    assert!(!refusal.succeeded && refusal.stderr.contains("'--dir'"), "{refusal:?}");
+    assert!(!standby.path("eve").exists());
+}

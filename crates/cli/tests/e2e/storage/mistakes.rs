@@ -8,7 +8,7 @@ use super::{
     rig::{Rig, STORE},
     visitor::Visitor,
 };
-use crate::dev;
+use crate::{dev, standby};
 
 const SMALL: [&str; 2] = ["--wrappers=1", "--standby=1"];
 
@@ -86,6 +86,7 @@ fn a_rotted_blob_fails_a_trial_restore_and_an_update_copies_it_again_or_names_it
         let whole = fs::read(blob).unwrap();
         rot(blob);
         dev.standby.line("store restore saved").fails_with(&name(blob));
+        dev.standby.line("store verify saved").fails_with(&name(blob));
         let update = dev.standby.line("store backup saved");
         assert!(update.stderr.contains("was damaged"), "{update:?}");
         update.ok();
@@ -97,6 +98,33 @@ fn a_rotted_blob_fails_a_trial_restore_and_an_update_copies_it_again_or_names_it
     rot(&dev.path("store/meter/bob").join(name(&blobs[0])));
     let damaged = format!("saved/meter/bob/{}", name(&blobs[0]));
     dev.standby.line("store backup saved").fails_with(&damaged);
+}
+
+#[test]
+fn a_whole_backup_passes_its_check_with_no_key_or_authority_and_an_unfinished_one_fails() {
+    let dev = dev(&SMALL);
+    customer(&dev, "bob").write(0..3, 1.0);
+    let elsewhere = standby();
+    dev.standby.run(&["store", "backup", elsewhere.path("saved").to_str().unwrap()]).ok();
+    let blobs = files_under(&elsewhere.path("saved/meter/bob")).len();
+    let report = elsewhere.line("store verify saved").ok();
+    assert!(report.ends_with(&format!("is whole. Blobs checked: {blobs}.\n")), "{report}");
+    fs::remove_file(elsewhere.path("saved/manifest.json")).unwrap();
+    elsewhere.line("store verify saved").fails_with("no complete backup");
+}
+
+#[test]
+fn an_update_deletes_what_a_killed_backup_left_of_a_user_who_is_erased_since() {
+    let dev = dev(&SMALL);
+    customer(&dev, "bob").write(0..3, 1.0);
+    dev.standby.line("store backup saved").ok();
+    let home = dev.standby.path("saved/meter/bob");
+    for blob in files_under(&home) {
+        fs::rename(&blob, format!("{}#1", blob.display())).unwrap();
+    }
+    dev.standby.line("user erase bob --yes").ok();
+    dev.standby.line("store backup saved").ok();
+    assert!(is_empty(&home));
 }
 
 #[test]
