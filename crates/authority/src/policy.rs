@@ -51,14 +51,6 @@ pub struct AppPolicy {
     pub(crate) secrets: BTreeMap<String, String>,
 }
 
-impl AppPolicy {
-    /// The version of the vault secret that has this hash.
-    pub fn vault_secret_version(&self, hash: &Digest) -> Option<u32> {
-        let mut secrets = self.vault_secrets.iter();
-        secrets.find(|(_, secret)| secret.digest() == *hash).map(|(version, _)| *version)
-    }
-}
-
 fn default_lease_seconds() -> u64 {
     300
 }
@@ -148,7 +140,8 @@ impl Policy {
                     return Err(format!(
                         "version {version} of `apps.{name}.vault_secrets` is changed or missing, \
                          which locks out every key that has not moved to a later one: keep it, or \
-                         remove it and list it in `retired_vault_secrets`"
+                         remove it and list it in `retired_vault_secrets`. To correct a mistyped value, \
+                         upload that first"
                     ));
                 }
             }

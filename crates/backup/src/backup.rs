@@ -78,6 +78,12 @@ pub fn back_up(
     let (taken, epoch) = (now().as_secs(), pause.remote.summary()?.epoch);
     let heads = pause.remote.heads()?;
     let copies = pause.during(|| {
+        // An update with nothing new to copy would not notice.
+        if heads.iter().any(|(_, head)| roots::root_of(head).is_some()) && !store.has_blobs()? {
+            return Err(Error::Refused(format!(
+                "{store} is empty: check that this is the wrappers' store, and that its volume is mounted"
+            )));
+        }
         in_parallel(&heads, |(account, head)| {
             copy(
                 (store, backup),

@@ -3,7 +3,7 @@
 use standby_authority::Remote;
 use standby_proto::operator::{Account, Outcome, OwnerCommand};
 
-use crate::{Error, Store, roots::age};
+use crate::{Error, Store, manifest::secret_ids, origin, roots::age};
 
 /// The account is erased either way.
 #[derive(Debug, PartialEq, Eq)]
@@ -11,12 +11,13 @@ pub enum Erased {
     Wholly {
         blobs: usize,
     },
-    /// A running backup may need the blobs. Erasing again, after it, deletes them.
+    /// A running backup or restore may need the blobs. Erasing again, after it, deletes them.
     ButForBlobs,
 }
 
 /// Commits a tombstone unless there is one, and then deletes the account's blobs.
 pub fn erase(remote: &mut Remote, store: &Store, account: &Account) -> Result<Erased, Error> {
+    origin::check_for(store, account, &secret_ids(remote)?)?;
     let tombstone = match remote.own(OwnerCommand::Erase(account.clone()))? {
         Outcome::Heads(heads) if heads.len() == 1 => heads[0].1,
         _ => return Err(Error::Refused("the authority's answer has no tombstone".into())),

@@ -11,6 +11,7 @@ mod backup;
 mod erase;
 mod error;
 mod manifest;
+mod origin;
 mod pause;
 mod plan;
 mod recover;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use standby_authority::Remote;
 use standby_proto::{
     AppName, Digest,
-    operator::{Account, AppSummary},
+    operator::Account,
     storage::{BlobId, Head},
 };
 
@@ -75,7 +75,9 @@ impl Manifest {
     pub(crate) fn read(backup: &Store) -> Result<Option<Self>, Error> {
         let Some(bytes) = backup.get_file(FILE)? else { return Ok(None) };
         let refuse = |fault: String| Error::Refused(format!("{backup}/{FILE} {fault}"));
-        let damaged = |error| refuse(format!("is damaged: {error}"));
+        let damaged = |error| {
+            refuse(format!("is damaged: {error}. To make a new backup there, delete that file"))
+        };
         let Mark { format } = serde_json::from_slice(&bytes).map_err(damaged)?;
         if format != FORMAT {
             return Err(refuse(format!("has format {format}, which needs a newer standby")));
@@ -89,12 +91,9 @@ impl Manifest {
 }
 
 pub(crate) fn secret_ids(remote: &mut Remote) -> Result<Vec<Digest>, Error> {
-    Ok(apps_in_force(remote)?.into_iter().flat_map(|app| app.vault_secrets).collect())
-}
-
-pub(crate) fn apps_in_force(remote: &mut Remote) -> Result<Vec<AppSummary>, Error> {
     let missing = || Error::Refused("the authority has no policy: upload it first".into());
-    Ok(remote.summary()?.policy.ok_or_else(missing)?.apps)
+    let apps = remote.summary()?.policy.ok_or_else(missing)?.apps;
+    Ok(apps.into_iter().flat_map(|app| app.vault_secrets).collect())
 }
 
 mod by_name {

@@ -10,6 +10,8 @@ use standby_proto::{
 
 use crate::{
     Doubt, Error, Store,
+    manifest::secret_ids,
+    origin,
     pause::{DEFAULT_TERM, Pause},
     roots::{self, age, head_above},
     store::in_parallel,
@@ -26,10 +28,12 @@ pub struct Recovered {
 /// Begins an epoch in which each account's head is the latest root in `store`, or the one in a
 /// `chosen` blob. It writes and deletes no blob.
 pub fn recover(remote: &mut Remote, store: &Store, chosen: &[BlobId]) -> Result<Recovered, Error> {
+    let secrets = secret_ids(remote)?;
     let mut pause = Pause::start(remote, DEFAULT_TERM)?;
     let (stored, found) = pause.during(|| {
         let mut stored = store.list()?;
         stored.values_mut().for_each(roots::plausible);
+        origin::check(store, &stored, &secrets)?;
         let found = in_parallel(&Vec::from_iter(&stored), |&(account, sizes)| {
             let roots = match chosen.iter().find(|blob| sizes.contains_key(blob)) {
                 Some(blob) => Vec::from_iter(roots::read(store, account, *blob)?),
@@ -86,7 +90,7 @@ pub(crate) fn current_heads(
 fn stands(head: Head, roots: &[RootRef], chosen: &[BlobId]) -> bool {
     let Some(top) = roots.first() else { return true };
     match head.contents {
-        Contents::Database(_) if chosen.contains(&top.blob) => false,
+        Contents::Database(_) | Contents::Empty if chosen.contains(&top.blob) => false,
         Contents::Database(root) => age(root.blob) >= age(top.blob),
         Contents::Erased | Contents::Empty => (head.epoch, head.version) >= age(top.blob),
     }

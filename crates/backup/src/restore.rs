@@ -125,7 +125,20 @@ fn without_backup(
             if !store_is_lost {
                 return Err(wrong_store(store, account));
             }
-            doubts.push(Doubt::NoRoot(account.clone()));
+            match roots.first() {
+                Some(&root) if roots::is_complete(store, account, root)? => {
+                    doubts.push(Doubt::Replaced { account: account.clone(), taken: root.blob });
+                    Contents::Database(root)
+                }
+                _ => {
+                    doubts.push(Doubt::NoRoot(account.clone()));
+                    Contents::Empty
+                }
+            }
+        }
+        // An erasure can leave that too, so only the owner can say.
+        (Some(Contents::Empty), _) if !roots.is_empty() => {
+            doubts.push(Doubt::Unclaimed { account: account.clone(), blob: roots[0].blob });
             Contents::Empty
         }
         (Some(contents), _) => contents,

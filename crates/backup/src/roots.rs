@@ -7,7 +7,7 @@ use standby_proto::{
     operator::Account,
     storage::{BlobId, Contents, Head, RootRef},
 };
-use standby_vault::{find_root, later_format};
+use standby_vault::{SlotLabel, blobs_needed, find_root, later_format, slot_labels};
 
 use crate::{
     Error, Store,
@@ -22,6 +22,10 @@ pub enum Doubt {
     Tie { account: Account, taken: BlobId, others: Vec<BlobId> },
     /// The store has no root for it.
     NoRoot(Account),
+    /// The store lacks its latest commit, and has this one whole.
+    Replaced { account: Account, taken: BlobId },
+    /// Its head is empty, and yet the store has this commit.
+    Unclaimed { account: Account, blob: BlobId },
     /// Keys in a backup need this secret, and nothing shows whether they are still in use.
     Secret { app: AppName, version: u32 },
 }
@@ -34,10 +38,19 @@ impl fmt::Display for Doubt {
                 write!(f, "{}: took {taken}, which ties with {}", home(account), others.join(", "))
             }
             Self::NoRoot(account) => write!(f, "{}: the store has no commit", home(account)),
+            Self::Replaced { account, taken } => {
+                write!(f, "{}: the store lacks its head's commit, so took {taken}", home(account))
+            }
+            Self::Unclaimed { account, blob } => write!(
+                f,
+                "{} is empty, but the store has a commit of it. Unless that was erased, take it \
+                 before the user logs in: standby store recover --yes --choose {blob}",
+                home(account)
+            ),
             Self::Secret { app, version } => write!(
                 f,
-                "keys in the backup need version {version} of `apps.{app}.vault_secrets`: if that \
-                 is retired, they open nothing until you put it back"
+                "keys in the backup need version {version} of `apps.{app}.vault_secrets`, which the \
+                 policy lacks: they open nothing until you put it back"
             ),
         }
     }
@@ -62,6 +75,23 @@ pub(crate) fn read(
     blob: BlobId,
 ) -> Result<Option<RootRef>, Error> {
     Ok(fetch(store, account, blob)?.and_then(|bytes| find_root(blob, &bytes)))
+}
+
+/// `None` if there is no such root, or it is damaged.
+pub(crate) fn slots(
+    store: &Store,
+    account: &Account,
+    root: Option<RootRef>,
+) -> Result<Option<Vec<SlotLabel>>, Error> {
+    let Some(root) = root else { return Ok(None) };
+    Ok(fetch(store, account, root.blob)?.and_then(|bytes| slot_labels(root, &bytes)))
+}
+
+/// Whether the store has every blob of this commit.
+pub(crate) fn is_complete(store: &Store, account: &Account, root: RootRef) -> Result<bool, Error> {
+    let needed = fetch(store, account, root.blob)?.and_then(|bytes| blobs_needed(root, &bytes));
+    let present = store.list_account(account)?;
+    Ok(needed.is_some_and(|needed| needed.iter().all(|blob| present.contains_key(blob))))
 }
 
 /// A blob in which to look for a root. One of a later format would seem to have none, and an older

@@ -2,37 +2,27 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use standby_authority::Policy;
-use standby_proto::{
-    AppName,
-    operator::{Account, AppSummary},
-    storage::{Head, RootRef},
-};
-use standby_vault::{SlotLabel, slot_labels};
+use standby_proto::{AppName, Digest, operator::Account, storage::Head};
+use standby_vault::SlotLabel;
 
 use crate::{
     Doubt, Error, Store,
     manifest::{Entry, Manifest},
-    roots::{self, root_of},
+    roots::{self, root_of, slots},
     store::in_parallel,
 };
-
-/// The versions of each application's secret that are in force, and whether the backup was made
-/// under the same secret.
-type Versions = BTreeMap<(AppName, u32), bool>;
 
 /// Refuses a restore after which a key that works now would not. Where the store cannot show which
 /// keys work, there is no working commit to lose, so it only doubts.
 pub(crate) fn check(
     (backup, manifest): (&Store, &Manifest),
     (store, heads): (Option<&Store>, &BTreeMap<Account, Head>),
-    (apps, policy): (&[AppSummary], Option<&Policy>),
+    in_force: &[Digest],
 ) -> Result<Vec<Doubt>, Error> {
-    let in_force = Vec::from_iter(apps.iter().flat_map(|app| app.vault_secrets.clone()));
     if manifest.secrets.iter().all(|secret| in_force.contains(secret)) {
         return Ok(Vec::new());
     }
-    if let Err(unrelated) = manifest.check_deployment(backup, &in_force) {
+    if let Err(unrelated) = manifest.check_deployment(backup, in_force) {
         let needed = in_parallel(&manifest.accounts, |entry| {
             Ok(secrets_of(&entry.account, &saved_slots(backup, entry)?))
         })?;
@@ -44,26 +34,18 @@ pub(crate) fn check(
         });
     }
 
-    let versions = policy.and_then(|policy| versions(apps, policy, manifest));
+    let opens = |slot: &SlotLabel| in_force.iter().any(|secret| slot.needs(secret));
     let found = in_parallel(&manifest.accounts, |entry| {
         let account = &entry.account;
-        // With no versions to go by, assume the worst: `None` opens now, and would not afterwards.
-        let standing = |slot: &SlotLabel| {
-            Some(versions.as_ref()?.get(&(account.app.clone(), slot.secret_version)).copied())
-        };
-        let opens_now = |slot: &SlotLabel| standing(slot) != Some(None);
-        let (open, mut shut): (Vec<_>, Vec<_>) = (saved_slots(backup, entry)?.into_iter())
-            .partition(|slot| standing(slot) == Some(Some(true)));
+        let (open, mut shut): (Vec<_>, Vec<_>) =
+            saved_slots(backup, entry)?.into_iter().partition(opens);
         let head = heads.get(account);
         if shut.is_empty() || head.is_some_and(|head| root_of(head).is_none()) {
             return Ok((false, Vec::new()));
         }
         let live = store.map(|store| live_slots(store, account, head)).transpose()?.flatten();
         if let Some(live) = &live {
-            shut.retain(|slot| {
-                successors(slot, live, &open)
-                    .any(|now| now.secret_version != slot.secret_version && opens_now(now))
-            });
+            shut.retain(|slot| successors(slot, live, &open).any(opens));
         }
         Ok((live.is_some(), secrets_of(account, &shut)))
     })?;
@@ -76,15 +58,9 @@ pub(crate) fn check(
         let doubt = |(app, version)| Doubt::Secret { app, version };
         return Ok(gather(false).into_iter().map(doubt).collect());
     }
-    let remedy = match versions {
-        Some(_) => "which the policy has retired. Put that back as it was, and upload the policy",
-        None => {
-            "which the policy may have retired. To tell, this needs the policy in force as \
-             policy.toml in --dir"
-        }
-    };
     Err(Error::Refused(format!(
-        "restoring {backup} would lock users out: their keys in it need {}, {remedy}",
+        "restoring {backup} would lock users out: their keys in it need {}, which the policy has \
+         retired or changed. Put that back as it was, and upload the policy",
         name(&needed)
     )))
 }
@@ -92,19 +68,6 @@ pub(crate) fn check(
 fn name(secrets: &BTreeSet<(AppName, u32)>) -> String {
     let one = |(app, version): &_| format!("version {version} of `apps.{app}.vault_secrets`");
     Vec::from_iter(secrets.iter().map(one)).join(" and ")
-}
-
-/// The authority tells only hashes, so the versions come from the owner's copy of the policy.
-/// `None` if that lacks a secret which is in force.
-fn versions(apps: &[AppSummary], policy: &Policy, manifest: &Manifest) -> Option<Versions> {
-    let mut versions = Versions::new();
-    for app in apps {
-        for hash in &app.vault_secrets {
-            let version = policy.apps.get(&app.name)?.vault_secret_version(hash)?;
-            versions.insert((app.name.clone(), version), manifest.secrets.contains(hash));
-        }
-    }
-    Some(versions)
 }
 
 /// The `live` slots whose users would be left with `slot`: itself, or if it has been rotated or
@@ -139,13 +102,4 @@ fn live_slots(
         None => roots::top(store, account, &store.list_account(account)?)?.first().copied(),
     };
     slots(store, account, root)
-}
-
-fn slots(
-    store: &Store,
-    account: &Account,
-    root: Option<RootRef>,
-) -> Result<Option<Vec<SlotLabel>>, Error> {
-    let Some(root) = root else { return Ok(None) };
-    Ok(roots::fetch(store, account, root.blob)?.and_then(|bytes| slot_labels(root, &bytes)))
 }

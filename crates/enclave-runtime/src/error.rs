@@ -50,7 +50,7 @@ impl From<standby_vault::Error> for Error {
                 return Self::ending(ErrorCode::Unavailable.because(error));
             }
             Vault::Erased => return Self::ending(ErrorCode::Forbidden.because(error)),
-            Vault::WrongKey => ErrorCode::WrongKey,
+            Vault::WrongKey | Vault::WrongKeyOrSecret(_) => ErrorCode::WrongKey,
             Vault::Rollback(_) => ErrorCode::Rollback,
             Vault::Corrupt(_) => ErrorCode::Corrupt,
             Vault::Unavailable(_) => ErrorCode::Unavailable,

@@ -10,6 +10,9 @@ use crate::backend::Unavailable;
 pub enum Error {
     #[error("this key does not open the database in this role")]
     WrongKey,
+    /// It fits no slot that could be tried, and some could not be.
+    #[error("this key is wrong for this role, or {0}")]
+    WrongKeyOrSecret(String),
     #[error("the account was erased")]
     Erased,
     /// The head has moved: open the vault again.

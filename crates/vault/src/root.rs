@@ -55,7 +55,12 @@ pub fn blobs_needed(at: RootRef, bytes: &[u8]) -> Option<BTreeSet<BlobId>> {
 /// What the key slots of a commit show without a key. The arguments are those of [`blobs_needed`].
 pub fn slot_labels(at: RootRef, bytes: &[u8]) -> Option<Vec<SlotLabel>> {
     let (locks, _) = clear_part(at, bytes)?;
-    let label = |Lock { id, role, secret_version, .. }| SlotLabel { id, role, secret_version };
+    let label = |Lock { id, role, secret_version, secret_mark, .. }| SlotLabel {
+        id,
+        role,
+        secret_version,
+        secret_mark,
+    };
     Some(locks.into_iter().map(label).collect())
 }
 
@@ -164,6 +169,7 @@ fn parse_clear(fields: &mut Fields) -> Option<(Vec<Lock>, Vec<BlobId>)> {
             id: SlotId(fields.take()?),
             role: fields.text()?.parse().ok()?,
             secret_version: fields.u32()?,
+            secret_mark: fields.take()?,
             salt: fields.take()?,
             wrapped: fields.take()?,
         })

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use standby_proto::{Role, Secret, random_bytes};
+use standby_proto::{Digest, Role, Secret, random_bytes};
 use zeroize::Zeroizing;
 
 use crate::{
@@ -26,6 +26,21 @@ pub struct SlotLabel {
     pub id: SlotId,
     pub role: Role,
     pub secret_version: u32,
+    pub(crate) secret_mark: Mark,
+}
+
+impl SlotLabel {
+    /// Whether it needs the application's secret that has this SHA-256.
+    pub fn needs(&self, secret: &Digest) -> bool {
+        self.secret_mark == mark(secret)
+    }
+}
+
+/// Tells secrets apart where versions cannot: every deployment has a version 1.
+type Mark = [u8; 8];
+
+fn mark(secret: &Digest) -> Mark {
+    *secret.0.first_chunk().expect("a digest is longer")
 }
 
 /// Random, so that a revoked slot's id never comes back with its name.
@@ -44,6 +59,7 @@ pub(crate) struct Lock {
     pub(crate) id: SlotId,
     pub(crate) role: Role,
     pub(crate) secret_version: u32,
+    pub(crate) secret_mark: Mark,
     pub(crate) salt: [u8; 32],
     pub(crate) wrapped: [u8; 32 + TAG],
 }
@@ -54,6 +70,7 @@ impl Lock {
         let mut label = self.id.0.to_vec();
         put_text(&mut label, self.role.as_str());
         label.extend(self.secret_version.to_be_bytes());
+        label.extend(self.secret_mark);
         label
     }
 }
@@ -84,16 +101,23 @@ impl Locksmith {
             return Ok(found);
         }
         // A right key must not be called wrong when the fault is the policy's.
-        let Some(version) = locks.iter().map(|lock| lock.secret_version).max() else {
+        let shut = Vec::from_iter(locks.iter().filter(|lock| self.secret_of(lock).is_none()));
+        let Some(version) = shut.iter().map(|lock| lock.secret_version).max() else {
             return Err(Error::WrongKey);
         };
-        let lacks = format!("the key needs version {version} of the application's secret");
+        let needs = format!("needs version {version} of the application's secret");
         if version > self.current()?.0 {
-            Err(Error::Newer(format!("{lacks}, which is newer than this instance's")))
-        } else if locks.iter().all(|lock| !self.secrets.contains_key(&lock.secret_version)) {
-            Err(Error::Refused(format!("{lacks}, which the policy no longer has")))
-        } else {
-            Err(Error::WrongKey)
+            return Err(Error::Newer(format!(
+                "the key {needs}, which is newer than this instance's"
+            )));
+        }
+        let lacks = match self.secrets.contains_key(&version) {
+            true => format!("{needs}, for which the policy has another value"),
+            false => format!("{needs}, which the policy no longer has"),
+        };
+        match shut.len() == locks.len() {
+            true => refuse(format!("the key {lacks}")),
+            false => Err(Error::WrongKeyOrSecret(lacks)),
         }
     }
 
@@ -172,8 +196,8 @@ impl Locksmith {
         database_key: &Secret,
     ) -> Result<Lock, Error> {
         let (secret_version, secret) = self.current()?;
-        let (role, salt) = (role.clone(), random_bytes());
-        let mut lock = Lock { id, role, secret_version, salt, wrapped: [0; _] };
+        let (role, secret_mark, salt) = (role.clone(), mark(&secret.digest()), random_bytes());
+        let mut lock = Lock { id, role, secret_version, secret_mark, salt, wrapped: [0; _] };
         lock.wrapped[..32].copy_from_slice(database_key.expose());
         // The salt is fresh, so this key seals nothing else.
         self.identity.slot_cipher(&salt, secret, key, &lock.label()).seal(
@@ -185,10 +209,15 @@ impl Locksmith {
     }
 
     fn open(&self, lock: &Lock, key: &Secret) -> Option<Secret> {
-        let secret = self.secrets.get(&lock.secret_version)?;
+        let secret = self.secret_of(lock)?;
         let cipher = self.identity.slot_cipher(&lock.salt, secret, key, &lock.label());
         let mut wrapped = Zeroizing::new(lock.wrapped);
         <[u8; 32]>::try_from(cipher.open(0, &[], &mut *wrapped)?).ok().map(Secret::from)
+    }
+
+    fn secret_of(&self, lock: &Lock) -> Option<&Secret> {
+        let secret = self.secrets.get(&lock.secret_version)?;
+        (mark(&secret.digest()) == lock.secret_mark).then_some(secret)
     }
 
     fn current(&self) -> Result<(u32, &Secret), Error> {

@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use standby_authority::Policy;
+use standby_authority::{Policy, Remote};
 use standby_backup::Erased;
 use standby_pki::files;
 use standby_proto::{
     AppName, UserName,
     operator::{Account, OwnerCommand},
+    storage::Contents,
 };
 
 use super::{
@@ -57,7 +58,16 @@ pub(super) fn erase(access: &Access, args: &EraseArgs) -> Result<()> {
     );
     let mut remote = access.as_owner()?;
     let erased = match &store {
-        Some(store) => standby_backup::erase(&mut remote, &store_arg::open(store)?, &account)?,
+        Some(store) => {
+            let opened = store_arg::open(store)?;
+            ensure!(
+                !store.is_unmarked()
+                    || opened.has_blobs()?
+                    || !has_database(&mut remote, &account)?,
+                "{store} is empty, and no wrapper has used it: check --store, and that its volume is mounted"
+            );
+            standby_backup::erase(&mut remote, &opened, &account)?
+        }
         None => remote.own(OwnerCommand::Erase(account.clone())).map(|_| NO_BLOBS)?,
     };
     if let Some(data) = &data {
@@ -74,10 +84,17 @@ pub(super) fn erase(access: &Access, args: &EraseArgs) -> Result<()> {
         Erased::Wholly { blobs } => say!("The data of {user} is erased. Blobs deleted: {blobs}."),
         Erased::ButForBlobs => bail!(
             "the data of {user} is erased, but a backup is running, so its blobs are still in \
-             {store}: run this again afterwards"
+             {store}: run this again afterwards. A restore counts too, and so for a while does one \
+             that was killed"
         ),
     }
     Ok(())
+}
+
+/// An unmodified program's user has none, so any directory will do for their store.
+fn has_database(remote: &mut Remote, account: &Account) -> Result<bool> {
+    let mut heads = remote.heads()?.into_iter();
+    Ok(heads.any(|(it, head)| it == *account && matches!(head.contents, Contents::Database(_))))
 }
 
 fn erase_files(data: &Path, Account { user, app }: &Account) -> Result<()> {

@@ -3,9 +3,7 @@
 use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Result, bail, ensure};
-use standby_authority::Policy;
 use standby_backup::{BackedUp, Doubt, Recovered, Restored};
-use standby_pki::files;
 use standby_proto::{AppName, storage::BlobId};
 
 use super::{
@@ -47,7 +45,7 @@ enum Action {
     /// As the owner: rebuild the heads that the authority has lost, from the store alone
     Recover {
         /// Take the commit in this blob for its user, in place of the latest. May be repeated
-        #[arg(long, value_name = "BLOB")]
+        #[arg(long, value_name = "BLOB", value_parser = blob)]
         choose: Vec<BlobId>,
         /// Do it. Without this, it only says what it would do
         #[arg(long)]
@@ -60,7 +58,7 @@ struct RestoreArgs {
     /// The directory, or s3://BUCKET/PREFIX, that `standby store backup` wrote
     #[arg(value_name = "BACKUP")]
     from: Location,
-    /// The store has lost data: make it if need be, and empty the accounts that neither it nor the backup has
+    /// Go on although the store lacks latest commits: make it if need be, and empty the accounts that neither it nor the backup has
     #[arg(long)]
     store_lost: bool,
     /// Do it. Without this, it only checks the backup's blobs and says what it would do
@@ -96,6 +94,11 @@ fn start(access: &Access, store: Option<Location>) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// A blob's name, or a path that ends in one.
+fn blob(text: &str) -> Result<BlobId> {
+    Ok(text.rsplit_once('/').map_or(text, |(_, name)| name).parse()?)
 }
 
 fn pause(text: &str) -> Result<Duration> {
@@ -141,17 +144,14 @@ fn restore(access: &Access, store: &Location, args: &RestoreArgs) -> Result<()> 
          Check --store, and that its volume is mounted. If the store is really lost, add --store-lost"
     );
     let (mut remote, found) = (access.as_owner()?, open_if_there(store)?);
-    // Only a backup that is older than a secret's retirement needs it, and says so.
-    let policy = files::read_text(&access.deployment().policy_file()).ok();
-    let policy = policy.and_then(|text| Policy::parse(&text).ok());
-    let plan = standby_backup::plan_restore(
-        &mut remote,
-        (found.as_ref(), store_lost),
-        &backup,
-        policy.as_ref(),
-    )?;
+    let plan = standby_backup::plan_restore(&mut remote, (found.as_ref(), store_lost), &backup)?;
     report(&plan.doubts);
     if let Some(blobs) = checked {
+        for account in &plan.lost {
+            note!(
+                "warning: {account} would lose data: the backup lacks it, and the store its latest commit"
+            );
+        }
         bail!(
             "the backup is whole (blobs checked: {blobs}), and this would put every database in \
              {from} back into {store}, and delete for good what their users have written since, \

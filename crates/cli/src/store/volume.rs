@@ -45,7 +45,7 @@ impl Volume {
     }
 
     pub(super) fn open(dir: &FilePath) -> anyhow::Result<Arc<dyn ObjectStore>> {
-        anyhow::ensure!(dir.is_dir(), "there is no such directory");
+        anyhow::ensure!(dir.is_dir(), "it is missing, or is not a directory");
         let files = LocalFileSystem::new_with_prefix(dir)?.with_fsync(true);
         let root = dir.canonicalize()?;
         let marker = Some(root.join(MARKER)).filter(|marker| marker.exists());

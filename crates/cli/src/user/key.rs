@@ -72,9 +72,9 @@ pub(super) async fn run(args: Args) -> Result<()> {
             let (name, key) = (name.unwrap_or_else(|| own_role.to_string()), read_key()?);
             let login = async {
                 client.login_with(key).await.map_err(|error| match error.code() {
-                    Some(ErrorCode::WrongKey) => anyhow!(
-                        "that key does not open the data: it is mistyped, revoked or another role's"
-                    ),
+                    Some(ErrorCode::WrongKey) => {
+                        anyhow!("{error}. Check that it is not mistyped, revoked or another role's")
+                    }
                     _ => error.into(),
                 })
             };

@@ -17,3 +17,4 @@ mod seaweed;
 mod steps;
 mod stores;
 mod visitor;
+mod wrong_store;

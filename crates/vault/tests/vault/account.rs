@@ -93,7 +93,7 @@ fn an_erasure_whose_deletion_failed_can_be_repeated() {
     let world = start.copy();
     let mut vault = world.open();
     world.state().failure = Some(Failure { at: 3, lands: false, fatal: false });
-    assert_fails!(vault.erase(), Error::Unavailable(cause) if cause == "Delete failed");
+    assert_fails!(vault.erase(), Error::Unavailable(it) if it.ends_with("not deleted: Delete failed"));
     vault.erase().unwrap();
     assert_eq!((world.head().version, world.names().len()), (2, 0));
 }

@@ -41,7 +41,7 @@ fn a_database_of_format_1_still_opens_and_takes_writes() {
         world.state().blobs.insert(blob, std::fs::read(file.path()).unwrap().into());
     }
     recover_head(&world);
-    let (mut vault, entry) = world.login(Some("1.2.fad4747bd51b842e".parse().unwrap())).unwrap();
+    let (mut vault, entry) = world.login(Some("1.2.ad62c051f754c600".parse().unwrap())).unwrap();
     assert!(!entry.restored);
     assert_eq!(number(&mut vault, "SELECT sum(length(v)) FROM t").unwrap(), 12_003);
     add_row(&mut vault);
@@ -104,8 +104,9 @@ fn read_database(world: &World) -> Database {
     let mut database_key = None;
     for _ in 0..slots {
         let (id, role, version) = (take(&mut rest, 16), text(&mut rest), take(&mut rest, 4));
-        let (salt, wrapped) = (take(&mut rest, 32), take(&mut rest, 48));
-        let info = [b"standby slot 1", IDENTITY, id, &[role.len() as u8], role, version];
+        let (mark, salt, wrapped) = (take(&mut rest, 8), take(&mut rest, 32), take(&mut rest, 48));
+        assert_eq!(mark, &ring::digest::digest(&ring::digest::SHA256, &[101; 32]).as_ref()[..8]);
+        let info = [b"standby slot 1", IDENTITY, id, &[role.len() as u8], role, version, mark];
         let slot_key = derive(salt, &[[101; 32], [1; 32]].concat(), &info);
         if role == b"customer" {
             database_key = open(&slot_key, 0, &[], wrapped);

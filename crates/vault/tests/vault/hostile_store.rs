@@ -209,7 +209,11 @@ fn a_root_forged_before_a_recovery_is_refused_when_it_is_opened() {
         world.state().head.contents = Contents::Database(forged);
         assert_fails!(
             world.login(None),
-            Error::Corrupt(_) | Error::WrongKey | Error::Newer(_) | Error::Refused(_)
+            Error::Corrupt(_)
+                | Error::WrongKey
+                | Error::WrongKeyOrSecret(_)
+                | Error::Newer(_)
+                | Error::Refused(_)
         );
     }
 }

@@ -157,5 +157,16 @@ fn the_users_key_opens_nothing_without_the_applications_secret() {
     assert_fails!(with_secrets(&world, "customer", &[]), Error::Refused(_));
     world.open();
     let setup = Setup { secrets: [(1, key(9))].into(), ..world.setup() };
-    assert_fails!(world.open_with(setup, None), Error::WrongKey);
+    let refusal = world.open_with(setup, None).err().unwrap().to_string();
+    assert!(refusal.ends_with("for which the policy has another value"), "{refusal}");
+}
+
+#[test]
+fn a_key_that_was_left_under_a_retired_secret_is_not_just_called_wrong() {
+    let world = World::new();
+    world.open().add_slot("recovery", &role("customer"), &key(2)).unwrap();
+    with_secrets(&world, "customer", &[1, 2]).unwrap();
+    let setup = Setup { secrets: [(2, key(102))].into(), ..world.setup() };
+    let refusal = Vault::open(setup, world.head(), &role("customer"), &key(2), None).err().unwrap();
+    assert!(matches!(&refusal, Error::WrongKeyOrSecret(it) if it.starts_with("needs version 1")));
 }

@@ -75,7 +75,7 @@ fn check_a_copy_of(dir: &Path) {
 
     fs::remove_dir_all(dev.path("store/meter/bob")).unwrap();
     let dev = switch(dev, &METER);
-    dev.standby.line("store restore .standby/backup --yes").ok();
+    dev.standby.line("store restore .standby/backup --yes --store-lost").ok();
     assert_eq!(Visitor::new(dev.profile("bob", "customer")).average(), (200, 2.5));
     check_refusals(&dev);
 }

@@ -61,6 +61,10 @@ fn a_restore_into_a_bucket_that_lacks_live_commits_is_refused_and_writes_nothing
     let mut new = Visitor::new(cluster.profile("new", "customer"));
     new.write(0..7, 1.0);
     refused("stale", "meter/new");
+
+    // Nor is it enough that the backup has every account.
+    cluster.owner(&format!("store backup saved {STORE}")).ok();
+    refused("stale", "meter/new");
     assert_eq!(new.average().0, 7);
 }
 

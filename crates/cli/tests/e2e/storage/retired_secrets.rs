@@ -54,12 +54,10 @@ fn a_restore_that_would_lock_out_a_working_key_names_the_secret_to_put_back() {
     for backup in ["unmoved", "only-first"] {
         restore(backup).fails_with("version 1 of `apps.meter.vault_secrets`");
     }
-    let away = cluster.standby.path("away.toml");
-    fs::rename(&file, &away).unwrap();
-    restore("unmoved").fails_with("policy.toml");
+    keep_secrets(&cluster, &"3".repeat(64), &[1, 2]);
+    restore("unmoved").fails_with("retired or changed");
+    keep_secrets(&cluster, first, &[2]);
     assert_eq!(bob().average().0, 3);
-    restore("moved").ok();
-    fs::rename(&away, &file).unwrap();
 
     // The meter's key was never used, and so is locked out with or without this.
     restore("moved").ok();
