@@ -196,12 +196,16 @@ impl Session {
             None => self.client.connect().await?,
         };
         let reply = match self.client.check_pins(&mut connection).await {
-            Ok(()) => connection.send(call, self.token.as_ref()).await,
+            Ok(()) => {
+                let reply = connection.send(call, self.token.as_ref()).await;
+                // Only here: an instance that fails the check could make one up.
+                if let Some(receipt) = connection.receipt.take() {
+                    self.client.receipts.keep(receipt);
+                }
+                reply
+            }
             Err(error) => Err(error),
         };
-        if let Some(receipt) = connection.receipt.take() {
-            self.client.receipts.keep(receipt);
-        }
         if matches!(reply, Ok(_) | Err(Error::Api(_))) {
             self.connection = Some(connection);
         }

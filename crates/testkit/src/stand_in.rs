@@ -1,10 +1,11 @@
 //! What the authority takes for an instance, with no process, vault or store behind it.
 
-use std::{fs, net::SocketAddr, time::Duration};
+use std::{fs, net::SocketAddr, sync::Arc, time::Duration};
 
+use rustls::ServerConfig;
 use standby_attest::{Enclave, Quoter};
 use standby_channel::Replicas;
-use standby_pki::{Key, Purpose, Roots, read_chain, tls};
+use standby_pki::{ClientVerifier, Key, Purpose, Roots, read_chain, tls};
 use standby_proto::{
     Digest, Secret,
     authority::{AuthorityProtocol, Call, Reason, Refusal, Reply, Request},
@@ -18,6 +19,7 @@ const CODE: Digest = Digest([7; 32]);
 pub struct StandIn {
     standby: Standby,
     authority: Replicas<AuthorityProtocol>,
+    key: Key,
     token: Secret,
     evidence: Vec<u8>,
 }
@@ -47,17 +49,26 @@ impl StandIn {
             authority: Replicas::new(replicas, tls::authority_name(), tls, PATIENCE),
             token: Secret::random(),
             evidence: quoter.evidence(key.public()).unwrap(),
+            key,
         }
     }
 
     /// False if every lease is in use.
     pub fn admit(&mut self) -> bool {
-        let (lease, app) = (self.token.digest(), Self::APP.parse().unwrap());
-        match self.ask(&Request::Admit { lease, app, evidence: self.evidence.clone().into() }) {
+        match self.ask_to_be_admitted() {
             Ok(_) => true,
             Err(refusal) if refusal.message.contains("leases are in use") => false,
             Err(refusal) => panic!("{refusal}"),
         }
+    }
+
+    /// Is admitted, and gives what it needs to pass for an instance of `user`.
+    pub fn serving(mut self, user: &str) -> Arc<ServerConfig> {
+        let Ok(Reply::Admitted(admission)) = self.ask_to_be_admitted() else { panic!("refused") };
+        let chain = admission.chain.into_iter().map(|cert| cert.into_vec().into()).collect();
+        let roots = Roots::of(Purpose::Clients, &self.standby.path("keys/trust")).unwrap();
+        let clients = ClientVerifier::new(&roots).unwrap();
+        tls::instance(&self.key, chain, clients, user.parse().unwrap(), &[])
     }
 
     /// With the profile `users/USER/customer`.
@@ -83,6 +94,11 @@ impl StandIn {
 
     pub fn release(mut self) {
         self.ask(&Request::Release(self.token.clone())).unwrap();
+    }
+
+    fn ask_to_be_admitted(&mut self) -> Result<Reply, Refusal> {
+        let (lease, app) = (self.token.digest(), Self::APP.parse().unwrap());
+        self.ask(&Request::Admit { lease, app, evidence: self.evidence.clone().into() })
     }
 
     fn call(&mut self, call: Call) -> Reply {

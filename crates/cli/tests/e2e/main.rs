@@ -20,6 +20,7 @@ mod monitoring;
 mod openapi;
 mod other_clients;
 mod owner;
+mod pinning;
 mod pressure;
 mod programs;
 mod quotes;

@@ -1,12 +1,10 @@
-//! A deployment run as a real one is: the policy, leases, enrolment, pinning and rotation.
+//! A deployment run as a real one is: the policy, leases, enrolment and rotation.
 
 use std::fs;
 
 use serde_json::Value;
-use standby_client::{Client, Error};
 use standby_meter_client::{MeterSession, Selection};
 use standby_pki::read_chain;
-use standby_proto::Digest;
 use standby_testkit::{Cluster, Raw, Signal, files_under, wait_for, wait_until};
 
 use crate::{AVERAGE, dev, readings, standby};
@@ -217,59 +215,4 @@ fn roots_and_intermediates_rotate_with_an_overlap_and_clients_that_renew_never_n
     step(&mut cluster, "retire 1");
     assert_eq!(read_chain(&cluster.profile("bob", "customer").file("ca.pem")).unwrap().len(), 1);
     cluster.standby.line("average --profile=users/carol/customer").fails_with("ca.pem");
-}
-
-#[tokio::test]
-async fn a_client_that_pins_other_code_sends_no_key_and_one_that_pins_this_code_logs_in() {
-    let dev = dev(&[]);
-    let running: Digest = dev.standby.line("lease list --json").json()[0]["mrenclave"]
-        .as_str()
-        .unwrap()
-        .parse()
-        .unwrap();
-    let login = async |measurement| {
-        let mut profile = dev.profile("bob", "customer");
-        profile.settings_mut().measurements = Some(vec![Digest([1; 32]), measurement]);
-        Client::new(profile).unwrap().login().await
-    };
-    let refusal = login(Digest([2; 32])).await.err().unwrap();
-    assert!(
-        matches!(&refusal, Error::Attestation(cause) if cause.contains(&running.to_string())),
-        "{refusal}"
-    );
-    assert!(!dev.path("store/meter/bob").exists());
-
-    login(running).await.unwrap().logout().await.unwrap();
-    fs::remove_file(dev.path("users/bob/customer/simulated-root.der")).unwrap();
-    let refusal = login(running).await.err().unwrap();
-    assert!(refusal.to_string().contains("it is simulated"), "{refusal}");
-}
-
-#[test]
-fn a_client_that_cannot_check_its_pin_yet_keeps_to_one_spare_and_still_sends_no_key() {
-    let cluster = cluster();
-    let lease = wait_for("a spare", || {
-        Some(cluster.owner("lease list --json").json()[0]["lease"].as_str()?.to_owned())
-    });
-    cluster.owner(&format!("lease suspend {lease}")).ok();
-    let mut profile = cluster.profile("bob", "customer");
-    profile.settings_mut().measurements = Some(vec![Digest([1; 32])]);
-    let runtime = tokio::runtime::Runtime::new().unwrap();
-    let login = runtime.spawn(async { Client::new(profile).unwrap().login().await.err() });
-
-    // Only that spare is refused, so it must have been asked each time.
-    let refused = r#"standby_authority_requests_total{request="collateral",outcome="not_now"}"#;
-    wait_until("three attempts", || cluster.authority.metric(refused) >= 3.0);
-    cluster.owner(&format!("lease resume {lease}")).ok();
-    let refusal = runtime.block_on(login).unwrap().unwrap();
-    assert!(matches!(refusal, Error::Attestation(_)), "{refusal}");
-    assert!(!cluster.standby.path("store/meter/bob").exists());
-}
-
-#[test]
-fn a_misspelt_pin_is_refused_and_not_ignored() {
-    let dev = dev(&[]);
-    let path = dev.path("users/bob/customer/profile.toml");
-    fs::write(&path, fs::read_to_string(&path).unwrap() + "measurement = []\n").unwrap();
-    dev.standby.line("average").fails_with("line 5: unknown field `measurement`");
 }
