@@ -26,9 +26,10 @@ pub fn erase(remote: &mut Remote, store: &Store, account: &Account) -> Result<Er
     if remote.summary()?.deletion_paused {
         return Ok(Erased::ButForBlobs);
     }
-    let mut blobs = Vec::from_iter(store.list_traces(account)?);
+    let unfinished = |error| Error::Unfinished(Box::new(error));
+    let mut blobs = Vec::from_iter(store.list_traces(account).map_err(unfinished)?);
     // Anything later belongs to the account as it was reopened since.
     blobs.retain(|blob| age(*blob) <= (tombstone.epoch, tombstone.version));
-    store.delete(account, &blobs)?;
+    store.delete(account, &blobs).map_err(unfinished)?;
     Ok(Erased::Wholly { blobs: blobs.len() })
 }

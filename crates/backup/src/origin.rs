@@ -6,7 +6,7 @@ use standby_proto::{Digest, operator::Account};
 
 use crate::{
     Error, Store, roots,
-    store::{Sizes, in_parallel},
+    store::{Listing, in_parallel},
 };
 
 /// The first batch nearly always settles it.
@@ -15,13 +15,13 @@ const BATCH: usize = 32;
 /// Refuses a store that has commits, none of them with a key under one of these `secrets`.
 pub(crate) fn check(
     store: &Store,
-    stored: &BTreeMap<Account, Sizes>,
+    stored: &BTreeMap<Account, Listing>,
     secrets: &[Digest],
 ) -> Result<(), Error> {
     let mut has_commits = false;
     for batch in Vec::from_iter(stored).chunks(BATCH) {
         let found =
-            in_parallel(batch, |&(account, sizes)| is_ours(store, account, sizes, secrets))?;
+            in_parallel(batch, |&(account, listing)| is_ours(store, account, listing, secrets))?;
         if found.contains(&Some(true)) {
             return Ok(());
         }
@@ -48,9 +48,10 @@ pub(crate) fn check_for(store: &Store, account: &Account, secrets: &[Digest]) ->
 fn is_ours(
     store: &Store,
     account: &Account,
-    sizes: &Sizes,
+    listing: &Listing,
     secrets: &[Digest],
 ) -> Result<Option<bool>, Error> {
-    let slots = roots::slots(store, account, roots::top(store, account, sizes)?.first().copied())?;
+    let slots =
+        roots::slots(store, account, roots::top(store, account, listing)?.first().copied())?;
     Ok(slots.map(|slots| slots.iter().any(|slot| secrets.iter().any(|it| slot.needs(it)))))
 }

@@ -13,7 +13,7 @@ use crate::{
     recover::current_heads,
     roots::root_of,
     secrets,
-    store::{Sizes, home},
+    store::{Listing, home},
 };
 
 /// A restore that has passed its checks.
@@ -67,10 +67,10 @@ pub(crate) fn wrong_store(store: &Store, account: &Account) -> Error {
 
 fn missing_roots<'a>(
     heads: &'a BTreeMap<Account, Head>,
-    stored: &BTreeMap<Account, Sizes>,
+    stored: &BTreeMap<Account, Listing>,
 ) -> Vec<&'a Account> {
     let is_missing = |(account, head): &(&Account, &Head)| {
-        let has = |blob| stored.get(account).is_some_and(|sizes| sizes.contains_key(&blob));
+        let has = |blob| stored.get(account).is_some_and(|listing| listing.contains(&blob));
         root_of(head).is_some_and(|root| !has(root.blob))
     };
     heads.iter().filter(is_missing).map(|(account, _)| account).collect()

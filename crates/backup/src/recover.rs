@@ -34,10 +34,10 @@ pub fn recover(remote: &mut Remote, store: &Store, chosen: &[BlobId]) -> Result<
         let mut stored = store.list()?;
         stored.values_mut().for_each(roots::plausible);
         origin::check(store, &stored, &secrets)?;
-        let found = in_parallel(&Vec::from_iter(&stored), |&(account, sizes)| {
-            let roots = match chosen.iter().find(|blob| sizes.contains_key(blob)) {
+        let found = in_parallel(&Vec::from_iter(&stored), |&(account, listing)| {
+            let roots = match chosen.iter().find(|blob| listing.contains(blob)) {
                 Some(blob) => Vec::from_iter(roots::read(store, account, *blob)?),
-                None => roots::top(store, account, sizes)?,
+                None => roots::top(store, account, listing)?,
             };
             Ok((account.clone(), roots))
         })?;

@@ -15,8 +15,8 @@ use crate::{
     pause::{DEFAULT_TERM, Pause},
     plan::{Plan, wrong_store},
     recover::current_heads,
-    roots::{self, head_above},
-    store::{Sizes, in_parallel, path},
+    roots::{self, head_above, root_of},
+    store::{Listing, in_parallel, path},
 };
 
 #[derive(Debug, Default)]
@@ -53,13 +53,13 @@ pub fn restore(
     let mut wanted: Vec<_> = manifest.accounts.iter().collect();
     wanted.retain(|entry| is_wanted(entry, before.get(&entry.account)));
     let (stored, unsaved) = pause.during(|| {
-        in_parallel(&wanted, |entry| put_back(entry, (backup, store), &Sizes::new()))?;
+        in_parallel(&wanted, |entry| put_back(entry, (backup, store), &Listing::new()))?;
         let mut stored = store.list()?;
         stored.values_mut().for_each(roots::plausible);
         let mut others = Vec::from_iter(&stored);
         others.retain(|(account, _)| saved.get(account).is_none_or(|entry| entry.blobs.is_empty()));
-        let unsaved = in_parallel(&others, |&(account, sizes)| {
-            Ok((account.clone(), roots::top(store, account, sizes)?))
+        let unsaved = in_parallel(&others, |&(account, listing)| {
+            Ok((account.clone(), roots::top(store, account, listing)?))
         })?;
         Ok((stored, BTreeMap::from_iter(unsaved)))
     })?;
@@ -82,7 +82,7 @@ pub fn restore(
                     (store, store_is_lost),
                     account,
                     (then, now),
-                    roots,
+                    (stored.get(account), roots),
                     &mut report.doubts,
                 )?
             }
@@ -93,6 +93,8 @@ pub fn restore(
             Contents::Erased => &mut report.erased,
             Contents::Empty => &mut report.empty,
         } += 1;
+        // With its version, an account that a loss has emptied would pass for a reopened one.
+        let now = now.filter(|now| root_of(now).is_none() || contents != Contents::Empty);
         let known = then.into_iter().chain(now);
         heads.push((account.clone(), head_above(contents, known, stored.get(account))));
     }
@@ -105,7 +107,9 @@ pub fn restore(
 fn is_wanted(entry: &Entry, now: Option<&Head>) -> bool {
     let was_erased = now.is_some_and(|now| match now.contents {
         Contents::Erased => true,
-        Contents::Empty => now.version > entry.head.version,
+        Contents::Empty => {
+            now.version > 0 && (now.epoch, now.version) > (entry.head.epoch, entry.head.version)
+        }
         Contents::Database(_) => false,
     });
     matches!(entry.head.contents, Contents::Database(_)) && !was_erased
@@ -116,16 +120,25 @@ fn without_backup(
     (store, store_is_lost): (&Store, bool),
     account: &Account,
     (then, now): (Option<Head>, Option<Head>),
-    roots: &[RootRef],
+    (listing, roots): (Option<&Listing>, &[RootRef]),
     doubts: &mut Vec<Doubt>,
 ) -> Result<Contents, Error> {
-    let top = roots.first().map(|root| roots::age(root.blob));
+    // Anything older was left by an erasure during a backup, or by a store that was put back.
+    let is_newer =
+        |root: &&RootRef| then.is_none_or(|it| roots::age(root.blob) > (it.epoch, it.version));
+    let top = roots.first().filter(is_newer);
+    // The listing is older than the heads.
+    let has = |blob| {
+        Ok::<_, Error>(
+            listing.is_some_and(|it| it.contains(&blob)) || store.get(account, blob)?.is_some(),
+        )
+    };
     Ok(match (now.map(|head| head.contents), then) {
-        (Some(Contents::Database(root)), _) if store.get(account, root.blob)?.is_none() => {
+        (Some(Contents::Database(root)), _) if !has(root.blob)? => {
             if !store_is_lost {
                 return Err(wrong_store(store, account));
             }
-            match roots.first() {
+            match top {
                 Some(&root) if roots::is_complete(store, account, root)? => {
                     doubts.push(Doubt::Replaced { account: account.clone(), taken: root.blob });
                     Contents::Database(root)
@@ -136,14 +149,19 @@ fn without_backup(
                 }
             }
         }
-        // An erasure can leave that too, so only the owner can say.
-        (Some(Contents::Empty), _) if !roots.is_empty() => {
-            doubts.push(Doubt::Unclaimed { account: account.clone(), blob: roots[0].blob });
+        (Some(Contents::Empty), Some(then)) if root_of(&then).is_some() => {
+            doubts.push(Doubt::Reopened(account.clone()));
+            Contents::Empty
+        }
+        // An erasure can leave a commit too, so only the owner can say.
+        (Some(Contents::Empty), _) => {
+            doubts.extend(
+                top.map(|root| Doubt::Unclaimed { account: account.clone(), blob: root.blob }),
+            );
             Contents::Empty
         }
         (Some(contents), _) => contents,
-        // Those blobs were left by an erasure during a backup.
-        (None, Some(then)) if top <= Some((then.epoch, then.version)) => then.contents,
+        (None, Some(then)) if top.is_none() => then.contents,
         (None, _) => {
             roots::settle(account, roots, doubts).map_or(Contents::Empty, Contents::Database)
         }
@@ -154,9 +172,9 @@ fn without_backup(
 fn put_back(
     entry: &Entry,
     (backup, store): (&Store, &Store),
-    present: &Sizes,
+    present: &Listing,
 ) -> Result<(), Error> {
-    for (&blob, digest) in entry.blobs.iter().filter(|(blob, _)| !present.contains_key(blob)) {
+    for (&blob, digest) in entry.blobs.iter().filter(|(blob, _)| !present.contains(blob)) {
         let bytes = backup.get_exactly(&entry.account, blob, digest)?.ok_or_else(|| {
             let name = path(&entry.account, blob);
             Error::Refused(format!("the backup is damaged: {backup}/{name} is missing or altered"))
@@ -172,6 +190,6 @@ fn tidy(entry: &Entry, (backup, store): (&Store, &Store), epoch: u64) -> Result<
     let present = store.list_account(&entry.account)?;
     put_back(entry, (backup, store), &present)?;
     let undone =
-        present.into_keys().filter(|blob| blob.epoch < epoch && !entry.blobs.contains_key(blob));
+        present.into_iter().filter(|blob| blob.epoch < epoch && !entry.blobs.contains_key(blob));
     store.delete(&entry.account, &Vec::from_iter(undone))
 }

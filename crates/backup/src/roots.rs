@@ -11,7 +11,7 @@ use standby_vault::{SlotLabel, blobs_needed, find_root, later_format, slot_label
 
 use crate::{
     Error, Store,
-    store::{Sizes, home, path},
+    store::{Listing, home, path},
 };
 
 /// Something that the store alone cannot settle.
@@ -20,10 +20,12 @@ use crate::{
 pub enum Doubt {
     /// Several writers stored a root of the top version, and at most one of them committed.
     Tie { account: Account, taken: BlobId, others: Vec<BlobId> },
-    /// The store has no root for it.
+    /// The store has no whole commit of it.
     NoRoot(Account),
     /// The store lacks its latest commit, and has this one whole.
     Replaced { account: Account, taken: BlobId },
+    /// The backup has its database, which is not put back.
+    Reopened(Account),
     /// Its head is empty, and yet the store has this commit.
     Unclaimed { account: Account, blob: BlobId },
     /// Keys in a backup need this secret, and nothing shows whether they are still in use.
@@ -37,10 +39,16 @@ impl fmt::Display for Doubt {
                 let others: Vec<_> = others.iter().map(ToString::to_string).collect();
                 write!(f, "{}: took {taken}, which ties with {}", home(account), others.join(", "))
             }
-            Self::NoRoot(account) => write!(f, "{}: the store has no commit", home(account)),
+            Self::NoRoot(account) => write!(f, "{}: the store has no whole commit", home(account)),
             Self::Replaced { account, taken } => {
                 write!(f, "{}: the store lacks its head's commit, so took {taken}", home(account))
             }
+            Self::Reopened(account) => write!(
+                f,
+                "{} is in the backup, but stays empty: it seems to have been erased and reopened \
+                 since. If it was not, keep this backup, and restore it once the user has logged in",
+                home(account)
+            ),
             Self::Unclaimed { account, blob } => write!(
                 f,
                 "{} is empty, but the store has a commit of it. Unless that was erased, take it \
@@ -57,9 +65,13 @@ impl fmt::Display for Doubt {
 }
 
 /// The roots of the highest version that has any, in order of name.
-pub(crate) fn top(store: &Store, account: &Account, sizes: &Sizes) -> Result<Vec<RootRef>, Error> {
+pub(crate) fn top(
+    store: &Store,
+    account: &Account,
+    listing: &Listing,
+) -> Result<Vec<RootRef>, Error> {
     let mut roots = Vec::<RootRef>::new();
-    for &blob in sizes.keys().rev() {
+    for &blob in listing.iter().rev() {
         if roots.first().is_some_and(|top| age(top.blob) > age(blob)) {
             break;
         }
@@ -91,7 +103,7 @@ pub(crate) fn slots(
 pub(crate) fn is_complete(store: &Store, account: &Account, root: RootRef) -> Result<bool, Error> {
     let needed = fetch(store, account, root.blob)?.and_then(|bytes| blobs_needed(root, &bytes));
     let present = store.list_account(account)?;
-    Ok(needed.is_some_and(|needed| needed.iter().all(|blob| present.contains_key(blob))))
+    Ok(needed.is_some_and(|needed| needed.iter().all(|blob| present.contains(blob))))
 }
 
 /// A blob in which to look for a root. One of a later format would seem to have none, and an older
@@ -130,17 +142,17 @@ pub(crate) fn settle(
 pub(crate) fn head_above(
     contents: Contents,
     known: impl IntoIterator<Item = Head>,
-    sizes: Option<&Sizes>,
+    listing: Option<&Listing>,
 ) -> Head {
-    let blobs = sizes.into_iter().flat_map(Sizes::keys).copied().map(age);
+    let blobs = listing.into_iter().flatten().copied().map(age);
     let ages = known.into_iter().map(|head| (head.epoch, head.version)).chain(blobs);
     let (epoch, version) = ages.fold((0, 0), |most, age| (most.0.max(age.0), most.1.max(age.1)));
     Head { epoch, version, contents }
 }
 
 /// Leaves out blobs whose names would use up the epochs or the versions. No vault wrote those.
-pub(crate) fn plausible(sizes: &mut Sizes) {
-    sizes.retain(|blob, _| blob.epoch.max(blob.version) < 1 << 48);
+pub(crate) fn plausible(listing: &mut Listing) {
+    listing.retain(|blob| blob.epoch.max(blob.version) < 1 << 48);
 }
 
 pub(crate) fn age(blob: BlobId) -> (u64, u64) {

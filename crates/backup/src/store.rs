@@ -30,8 +30,8 @@ pub struct Store {
     runtime: Runtime,
 }
 
-/// The size of each blob of one account.
-pub(crate) type Sizes = BTreeMap<BlobId, u64>;
+/// The whole blobs of one account.
+pub(crate) type Listing = BTreeSet<BlobId>;
 
 impl Store {
     /// `location` names it in messages.
@@ -44,11 +44,11 @@ impl Store {
         Ok(self.run(async { self.blobs(None).try_next().await })?.is_some())
     }
 
-    pub(crate) fn list(&self) -> Result<BTreeMap<Account, Sizes>, Error> {
+    pub(crate) fn list(&self) -> Result<BTreeMap<Account, Listing>, Error> {
         self.list_under(None)
     }
 
-    pub(crate) fn list_account(&self, account: &Account) -> Result<Sizes, Error> {
+    pub(crate) fn list_account(&self, account: &Account) -> Result<Listing, Error> {
         Ok(self.list_under(Some(&home(account)))?.remove(account).unwrap_or_default())
     }
 
@@ -109,11 +109,11 @@ impl Store {
         })
     }
 
-    fn list_under(&self, prefix: Option<&Path>) -> Result<BTreeMap<Account, Sizes>, Error> {
-        let mut accounts = BTreeMap::<Account, Sizes>::new();
+    fn list_under(&self, prefix: Option<&Path>) -> Result<BTreeMap<Account, Listing>, Error> {
+        let mut accounts = BTreeMap::<Account, Listing>::new();
         self.run(async {
-            let note = |(account, blob, size)| {
-                accounts.entry(account).or_default().insert(blob, size);
+            let note = |(account, blob)| {
+                accounts.entry(account).or_default().insert(blob);
                 ready(Ok(()))
             };
             self.blobs(prefix).try_for_each(note).await
@@ -124,7 +124,7 @@ impl Store {
     fn blobs(
         &self,
         prefix: Option<&Path>,
-    ) -> stream::BoxStream<'static, object_store::Result<(Account, BlobId, u64)>> {
+    ) -> stream::BoxStream<'static, object_store::Result<(Account, BlobId)>> {
         self.objects.list(prefix).try_filter_map(|object| ready(Ok(as_blob(&object)))).boxed()
     }
 
@@ -173,9 +173,9 @@ pub(crate) fn path(account: &Account, blob: BlobId) -> Path {
     layout::path(account, blob).into()
 }
 
-fn as_blob(object: &ObjectMeta) -> Option<(Account, BlobId, u64)> {
+fn as_blob(object: &ObjectMeta) -> Option<(Account, BlobId)> {
     let entry = layout::parse(object.location.as_ref())?;
-    entry.is_whole.then_some((entry.account, entry.blob, object.size))
+    entry.is_whole.then_some((entry.account, entry.blob))
 }
 
 fn unless_missing<T>(result: object_store::Result<T>) -> object_store::Result<Option<T>> {

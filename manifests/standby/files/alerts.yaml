@@ -115,7 +115,7 @@ groups:
         expr: increase(standby_authority_state_failures_total{kind="damaged"}[1h]) > 0
         labels: { severity: critical }
         annotations:
-          summary: "{{ $labels.instance }} has read a value that did not authenticate."
+          summary: "{{ $labels.instance }} has read a record that is damaged."
       - alert: StandbyNotSetUp
         expr: max by (namespace) (standby_authority_policy_serial == 0 or standby_authority_epoch == 0)
         for: 15m

@@ -63,7 +63,7 @@ pub(super) fn erase(access: &Access, args: &EraseArgs) -> Result<()> {
             ensure!(
                 !store.is_unmarked()
                     || opened.has_blobs()?
-                    || !has_database(&mut remote, &account)?,
+                    || !may_have_blobs(&mut remote, &account)?,
                 "{store} is empty, and no wrapper has used it: check --store, and that its volume is mounted"
             );
             standby_backup::erase(&mut remote, &opened, &account)?
@@ -92,9 +92,9 @@ pub(super) fn erase(access: &Access, args: &EraseArgs) -> Result<()> {
 }
 
 /// An unmodified program's user has none, so any directory will do for their store.
-fn has_database(remote: &mut Remote, account: &Account) -> Result<bool> {
+fn may_have_blobs(remote: &mut Remote, account: &Account) -> Result<bool> {
     let mut heads = remote.heads()?.into_iter();
-    Ok(heads.any(|(it, head)| it == *account && matches!(head.contents, Contents::Database(_))))
+    Ok(heads.any(|(it, head)| it == *account && head.contents != Contents::Empty))
 }
 
 fn erase_files(data: &Path, Account { user, app }: &Account) -> Result<()> {

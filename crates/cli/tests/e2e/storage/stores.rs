@@ -7,7 +7,7 @@ use standby_testkit::{Dev, Outcome, Raw, files_under, is_running, wait_for, wait
 
 use super::{
     fake_s3::State,
-    rig::Rig,
+    rig::{Rig, STORE},
     visitor::{METRICS, Visitor},
 };
 use crate::{AVERAGE, bob, dev, readings, standby};
@@ -52,6 +52,7 @@ fn a_bucket_that_forbids_deletes_is_counted_as_failing_and_an_erasure_says_what_
     let mut erase = || bob.request("DELETE", "/v1/account", b"").unwrap();
     let message = erase().expect_error(503, "unavailable");
     assert!(message.contains("is erased, but"), "{message}");
+    rig.cluster.owner(&format!("user erase bob --yes {STORE}")).fails_with("is erased, but");
     rig.s3.state().forbids_deletes = false;
     assert_eq!((erase().status, rig.s3.state().objects.len()), (204, 0));
 }

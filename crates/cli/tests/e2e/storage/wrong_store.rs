@@ -43,6 +43,10 @@ fn an_empty_mount_point_fails_an_erasure_and_an_update_that_has_nothing_to_copy(
         dev.standby.line(&format!("{command} --store=mount")).fails_with("mounted");
     }
     assert_eq!(customer(&dev, "bob").average().0, 3);
+
+    // As when it is run again for the blobs that a backup kept.
+    dev.standby.line("user erase bob --yes").ok();
+    dev.standby.line("user erase bob --yes --store=mount").fails_with("mounted");
 }
 
 #[test]
@@ -80,4 +84,40 @@ fn an_account_that_the_backup_lacks_keeps_the_last_whole_commit_of_a_store_that_
     let report = dev.standby.line("store restore saved --yes --store-lost");
     assert!(report.stderr.contains("meter/new: the store lacks"), "{report:?}");
     assert_eq!(customer(&dev, "new").average().0, 7);
+}
+
+#[test]
+fn a_newer_backup_restores_an_account_that_too_old_a_backup_left_empty() {
+    let dev = dev(&SMALL);
+    dev.add_users(&["new"]);
+    customer(&dev, "bob").write(0..3, 1.0);
+    dev.standby.line("store backup monday").ok();
+    customer(&dev, "new").write(0..7, 1.0);
+    dev.standby.line("store backup tuesday").ok();
+    customer(&dev, "new").write(7..9, 1.0);
+    fs::rename(dev.path("store/meter"), dev.path("lost")).unwrap();
+    assert!(dev.standby.line("store restore monday --yes --store-lost").ok().contains("Empty: 1."));
+    dev.standby.line("store restore tuesday --yes").ok();
+    assert_eq!(customer(&dev, "new").average().0, 7);
+
+    dev.standby.line("user erase new --yes").ok();
+    dev.standby.line("user reopen new").ok();
+    let report = dev.standby.line("store restore tuesday --yes");
+    assert!(report.stderr.contains("meter/new is in the backup, but stays empty"), "{report:?}");
+    assert_eq!(customer(&dev, "new").average().0, 0);
+}
+
+#[test]
+fn a_store_that_is_behind_does_not_bring_back_what_the_backup_knows_to_be_erased() {
+    let dev = dev(&SMALL);
+    customer(&dev, "bob").write(0..3, 1.0);
+    dev.standby.line("store backup sunday").ok();
+    dev.standby.line("user erase bob --yes").ok();
+    dev.standby.line("store backup tuesday").ok();
+    dev.standby.line("user reopen bob").ok();
+    customer(&dev, "bob").write(0..7, 1.0);
+    fs::rename(dev.path("store/meter"), dev.path("lost")).unwrap();
+    copy_tree(&dev.standby.path("sunday/meter"), &dev.path("store/meter"));
+    dev.standby.line("store restore tuesday --yes --store-lost").ok();
+    assert_eq!(customer(&dev, "bob").average().0, 0);
 }
