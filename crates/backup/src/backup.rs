@@ -16,6 +16,7 @@ use crate::{
     pause::Pause,
     roots,
     store::{home, in_parallel, path},
+    update,
 };
 
 /// Written first. Blobs are pruned only where this is, and so never from a live store.
@@ -32,6 +33,8 @@ pub struct BackedUp {
     pub mended: usize,
     /// Applications of which the backup holds no data, as is so for every unmodified program.
     pub absent: Vec<AppName>,
+    /// Erased accounts that still have blobs in the store, as an erasure during a backup leaves.
+    pub lingering: Vec<Account>,
 }
 
 /// What was found in a place that may take a backup.
@@ -71,19 +74,15 @@ pub fn back_up(
 ) -> Result<BackedUp, Error> {
     let Destination { secrets, previous } = destination;
     claim(store, backup)?;
-    let previous = previous.into_iter().flat_map(|manifest| manifest.accounts);
-    let previous: BTreeMap<_, _> = previous.map(|entry| (entry.account, entry.blobs)).collect();
+    let previous = previous.map(|manifest| manifest.accounts).unwrap_or_default();
 
     let mut pause = Pause::start(remote, term)?;
     let (taken, epoch) = (now().as_secs(), pause.remote.summary()?.epoch);
     let heads = pause.remote.heads()?;
+    update::check_heads(backup, &previous, &heads)?;
+    let previous = BTreeMap::from_iter(previous.into_iter().map(|it| (it.account, it.blobs)));
     let copies = pause.during(|| {
-        // An update with nothing new to copy would not notice.
-        if heads.iter().any(|(_, head)| roots::root_of(head).is_some()) && !store.has_blobs()? {
-            return Err(Error::Refused(format!(
-                "{store} is empty: check that this is the wrappers' store, and that its volume is mounted"
-            )));
-        }
+        update::check_store(store, &heads)?;
         in_parallel(&heads, |(account, head)| {
             copy(
                 (store, backup),
@@ -105,6 +104,7 @@ pub fn back_up(
     let (entries, copied): (Vec<_>, Vec<_>) = copies.into_iter().unzip();
     let manifest = Manifest::new(taken, secrets, entries);
     let absent = manifest.absent(remote)?;
+    let lingering = lingering(store, &heads)?;
     manifest.write(backup)?;
     prune(backup, &manifest)?;
     Ok(BackedUp {
@@ -113,7 +113,16 @@ pub fn back_up(
         copied: copied.iter().map(Vec::len).sum(),
         mended,
         absent,
+        lingering,
     })
+}
+
+fn lingering(store: &Store, heads: &[(Account, Head)]) -> Result<Vec<Account>, Error> {
+    let erased = Vec::from_iter(heads.iter().filter(|(_, head)| head.contents == Contents::Erased));
+    let found = in_parallel(&erased, |(account, _)| {
+        Ok((!store.list_traces(account)?.is_empty()).then(|| account.clone()))
+    })?;
+    Ok(found.into_iter().flatten().collect())
 }
 
 /// Whether a backup has been begun there.

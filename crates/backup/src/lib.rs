@@ -8,6 +8,7 @@
 #![doc(hidden)]
 
 mod backup;
+mod doubt;
 mod erase;
 mod error;
 mod manifest;
@@ -19,14 +20,16 @@ mod restore;
 mod roots;
 mod secrets;
 mod store;
+mod unsaved;
+mod update;
 mod verify;
 
 pub use backup::{BackedUp, Destination, MARKER, back_up, check_destination, is_backup};
+pub use doubt::Doubt;
 pub use erase::{Erased, erase};
 pub use error::Error;
 pub use plan::{Plan, plan_restore};
 pub use recover::{Recovered, recover};
 pub use restore::{Restored, restore};
-pub use roots::Doubt;
 pub use store::Store;
 pub use verify::verify;

@@ -1,57 +1,64 @@
-//! Whether a store is this deployment's. Users' names are not, so another's can look just like it.
+//! Whether commits are this deployment's. Users' names do not show it, since another may have the same.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use standby_proto::{Digest, operator::Account};
+use standby_authority::Remote;
+use standby_proto::{Digest, operator::Account, storage::Head};
 
 use crate::{
-    Error, Store, roots,
-    store::{Listing, in_parallel},
+    Error, Store,
+    manifest::secret_ids,
+    roots::{self, root_of},
+    store::{Listing, home, in_parallel},
 };
 
-/// The first batch nearly always settles it.
-const BATCH: usize = 32;
-
-/// Refuses a store that has commits, none of them with a key under one of these `secrets`.
-pub(crate) fn check(
-    store: &Store,
-    stored: &BTreeMap<Account, Listing>,
+/// The accounts whose latest commit shows no sign of being ours, and which must be left alone. It
+/// refuses the store if all are such, or one for which any of the `heads` has a database.
+pub(crate) fn strangers<'a>(
+    (store, stored): (&Store, &BTreeMap<Account, Listing>),
     secrets: &[Digest],
-) -> Result<(), Error> {
-    let mut has_commits = false;
-    for batch in Vec::from_iter(stored).chunks(BATCH) {
-        let found =
-            in_parallel(batch, |&(account, listing)| is_ours(store, account, listing, secrets))?;
-        if found.contains(&Some(true)) {
-            return Ok(());
-        }
-        has_commits |= found.contains(&Some(false));
+    heads: impl IntoIterator<Item = (&'a Account, &'a Head)>,
+) -> Result<BTreeSet<Account>, Error> {
+    // An epoch is the millisecond at which it began. It vouches for keys whose secret is retired.
+    let (mut epochs, mut databases) = (BTreeSet::new(), BTreeSet::new());
+    for (account, head) in heads {
+        epochs.extend(root_of(head).map(|root| root.blob.epoch).into_iter().chain([head.epoch]));
+        databases.extend(root_of(head).map(|_| account));
     }
-    if has_commits {
-        return Err(Error::Refused(format!(
-            "{store} is another deployment's store: check --store. If it is this one's, every vault \
-             secret that its keys need has been retired: put one back"
-        )));
+    let found = in_parallel(&Vec::from_iter(stored), |&(account, listing)| {
+        let Some(&root) = roots::top(store, account, listing)?.first() else { return Ok(None) };
+        let is_ours = epochs.contains(&root.blob.epoch)
+            || roots::has_key_under(store, account, root, secrets)?;
+        Ok(Some((root.blob.epoch, is_ours)))
+    })?;
+    let found = stored.iter().zip(found).filter_map(|(it, found)| Some((it, found?)));
+    let (ours, others): (Vec<_>, Vec<_>) = found.partition(|(_, (_, is_ours))| *is_ours);
+    epochs.extend(ours.iter().flat_map(|((_, listing), _)| listing.iter().map(|blob| blob.epoch)));
+    let strangers = others.into_iter().filter(|(_, (epoch, _))| !epochs.contains(epoch));
+    let strangers = BTreeSet::from_iter(strangers.map(|((account, _), _)| account.clone()));
+    match strangers.iter().find(|account| ours.is_empty() || databases.contains(account)) {
+        Some(account) => Err(not_ours(store, account)),
+        None => Ok(strangers),
+    }
+}
+
+/// Refuses a stranger. The heads may be many, so they are fetched only if the keys leave a doubt.
+pub(crate) fn check(remote: &mut Remote, store: &Store, account: &Account) -> Result<(), Error> {
+    let stored = BTreeMap::from([(account.clone(), store.list_account(account)?)]);
+    let Some(&root) = roots::top(store, account, &stored[account])?.first() else { return Ok(()) };
+    let secrets = secret_ids(remote)?;
+    if !roots::has_key_under(store, account, root, &secrets)? {
+        let heads = remote.heads()?;
+        strangers((store, &stored), &secrets, heads.iter().map(|(it, head)| (it, head)))?;
     }
     Ok(())
 }
 
-/// The same, but it lists the whole store only if this account leaves a doubt.
-pub(crate) fn check_for(store: &Store, account: &Account, secrets: &[Digest]) -> Result<(), Error> {
-    match is_ours(store, account, &store.list_account(account)?, secrets)? {
-        Some(false) => check(store, &store.list()?, secrets),
-        Some(true) | None => Ok(()),
-    }
-}
-
-/// `None` if the account has no commit.
-fn is_ours(
-    store: &Store,
-    account: &Account,
-    listing: &Listing,
-    secrets: &[Digest],
-) -> Result<Option<bool>, Error> {
-    let slots =
-        roots::slots(store, account, roots::top(store, account, listing)?.first().copied())?;
-    Ok(slots.map(|slots| slots.iter().any(|slot| secrets.iter().any(|it| slot.needs(it)))))
+fn not_ours(store: &Store, account: &Account) -> Error {
+    Error::Refused(format!(
+        "{store} looks like another deployment's store: no key of {} there is under this one's vault \
+         secrets. Check --store. If it is right, put back the retired secret that those keys need, \
+         or move that account's blobs away",
+        home(account)
+    ))
 }

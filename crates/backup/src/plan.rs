@@ -20,6 +20,7 @@ use crate::{
 pub struct Plan {
     pub(crate) manifest: Manifest,
     pub(crate) store_is_lost: bool,
+    pub(crate) strangers: BTreeSet<Account>,
     pub doubts: Vec<Doubt>,
     /// Accounts that the backup lacks, and whose latest commit the store lacks too.
     pub lost: Vec<String>,
@@ -37,23 +38,25 @@ pub fn plan_restore(
     // Or a root could be swept away between reading its head and looking for it.
     let mut pause = Pause::start(remote, DEFAULT_TERM)?;
     let (_, heads) = current_heads(pause.remote)?;
-    let (doubts, missing) = pause.during(|| {
+    let (mut doubts, missing, strangers) = pause.during(|| {
         let stored = store.map(Store::list).transpose()?.unwrap_or_default();
         let doubts = secrets::check((backup, &manifest), (store, &heads), &in_force)?;
         let missing = missing_roots(&heads, &stored);
-        if let Some(store) = store {
-            origin::check(store, &stored, &[&in_force[..], &manifest.secrets].concat())?;
-            if let Some(account) = missing.first().filter(|_| !store_is_lost) {
-                return Err(wrong_store(store, account));
-            }
+        let Some(store) = store else { return Ok((doubts, missing, BTreeSet::new())) };
+        let secrets = [&in_force[..], &manifest.secrets].concat();
+        let saved = manifest.accounts.iter().map(|entry| (&entry.account, &entry.head));
+        let strangers = origin::strangers((store, &stored), &secrets, saved.chain(&heads))?;
+        match missing.first() {
+            Some(account) if !store_is_lost => Err(wrong_store(store, account)),
+            _ => Ok((doubts, missing, strangers)),
         }
-        Ok((doubts, missing))
     })?;
+    doubts.extend(strangers.iter().cloned().map(Doubt::Stranger));
     let saved = manifest.accounts.iter().filter(|entry| root_of(&entry.head).is_some());
     let saved: BTreeSet<_> = saved.map(|entry| &entry.account).collect();
     let lost = missing.into_iter().filter(|account| !saved.contains(account));
     let lost = lost.map(|account| home(account).to_string()).collect();
-    Ok(Plan { manifest, store_is_lost, doubts, lost })
+    Ok(Plan { manifest, store_is_lost, strangers, doubts, lost })
 }
 
 pub(crate) fn wrong_store(store: &Store, account: &Account) -> Error {

@@ -30,10 +30,12 @@ pub struct Recovered {
 pub fn recover(remote: &mut Remote, store: &Store, chosen: &[BlobId]) -> Result<Recovered, Error> {
     let secrets = secret_ids(remote)?;
     let mut pause = Pause::start(remote, DEFAULT_TERM)?;
-    let (stored, found) = pause.during(|| {
+    let (_, before) = current_heads(pause.remote)?;
+    let (stored, strangers, found) = pause.during(|| {
         let mut stored = store.list()?;
         stored.values_mut().for_each(roots::plausible);
-        origin::check(store, &stored, &secrets)?;
+        let strangers = origin::strangers((store, &stored), &secrets, &before)?;
+        stored.retain(|account, _| !strangers.contains(account));
         let found = in_parallel(&Vec::from_iter(&stored), |&(account, listing)| {
             let roots = match chosen.iter().find(|blob| listing.contains(blob)) {
                 Some(blob) => Vec::from_iter(roots::read(store, account, *blob)?),
@@ -41,7 +43,7 @@ pub fn recover(remote: &mut Remote, store: &Store, chosen: &[BlobId]) -> Result<
             };
             Ok((account.clone(), roots))
         })?;
-        Ok((stored, BTreeMap::from_iter(found)))
+        Ok((stored, strangers, BTreeMap::from_iter(found)))
     })?;
     let all_roots = || found.values().flatten();
     if let Some(blob) = chosen.iter().find(|blob| all_roots().all(|root| root.blob != **blob)) {
@@ -54,12 +56,16 @@ pub fn recover(remote: &mut Remote, store: &Store, chosen: &[BlobId]) -> Result<
     }
 
     let (replaces, current) = current_heads(pause.remote)?;
-    let (mut heads, mut doubts) = (Vec::new(), Vec::new());
+    let (mut heads, mut doubts) =
+        (Vec::new(), Vec::from_iter(strangers.into_iter().map(Doubt::Stranger)));
     for account in current.keys().chain(found.keys()).collect::<BTreeSet<_>>() {
         let head = current.get(account).copied();
         let roots = found.get(account).map_or(&[][..], Vec::as_slice);
         let contents = match head {
-            Some(head) if stands(head, roots, chosen) => head.contents,
+            Some(head) if stands(head, roots, chosen) => {
+                doubts.extend(disagreement(store, account, head, roots)?);
+                head.contents
+            }
             _ => match roots::settle(account, roots, &mut doubts) {
                 Some(root) => Contents::Database(root),
                 // With no head, a login beside these blobs is refused rather than given nothing.
@@ -94,4 +100,27 @@ fn stands(head: Head, roots: &[RootRef], chosen: &[BlobId]) -> bool {
         Contents::Database(root) => age(root.blob) >= age(top.blob),
         Contents::Erased | Contents::Empty => (head.epoch, head.version) >= age(top.blob),
     }
+}
+
+/// What the owner should know of a head that stands although the store shows something else.
+fn disagreement(
+    store: &Store,
+    account: &Account,
+    head: Head,
+    roots: &[RootRef],
+) -> Result<Option<Doubt>, Error> {
+    let (top, owned) = (roots.first().map(|root| root.blob), account.clone());
+    Ok(match head.contents {
+        Contents::Empty => top.map(|blob| Doubt::Unclaimed { account: owned, blob }),
+        // The head may have moved since the listing.
+        Contents::Database(root)
+            if !roots.contains(&root) && store.get(account, root.blob)?.is_none() =>
+        {
+            Some(match top {
+                Some(blob) => Doubt::Behind { account: owned, blob },
+                None => Doubt::NoRoot(owned),
+            })
+        }
+        Contents::Database(_) | Contents::Erased => None,
+    })
 }

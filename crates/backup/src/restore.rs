@@ -5,18 +5,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use standby_authority::Remote;
 use standby_proto::{
     AppName,
-    operator::Account,
-    storage::{Contents, Head, RootRef},
+    storage::{Contents, Head},
 };
 
 use crate::{
     Doubt, Error, Store,
     manifest::Entry,
     pause::{DEFAULT_TERM, Pause},
-    plan::{Plan, wrong_store},
+    plan::Plan,
     recover::current_heads,
     roots::{self, head_above, root_of},
     store::{Listing, in_parallel, path},
+    unsaved::without_backup,
 };
 
 #[derive(Debug, Default)]
@@ -45,7 +45,7 @@ pub fn restore(
     backup: &Store,
     plan: Plan,
 ) -> Result<Restored, Error> {
-    let Plan { manifest, store_is_lost, .. } = plan;
+    let Plan { manifest, store_is_lost, strangers, .. } = plan;
     let absent = manifest.absent(remote)?;
     let saved: BTreeMap<_, _> = manifest.accounts.iter().map(|e| (&e.account, e)).collect();
     let mut pause = Pause::start(remote, DEFAULT_TERM)?;
@@ -55,6 +55,7 @@ pub fn restore(
     let (stored, unsaved) = pause.during(|| {
         in_parallel(&wanted, |entry| put_back(entry, (backup, store), &Listing::new()))?;
         let mut stored = store.list()?;
+        stored.retain(|account, _| !strangers.contains(account));
         stored.values_mut().for_each(roots::plausible);
         let mut others = Vec::from_iter(&stored);
         others.retain(|(account, _)| saved.get(account).is_none_or(|entry| entry.blobs.is_empty()));
@@ -113,59 +114,6 @@ fn is_wanted(entry: &Entry, now: Option<&Head>) -> bool {
         Contents::Database(_) => false,
     });
     matches!(entry.head.contents, Contents::Database(_)) && !was_erased
-}
-
-/// What an account goes on with when the backup gives it no database.
-fn without_backup(
-    (store, store_is_lost): (&Store, bool),
-    account: &Account,
-    (then, now): (Option<Head>, Option<Head>),
-    (listing, roots): (Option<&Listing>, &[RootRef]),
-    doubts: &mut Vec<Doubt>,
-) -> Result<Contents, Error> {
-    // Anything older was left by an erasure during a backup, or by a store that was put back.
-    let is_newer =
-        |root: &&RootRef| then.is_none_or(|it| roots::age(root.blob) > (it.epoch, it.version));
-    let top = roots.first().filter(is_newer);
-    // The listing is older than the heads.
-    let has = |blob| {
-        Ok::<_, Error>(
-            listing.is_some_and(|it| it.contains(&blob)) || store.get(account, blob)?.is_some(),
-        )
-    };
-    Ok(match (now.map(|head| head.contents), then) {
-        (Some(Contents::Database(root)), _) if !has(root.blob)? => {
-            if !store_is_lost {
-                return Err(wrong_store(store, account));
-            }
-            match top {
-                Some(&root) if roots::is_complete(store, account, root)? => {
-                    doubts.push(Doubt::Replaced { account: account.clone(), taken: root.blob });
-                    Contents::Database(root)
-                }
-                _ => {
-                    doubts.push(Doubt::NoRoot(account.clone()));
-                    Contents::Empty
-                }
-            }
-        }
-        (Some(Contents::Empty), Some(then)) if root_of(&then).is_some() => {
-            doubts.push(Doubt::Reopened(account.clone()));
-            Contents::Empty
-        }
-        // An erasure can leave a commit too, so only the owner can say.
-        (Some(Contents::Empty), _) => {
-            doubts.extend(
-                top.map(|root| Doubt::Unclaimed { account: account.clone(), blob: root.blob }),
-            );
-            Contents::Empty
-        }
-        (Some(contents), _) => contents,
-        (None, Some(then)) if top.is_none() => then.contents,
-        (None, _) => {
-            roots::settle(account, roots, doubts).map_or(Contents::Empty, Contents::Database)
-        }
-    })
 }
 
 /// Copies the entry's blobs but for those `present`, checking each.

@@ -1,68 +1,16 @@
 //! Telling an account's latest commit from its blobs, with no key.
 
-use std::fmt;
-
 use standby_proto::{
-    AppName,
+    Digest,
     operator::Account,
     storage::{BlobId, Contents, Head, RootRef},
 };
 use standby_vault::{SlotLabel, blobs_needed, find_root, later_format, slot_labels};
 
 use crate::{
-    Error, Store,
-    store::{Listing, home, path},
+    Doubt, Error, Store,
+    store::{Listing, path},
 };
-
-/// Something that the store alone cannot settle.
-#[derive(Debug)]
-#[non_exhaustive]
-pub enum Doubt {
-    /// Several writers stored a root of the top version, and at most one of them committed.
-    Tie { account: Account, taken: BlobId, others: Vec<BlobId> },
-    /// The store has no whole commit of it.
-    NoRoot(Account),
-    /// The store lacks its latest commit, and has this one whole.
-    Replaced { account: Account, taken: BlobId },
-    /// The backup has its database, which is not put back.
-    Reopened(Account),
-    /// Its head is empty, and yet the store has this commit.
-    Unclaimed { account: Account, blob: BlobId },
-    /// Keys in a backup need this secret, and nothing shows whether they are still in use.
-    Secret { app: AppName, version: u32 },
-}
-
-impl fmt::Display for Doubt {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Tie { account, taken, others } => {
-                let others: Vec<_> = others.iter().map(ToString::to_string).collect();
-                write!(f, "{}: took {taken}, which ties with {}", home(account), others.join(", "))
-            }
-            Self::NoRoot(account) => write!(f, "{}: the store has no whole commit", home(account)),
-            Self::Replaced { account, taken } => {
-                write!(f, "{}: the store lacks its head's commit, so took {taken}", home(account))
-            }
-            Self::Reopened(account) => write!(
-                f,
-                "{} is in the backup, but stays empty: it seems to have been erased and reopened \
-                 since. If it was not, keep this backup, and restore it once the user has logged in",
-                home(account)
-            ),
-            Self::Unclaimed { account, blob } => write!(
-                f,
-                "{} is empty, but the store has a commit of it. Unless that was erased, take it \
-                 before the user logs in: standby store recover --yes --choose {blob}",
-                home(account)
-            ),
-            Self::Secret { app, version } => write!(
-                f,
-                "keys in the backup need version {version} of `apps.{app}.vault_secrets`, which the \
-                 policy lacks: they open nothing until you put it back"
-            ),
-        }
-    }
-}
 
 /// The roots of the highest version that has any, in order of name.
 pub(crate) fn top(
@@ -97,6 +45,16 @@ pub(crate) fn slots(
 ) -> Result<Option<Vec<SlotLabel>>, Error> {
     let Some(root) = root else { return Ok(None) };
     Ok(fetch(store, account, root.blob)?.and_then(|bytes| slot_labels(root, &bytes)))
+}
+
+pub(crate) fn has_key_under(
+    store: &Store,
+    account: &Account,
+    root: RootRef,
+    secrets: &[Digest],
+) -> Result<bool, Error> {
+    let slots = slots(store, account, Some(root))?.unwrap_or_default();
+    Ok(slots.iter().any(|slot| secrets.iter().any(|secret| slot.needs(secret))))
 }
 
 /// Whether the store has every blob of this commit.

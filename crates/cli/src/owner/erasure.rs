@@ -18,7 +18,7 @@ use super::{
 };
 use crate::application::BuiltIn;
 
-const NO_BLOBS: Erased = Erased::Wholly { blobs: 0 };
+const NO_BLOBS: Erased = Erased::Wholly { blobs: 0, is_behind: false };
 
 #[derive(clap::Args)]
 pub(super) struct AccountArgs {
@@ -81,7 +81,14 @@ pub(super) fn erase(access: &Access, args: &EraseArgs) -> Result<()> {
             note!("If {app} is an unmodified program, run this with --data to delete its files.");
             say!("The account of {user} is erased. Blobs deleted: 0.");
         }
-        Erased::Wholly { blobs } => say!("The data of {user} is erased. Blobs deleted: {blobs}."),
+        Erased::Wholly { blobs, is_behind } => {
+            if is_behind {
+                note!(
+                    "warning: {store} lacked the last commit: if it is a copy, run this with the wrappers' --store too"
+                );
+            }
+            say!("The data of {user} is erased. Blobs deleted: {blobs}.");
+        }
         Erased::ButForBlobs => bail!(
             "the data of {user} is erased, but a backup is running, so its blobs are still in \
              {store}: run this again afterwards. A restore counts too, and so for a while does one \

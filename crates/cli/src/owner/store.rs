@@ -4,7 +4,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Result, bail, ensure};
 use standby_backup::{BackedUp, Doubt, Recovered, Restored};
-use standby_proto::{AppName, storage::BlobId};
+use standby_proto::{AppName, operator::Account, storage::BlobId};
 
 use super::{
     access::Access,
@@ -113,11 +113,17 @@ fn back_up(access: &Access, store: &Location, to: &Location, pause: Duration) ->
     let mut remote = access.as_operator()?;
     let source = open(store)?;
     let destination = standby_backup::check_destination(&mut remote, open_if_there(to)?.as_ref())?;
-    let BackedUp { accounts, blobs, copied, mended, absent, .. } =
+    let BackedUp { accounts, blobs, copied, mended, absent, lingering, .. } =
         standby_backup::back_up(&mut remote, &source, (&create(to)?, destination), pause)?;
     if mended > 0 {
         note!(
             "warning: the backup in {to} was damaged: check its disk. Blobs copied again: {mended}."
+        );
+    }
+    for Account { app, user } in lingering {
+        note!(
+            "warning: {user} is erased, but has blobs left in {store}: the owner deletes them with \
+             `standby user erase {user} --app {app} --yes`"
         );
     }
     let state = if absent.is_empty() { "complete" } else { "written" };

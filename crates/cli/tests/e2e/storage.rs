@@ -2,6 +2,7 @@
 
 mod account;
 mod backups;
+mod behind;
 mod crashes;
 mod fake_s3;
 mod fixture;

@@ -1,4 +1,4 @@
-//! An owner's command that is given the wrong store, or one that is behind, loses nobody's data.
+//! An owner's command that is given the wrong store loses nobody's data.
 
 use std::fs;
 
@@ -7,9 +7,9 @@ use standby_testkit::{Dev, copy_tree, files_under};
 use super::visitor::Visitor;
 use crate::dev;
 
-const SMALL: [&str; 2] = ["--wrappers=1", "--standby=1"];
+pub(super) const SMALL: [&str; 2] = ["--wrappers=1", "--standby=1"];
 
-fn customer(dev: &Dev, user: &str) -> Visitor {
+pub(super) fn customer(dev: &Dev, user: &str) -> Visitor {
     Visitor::new(dev.profile(user, "customer"))
 }
 
@@ -31,6 +31,45 @@ fn no_command_takes_another_deployments_store_although_its_users_have_the_same_n
         ours.standby.line(&format!("{command} --store=theirs")).fails_with("another deployment's");
     }
     assert_eq!((files_under(&store), customer(&ours, "bob").average().0), (before, 3));
+    ours.standby.line("store backup saved --store=theirs").fails_with("the wrappers' store");
+}
+
+#[test]
+fn an_account_that_strayed_into_a_store_neither_vouches_for_it_nor_is_adopted() {
+    let (theirs, ours) = (dev(&SMALL), dev(&SMALL));
+    for (dev, user) in [(&theirs, "eve"), (&ours, "dave")] {
+        dev.add_users(&[user]);
+        customer(dev, user).write(0..1, 1.0);
+        customer(dev, "bob").write(0..3, 1.0);
+    }
+    ours.standby.line("store backup saved").ok();
+    copy_tree(&theirs.path("store"), &ours.standby.path("theirs"));
+    copy_tree(&ours.path("store/meter/dave"), &ours.standby.path("theirs/meter/dave"));
+    for command in ["store restore saved --store-lost", "store recover", "user erase bob"] {
+        let refusal = ours.standby.line(&format!("{command} --yes --store=theirs"));
+        refusal.fails_with("another deployment's");
+    }
+
+    copy_tree(&theirs.path("store/meter/eve"), &ours.path("store/meter/eve"));
+    for (command, count) in [("recover", "Databases: 2."), ("restore saved", "kept: 0.")] {
+        let report = ours.standby.line(&format!("store {command} --yes"));
+        assert!(report.stderr.contains("meter/eve is left alone"), "{report:?}");
+        assert!(report.ok().contains(count));
+    }
+}
+
+#[test]
+fn an_erasure_in_an_old_copy_of_the_store_says_so_and_a_backup_names_what_is_left() {
+    let dev = dev(&SMALL);
+    customer(&dev, "bob").write(0..3, 1.0);
+    copy_tree(&dev.path("store"), &dev.standby.path("copy"));
+    customer(&dev, "bob").write(3..5, 1.0);
+    let report = dev.standby.line("user erase bob --yes --store=copy");
+    assert!(report.stderr.contains("if it is a copy"), "{report:?}");
+    let warning = dev.standby.line("store backup saved").stderr;
+    let remedy = warning.split('`').nth(1).and_then(|it| it.strip_prefix("standby ")).unwrap();
+    assert_eq!(dev.standby.line(remedy).stderr, "");
+    assert_eq!(dev.standby.line("store backup saved").stderr, "");
 }
 
 #[test]
@@ -65,59 +104,4 @@ fn an_account_that_a_mistyped_store_empties_is_named_before_and_can_be_had_back(
     let (_, remedy) = again.stderr.split_once("logs in: standby ").expect("a remedy");
     dev.standby.line(remedy.trim()).ok();
     assert_eq!((customer(&dev, "bob").average().0, customer(&dev, "new").average().0), (3, 7));
-}
-
-#[test]
-fn an_account_that_the_backup_lacks_keeps_the_last_whole_commit_of_a_store_that_is_behind() {
-    let dev = dev(&SMALL);
-    dev.add_users(&["new"]);
-    customer(&dev, "bob").write(0..3, 1.0);
-    dev.standby.line("store backup saved").ok();
-    customer(&dev, "new").write(0..7, 1.0);
-    dev.standby.line("store backup earlier").ok();
-    customer(&dev, "new").write(7..9, 1.0);
-    let home = dev.path("store/meter/new");
-    fs::rename(&home, dev.path("lost")).unwrap();
-    copy_tree(&dev.standby.path("earlier/meter/new"), &home);
-
-    dev.standby.line("store restore saved --yes").fails_with("--store-lost");
-    let report = dev.standby.line("store restore saved --yes --store-lost");
-    assert!(report.stderr.contains("meter/new: the store lacks"), "{report:?}");
-    assert_eq!(customer(&dev, "new").average().0, 7);
-}
-
-#[test]
-fn a_newer_backup_restores_an_account_that_too_old_a_backup_left_empty() {
-    let dev = dev(&SMALL);
-    dev.add_users(&["new"]);
-    customer(&dev, "bob").write(0..3, 1.0);
-    dev.standby.line("store backup monday").ok();
-    customer(&dev, "new").write(0..7, 1.0);
-    dev.standby.line("store backup tuesday").ok();
-    customer(&dev, "new").write(7..9, 1.0);
-    fs::rename(dev.path("store/meter"), dev.path("lost")).unwrap();
-    assert!(dev.standby.line("store restore monday --yes --store-lost").ok().contains("Empty: 1."));
-    dev.standby.line("store restore tuesday --yes").ok();
-    assert_eq!(customer(&dev, "new").average().0, 7);
-
-    dev.standby.line("user erase new --yes").ok();
-    dev.standby.line("user reopen new").ok();
-    let report = dev.standby.line("store restore tuesday --yes");
-    assert!(report.stderr.contains("meter/new is in the backup, but stays empty"), "{report:?}");
-    assert_eq!(customer(&dev, "new").average().0, 0);
-}
-
-#[test]
-fn a_store_that_is_behind_does_not_bring_back_what_the_backup_knows_to_be_erased() {
-    let dev = dev(&SMALL);
-    customer(&dev, "bob").write(0..3, 1.0);
-    dev.standby.line("store backup sunday").ok();
-    dev.standby.line("user erase bob --yes").ok();
-    dev.standby.line("store backup tuesday").ok();
-    dev.standby.line("user reopen bob").ok();
-    customer(&dev, "bob").write(0..7, 1.0);
-    fs::rename(dev.path("store/meter"), dev.path("lost")).unwrap();
-    copy_tree(&dev.standby.path("sunday/meter"), &dev.path("store/meter"));
-    dev.standby.line("store restore tuesday --yes --store-lost").ok();
-    assert_eq!(customer(&dev, "bob").average().0, 0);
 }
