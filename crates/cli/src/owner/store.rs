@@ -155,7 +155,7 @@ fn restore(access: &Access, store: &Location, args: &RestoreArgs) -> Result<()> 
     if let Some(blobs) = checked {
         for account in &plan.lost {
             note!(
-                "warning: {account} would lose data: the backup lacks it, and the store its latest commit"
+                "warning: {account} may lose data: the backup lacks it, and the store its latest commit"
             );
         }
         bail!(

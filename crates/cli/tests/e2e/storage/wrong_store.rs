@@ -97,7 +97,7 @@ fn an_account_that_a_mistyped_store_empties_is_named_before_and_can_be_had_back(
     customer(&dev, "new").write(0..7, 1.0);
     let mistake = "store restore saved --store=stroe --store-lost";
     let trial = dev.standby.line(mistake).stderr;
-    assert!(trial.contains("meter/new would lose data") && !trial.contains("meter/bob"), "{trial}");
+    assert!(trial.contains("meter/new may lose data") && !trial.contains("meter/bob"), "{trial}");
     dev.standby.line(&format!("{mistake} --yes")).ok();
 
     let again = dev.standby.line("store restore saved --yes");
