@@ -14,6 +14,8 @@ use standby_proto::{AppName, Digest, Role, UserName, operator::Account};
 pub(crate) const POLICY: &str = "policy";
 /// The current epoch. Absent until the owner says whether the store is new.
 pub(crate) const EPOCH: &str = "epoch";
+/// A [`Freeze`].
+pub(crate) const FREEZE: &str = "freeze";
 /// A [`Pauses`].
 pub(crate) const PAUSES: &str = "pauses";
 /// The time given to the latest enrolment or revocation.
@@ -22,6 +24,15 @@ pub(crate) const LEASES: &str = "lease/";
 
 /// For each backup in progress, when its pause of deletion ends.
 pub(crate) type Pauses = BTreeMap<u64, u64>;
+
+/// No head has moved since this was put. Whoever finds that it has run out deletes it.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Freeze {
+    /// The one that is being made.
+    pub(crate) epoch: u64,
+    pub(crate) until: u64,
+}
 
 /// A [`Lease`].
 pub(crate) fn lease(id: Digest) -> String {

@@ -96,20 +96,31 @@ impl Remote {
         pages.try_for_each(|page| self.operate(OperatorCommand::Revoke(page.to_vec())).map(drop))
     }
 
-    /// Starts an epoch in which `heads` are the only ones, and returns its number. `replaces` is
-    /// the current epoch, as the caller last saw it.
-    pub fn begin_epoch(
+    /// The first epoch of a new store. It is refused if there is one already.
+    pub fn start_store(&mut self) -> Result<u64, Error> {
+        let epoch = epoch_after(0);
+        self.own(OwnerCommand::BeginEpoch { epoch, replaces: None }).map(|_| epoch)
+    }
+
+    /// Begins an epoch later than `last`, in which the heads that `replace` makes of the current
+    /// ones are the only ones, and returns its number. No head moves meanwhile, so users wait for it.
+    pub fn replace_heads<E: From<Error>>(
         &mut self,
-        heads: &[(Account, Head)],
-        replaces: Option<u64>,
-    ) -> Result<u64, Error> {
-        // The clock keeps epochs rising even when the authority has lost the last one.
-        let last = heads.iter().map(|(_, head)| head.epoch).chain(replaces).max().unwrap_or(0);
-        let epoch = (crate::now().as_millis() as u64).max(last + 1);
-        for page in heads.chunks(PAGE) {
-            self.own(OwnerCommand::StageHeads { epoch, heads: page.to_vec() })?;
-        }
-        self.own(OwnerCommand::BeginEpoch { epoch, replaces }).map(|_| epoch)
+        last: u64,
+        replace: impl FnOnce(Vec<(Account, Head)>) -> Result<Vec<(Account, Head)>, E>,
+    ) -> Result<u64, E> {
+        let replaces = self.summary()?.epoch;
+        let epoch = epoch_after(last.max(replaces.unwrap_or(0)));
+        let attempt = || {
+            self.own(OwnerCommand::Freeze { epoch })?;
+            let current = if replaces.is_some() { self.heads()? } else { Vec::new() };
+            for page in replace(current)?.chunks(PAGE) {
+                self.own(OwnerCommand::StageHeads { epoch, heads: page.to_vec() })?;
+            }
+            self.own(OwnerCommand::BeginEpoch { epoch, replaces })?;
+            Ok(epoch)
+        };
+        attempt().inspect_err(|_| _ = self.own(OwnerCommand::Thaw { epoch }))
     }
 
     pub fn operate(&mut self, command: OperatorCommand) -> Result<Outcome, Error> {
@@ -140,6 +151,11 @@ pub(crate) fn replicas<P: Protocol>(
 ) -> Result<Replicas<P>, Error> {
     let config = tls::to_authority(key, &Roots::of(Purpose::Authority, trust_dir)?);
     Ok(Replicas::new(addresses, tls::authority_name(), config, ANSWER_TIMEOUT))
+}
+
+/// The clock keeps epochs rising even when the authority has lost the last one.
+fn epoch_after(last: u64) -> u64 {
+    (crate::now().as_millis() as u64).max(last + 1)
 }
 
 fn unexpected<T>() -> Result<T, Error> {

@@ -5,6 +5,7 @@ mod cap;
 mod certificates;
 mod commands;
 mod context;
+mod epochs;
 mod heads;
 mod leases;
 #[cfg(test)]

@@ -23,7 +23,9 @@ pub enum Doubt {
     /// The store lacks the commit of its head, and has this older one.
     Behind { account: Account, blob: BlobId },
     /// Its keys are under no secret of this deployment.
-    Stranger(Account),
+    Stranger { account: Account, blob: BlobId },
+    /// Its head stands, and the store has no commit at all.
+    Gone(Account),
     /// Keys in a backup need this secret, and nothing shows whether they are still in use.
     Secret { app: AppName, version: u32 },
 }
@@ -61,10 +63,16 @@ impl fmt::Display for Doubt {
                  backup, or give it up: standby store recover --yes --choose {blob}",
                 home(account)
             ),
-            Self::Stranger(account) => write!(
+            Self::Gone(account) => write!(
+                f,
+                "{} is refused, since the store has no commit of it. Put its blobs back, restore a \
+                 backup, or erase it",
+                home(account)
+            ),
+            Self::Stranger { account, blob } => write!(
                 f,
                 "{} is left alone: it is another deployment's, or its keys need a retired vault \
-                 secret. In that case put it back, and run `standby store recover`",
+                 secret. If it is yours, take it: standby store recover --yes --choose {blob}",
                 home(account)
             ),
             Self::Secret { app, version } => write!(

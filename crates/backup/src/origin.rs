@@ -3,10 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use standby_authority::Remote;
-use standby_proto::{Digest, operator::Account, storage::Head};
+use standby_proto::{
+    Digest,
+    operator::Account,
+    storage::{BlobId, Head},
+};
 
 use crate::{
-    Error, Store,
+    Doubt, Error, Store,
     manifest::secret_ids,
     roots::{self, root_of},
     store::{Listing, home, in_parallel},
@@ -18,7 +22,7 @@ pub(crate) fn strangers<'a>(
     (store, stored): (&Store, &BTreeMap<Account, Listing>),
     secrets: &[Digest],
     heads: impl IntoIterator<Item = (&'a Account, &'a Head)>,
-) -> Result<BTreeSet<Account>, Error> {
+) -> Result<BTreeMap<Account, BlobId>, Error> {
     // An epoch is the millisecond at which it began. It vouches for keys whose secret is retired.
     let (mut epochs, mut databases) = (BTreeSet::new(), BTreeSet::new());
     for (account, head) in heads {
@@ -29,17 +33,21 @@ pub(crate) fn strangers<'a>(
         let Some(&root) = roots::top(store, account, listing)?.first() else { return Ok(None) };
         let is_ours = epochs.contains(&root.blob.epoch)
             || roots::has_key_under(store, account, root, secrets)?;
-        Ok(Some((root.blob.epoch, is_ours)))
+        Ok(Some((root.blob, is_ours)))
     })?;
     let found = stored.iter().zip(found).filter_map(|(it, found)| Some((it, found?)));
     let (ours, others): (Vec<_>, Vec<_>) = found.partition(|(_, (_, is_ours))| *is_ours);
     epochs.extend(ours.iter().flat_map(|((_, listing), _)| listing.iter().map(|blob| blob.epoch)));
-    let strangers = others.into_iter().filter(|(_, (epoch, _))| !epochs.contains(epoch));
-    let strangers = BTreeSet::from_iter(strangers.map(|((account, _), _)| account.clone()));
-    match strangers.iter().find(|account| ours.is_empty() || databases.contains(account)) {
+    let strangers = others.into_iter().filter(|(_, (blob, _))| !epochs.contains(&blob.epoch));
+    let strangers = BTreeMap::from_iter(strangers.map(|((it, _), (blob, _))| (it.clone(), blob)));
+    match strangers.keys().find(|account| ours.is_empty() || databases.contains(account)) {
         Some(account) => Err(not_ours(store, account)),
         None => Ok(strangers),
     }
+}
+
+pub(crate) fn doubts(strangers: &BTreeMap<Account, BlobId>) -> Vec<Doubt> {
+    strangers.iter().map(|(it, &blob)| Doubt::Stranger { account: it.clone(), blob }).collect()
 }
 
 /// Refuses a stranger. The heads may be many, so they are fetched only if the keys leave a doubt.

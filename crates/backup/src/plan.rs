@@ -3,7 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use standby_authority::Remote;
-use standby_proto::{operator::Account, storage::Head};
+use standby_proto::{
+    operator::Account,
+    storage::{BlobId, Head},
+};
 
 use crate::{
     Doubt, Error, Store,
@@ -20,7 +23,7 @@ use crate::{
 pub struct Plan {
     pub(crate) manifest: Manifest,
     pub(crate) store_is_lost: bool,
-    pub(crate) strangers: BTreeSet<Account>,
+    pub(crate) strangers: BTreeMap<Account, BlobId>,
     pub doubts: Vec<Doubt>,
     /// Accounts that the backup lacks, and whose latest commit the store lacks too.
     pub lost: Vec<String>,
@@ -37,12 +40,12 @@ pub fn plan_restore(
     let in_force = secret_ids(remote)?;
     // Or a root could be swept away between reading its head and looking for it.
     let mut pause = Pause::start(remote, DEFAULT_TERM)?;
-    let (_, heads) = current_heads(pause.remote)?;
+    let heads = current_heads(pause.remote)?;
     let (mut doubts, missing, strangers) = pause.during(|| {
         let stored = store.map(Store::list).transpose()?.unwrap_or_default();
         let doubts = secrets::check((backup, &manifest), (store, &heads), &in_force)?;
         let missing = missing_roots(&heads, &stored);
-        let Some(store) = store else { return Ok((doubts, missing, BTreeSet::new())) };
+        let Some(store) = store else { return Ok((doubts, missing, BTreeMap::new())) };
         let secrets = [&in_force[..], &manifest.secrets].concat();
         let saved = manifest.accounts.iter().map(|entry| (&entry.account, &entry.head));
         let strangers = origin::strangers((store, &stored), &secrets, saved.chain(&heads))?;
@@ -51,7 +54,7 @@ pub fn plan_restore(
             _ => Ok((doubts, missing, strangers)),
         }
     })?;
-    doubts.extend(strangers.iter().cloned().map(Doubt::Stranger));
+    doubts.extend(origin::doubts(&strangers));
     let saved = manifest.accounts.iter().filter(|entry| root_of(&entry.head).is_some());
     let saved: BTreeSet<_> = saved.map(|entry| &entry.account).collect();
     let lost = missing.into_iter().filter(|account| !saved.contains(account));

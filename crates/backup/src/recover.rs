@@ -30,12 +30,13 @@ pub struct Recovered {
 pub fn recover(remote: &mut Remote, store: &Store, chosen: &[BlobId]) -> Result<Recovered, Error> {
     let secrets = secret_ids(remote)?;
     let mut pause = Pause::start(remote, DEFAULT_TERM)?;
-    let (_, before) = current_heads(pause.remote)?;
+    let before = current_heads(pause.remote)?;
     let (stored, strangers, found) = pause.during(|| {
         let mut stored = store.list()?;
         stored.values_mut().for_each(roots::plausible);
-        let strangers = origin::strangers((store, &stored), &secrets, &before)?;
-        stored.retain(|account, _| !strangers.contains(account));
+        let mut strangers = origin::strangers((store, &stored), &secrets, &before)?;
+        strangers.retain(|_, blob| !chosen.contains(blob));
+        stored.retain(|account, _| !strangers.contains_key(account));
         let found = in_parallel(&Vec::from_iter(&stored), |&(account, listing)| {
             let roots = match chosen.iter().find(|blob| listing.contains(blob)) {
                 Some(blob) => Vec::from_iter(roots::read(store, account, *blob)?),
@@ -55,40 +56,38 @@ pub fn recover(remote: &mut Remote, store: &Store, chosen: &[BlobId]) -> Result<
         return Err(Error::Refused(format!("{store} holds no commit: is it the right store?")));
     }
 
-    let (replaces, current) = current_heads(pause.remote)?;
-    let (mut heads, mut doubts) =
-        (Vec::new(), Vec::from_iter(strangers.into_iter().map(Doubt::Stranger)));
-    for account in current.keys().chain(found.keys()).collect::<BTreeSet<_>>() {
-        let head = current.get(account).copied();
-        let roots = found.get(account).map_or(&[][..], Vec::as_slice);
-        let contents = match head {
-            Some(head) if stands(head, roots, chosen) => {
-                doubts.extend(disagreement(store, account, head, roots)?);
-                head.contents
-            }
-            _ => match roots::settle(account, roots, &mut doubts) {
-                Some(root) => Contents::Database(root),
-                // With no head, a login beside these blobs is refused rather than given nothing.
-                None => {
-                    doubts.push(Doubt::NoRoot(account.clone()));
-                    continue;
+    let (mut databases, mut doubts) = (0, origin::doubts(&strangers));
+    let epoch = pause.remote.replace_heads(roots::last_epoch(&stored), |current| {
+        let (current, mut heads) = (BTreeMap::from_iter(current), Vec::new());
+        for account in current.keys().chain(found.keys()).collect::<BTreeSet<_>>() {
+            let head = current.get(account).copied();
+            let roots = found.get(account).map_or(&[][..], Vec::as_slice);
+            let contents = match head {
+                Some(head) if stands(head, roots, chosen) => {
+                    doubts.extend(disagreement(store, account, head, roots)?);
+                    head.contents
                 }
-            },
-        };
-        heads.push((account.clone(), head_above(contents, head, stored.get(account))));
-    }
-    let databases = heads.iter().filter(|(_, head)| matches!(head.contents, Contents::Database(_)));
-    let databases = databases.count();
-    Ok(Recovered { epoch: pause.remote.begin_epoch(&heads, replaces)?, databases, doubts })
+                _ => match roots::settle(account, roots, &mut doubts) {
+                    Some(root) => Contents::Database(root),
+                    // With no head, a login beside these blobs is refused rather than given nothing.
+                    None => {
+                        doubts.push(Doubt::NoRoot(account.clone()));
+                        continue;
+                    }
+                },
+            };
+            databases += usize::from(matches!(contents, Contents::Database(_)));
+            heads.push((account.clone(), head_above(contents, head, stored.get(account))));
+        }
+        Ok::<_, Error>(heads)
+    })?;
+    Ok(Recovered { epoch, databases, doubts })
 }
 
-/// The epoch and its heads, unless the authority has lost them.
-pub(crate) fn current_heads(
-    remote: &mut Remote,
-) -> Result<(Option<u64>, BTreeMap<Account, Head>), Error> {
-    let epoch = remote.summary()?.epoch;
-    let heads = if epoch.is_some() { remote.heads()? } else { Vec::new() };
-    Ok((epoch, heads.into_iter().collect()))
+/// None if the authority has lost them.
+pub(crate) fn current_heads(remote: &mut Remote) -> Result<BTreeMap<Account, Head>, Error> {
+    let has_heads = remote.summary()?.epoch.is_some();
+    Ok(BTreeMap::from_iter(if has_heads { remote.heads()? } else { Vec::new() }))
 }
 
 /// Whether the authority knows at least as much as the store. Its word then settles a tie, keeps
@@ -118,7 +117,7 @@ fn disagreement(
         {
             Some(match top {
                 Some(blob) => Doubt::Behind { account: owned, blob },
-                None => Doubt::NoRoot(owned),
+                None => Doubt::Gone(owned),
             })
         }
         Contents::Database(_) | Contents::Erased => None,

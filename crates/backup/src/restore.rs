@@ -49,13 +49,13 @@ pub fn restore(
     let absent = manifest.absent(remote)?;
     let saved: BTreeMap<_, _> = manifest.accounts.iter().map(|e| (&e.account, e)).collect();
     let mut pause = Pause::start(remote, DEFAULT_TERM)?;
-    let (_, before) = current_heads(pause.remote)?;
+    let before = current_heads(pause.remote)?;
     let mut wanted: Vec<_> = manifest.accounts.iter().collect();
     wanted.retain(|entry| is_wanted(entry, before.get(&entry.account)));
     let (stored, unsaved) = pause.during(|| {
         in_parallel(&wanted, |entry| put_back(entry, (backup, store), &Listing::new()))?;
         let mut stored = store.list()?;
-        stored.retain(|account, _| !strangers.contains(account));
+        stored.retain(|account, _| !strangers.contains_key(account));
         stored.values_mut().for_each(roots::plausible);
         let mut others = Vec::from_iter(&stored);
         others.retain(|(account, _)| saved.get(account).is_none_or(|entry| entry.blobs.is_empty()));
@@ -65,41 +65,44 @@ pub fn restore(
         Ok((stored, BTreeMap::from_iter(unsaved)))
     })?;
 
-    // Read as late as can be, since users may go on writing and erasing until the epoch begins.
-    let (replaces, current) = current_heads(pause.remote)?;
-    wanted.retain(|entry| is_wanted(entry, current.get(&entry.account)));
-    let restored: BTreeSet<_> = wanted.iter().map(|entry| &entry.account).collect();
     let mut report = Restored { taken: manifest.taken, absent, ..Restored::default() };
-    let mut heads = Vec::new();
-    let accounts = saved.keys().copied().chain(current.keys()).chain(stored.keys());
-    for account in accounts.collect::<BTreeSet<_>>() {
-        let (then, now) =
-            (saved.get(account).map(|entry| entry.head), current.get(account).copied());
-        let contents = match then {
-            Some(head) if restored.contains(account) => head.contents,
-            _ => {
-                let roots = unsaved.get(account).map_or(&[][..], Vec::as_slice);
-                without_backup(
-                    (store, store_is_lost),
-                    account,
-                    (then, now),
-                    (stored.get(account), roots),
-                    &mut report.doubts,
-                )?
-            }
-        };
-        *match contents {
-            Contents::Database(_) if restored.contains(account) => &mut report.restored,
-            Contents::Database(_) => &mut report.kept,
-            Contents::Erased => &mut report.erased,
-            Contents::Empty => &mut report.empty,
-        } += 1;
-        // With its version, an account that a loss has emptied would pass for a reopened one.
-        let now = now.filter(|now| root_of(now).is_none() || contents != Contents::Empty);
-        let known = then.into_iter().chain(now);
-        heads.push((account.clone(), head_above(contents, known, stored.get(account))));
-    }
-    report.epoch = pause.remote.begin_epoch(&heads, replaces)?;
+    let last =
+        saved.values().map(|entry| entry.head.epoch).fold(roots::last_epoch(&stored), u64::max);
+    report.epoch = pause.remote.replace_heads(last, |current| {
+        let current = BTreeMap::from_iter(current);
+        wanted.retain(|entry| is_wanted(entry, current.get(&entry.account)));
+        let restored: BTreeSet<_> = wanted.iter().map(|entry| &entry.account).collect();
+        let mut heads = Vec::new();
+        let accounts = saved.keys().copied().chain(current.keys()).chain(stored.keys());
+        for account in accounts.collect::<BTreeSet<_>>() {
+            let (then, now) =
+                (saved.get(account).map(|entry| entry.head), current.get(account).copied());
+            let contents = match then {
+                Some(head) if restored.contains(account) => head.contents,
+                _ => {
+                    let roots = unsaved.get(account).map_or(&[][..], Vec::as_slice);
+                    without_backup(
+                        (store, store_is_lost),
+                        account,
+                        (then, now),
+                        (stored.get(account), roots),
+                        &mut report.doubts,
+                    )?
+                }
+            };
+            *match contents {
+                Contents::Database(_) if restored.contains(account) => &mut report.restored,
+                Contents::Database(_) => &mut report.kept,
+                Contents::Erased => &mut report.erased,
+                Contents::Empty => &mut report.empty,
+            } += 1;
+            // With its version, an account that a loss has emptied would pass for a reopened one.
+            let now = now.filter(|now| root_of(now).is_none() || contents != Contents::Empty);
+            let known = then.into_iter().chain(now);
+            heads.push((account.clone(), head_above(contents, known, stored.get(account))));
+        }
+        Ok::<_, Error>(heads)
+    })?;
     pause.during(|| in_parallel(&wanted, |entry| tidy(entry, (backup, store), report.epoch)))?;
     Ok(report)
 }

@@ -1,5 +1,7 @@
 //! Telling an account's latest commit from its blobs, with no key.
 
+use std::collections::BTreeMap;
+
 use standby_proto::{
     Digest,
     operator::Account,
@@ -106,6 +108,11 @@ pub(crate) fn head_above(
     let ages = known.into_iter().map(|head| (head.epoch, head.version)).chain(blobs);
     let (epoch, version) = ages.fold((0, 0), |most, age| (most.0.max(age.0), most.1.max(age.1)));
     Head { epoch, version, contents }
+}
+
+/// The latest epoch of any blob.
+pub(crate) fn last_epoch(stored: &BTreeMap<Account, Listing>) -> u64 {
+    stored.values().filter_map(|listing| Some(listing.last()?.epoch)).max().unwrap_or(0)
 }
 
 /// Leaves out blobs whose names would use up the epochs or the versions. No vault wrote those.

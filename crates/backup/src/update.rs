@@ -20,14 +20,16 @@ pub(crate) fn check_heads(
     let has_kept_up = |then: &Entry| {
         heads.get(&then.account).is_some_and(|now| {
             let is_lost = now.contents == Contents::Empty && now.version == 0;
-            !is_lost && (now.epoch, now.version) >= (then.head.epoch, then.head.version)
+            let is_later = (now.epoch, now.version) > (then.head.epoch, then.head.version);
+            !is_lost && (is_later || **now == then.head)
         })
     };
     match saved.iter().find(|then| root_of(&then.head).is_some() && !has_kept_up(then)) {
         None => Ok(()),
         Some(entry) => Err(Error::Refused(format!(
             "{backup} has newer data of {} than the authority knows, which an update would delete. \
-             Recover the heads or restore this backup, repeat a lost erasure, or name another place",
+             Recover the heads and follow its warnings, restore this backup, repeat a lost \
+             erasure, or name another place",
             home(&entry.account)
         ))),
     }

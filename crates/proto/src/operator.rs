@@ -61,12 +61,17 @@ pub enum OwnerCommand {
     /// Sets heads aside for an epoch that has not begun.
     StageHeads { epoch: u64, heads: Vec<(Account, Head)> },
     /// Makes the heads staged for `epoch`, if any, the only ones, provided that the current epoch is
-    /// still `replaces`.
+    /// still `replaces`, and has been frozen for it ever since its heads were read.
     BeginEpoch { epoch: u64, replaces: Option<u64> },
     /// Answered by `Heads`, with the tombstone.
     Erase(Account),
     /// Lets the next login of an erased account create an empty database.
     Reopen(Account),
+    /// Keeps instances from the heads while this epoch is made of them. It ends when the epoch
+    /// begins, or two minutes after the last heads were staged.
+    Freeze { epoch: u64 },
+    /// Gives that epoch up.
+    Thaw { epoch: u64 },
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -86,7 +86,7 @@ impl Database {
         mut manifest: Manifest,
         f: impl FnOnce(&Sql) -> Result<T, E>,
     ) -> Result<(T, Receipt), E> {
-        self.ledger.check()?;
+        self.ledger.check_writable()?;
         manifest.run = self.run;
         match self.guarded(|this| this.prepare(&manifest, f))? {
             Ok((value, root)) => {
@@ -187,12 +187,12 @@ impl Database {
 
     fn commit(&mut self, root: RootRef, manifest: Manifest) -> Result<(), Error> {
         // From here the draft's blobs must survive any failure: even a swap that is reported lost
-        // may have landed on an earlier sending, and been built upon.
+        // may have landed on an earlier sending, and been built upon. And a recovery may take the
+        // root of one that it has had declined.
         let draft = self.pages.lock().draft.take().expect("prepared");
         let old_root = self.ledger.root();
         if let Err(error) = self.ledger.advance(Contents::Database(root)) {
             if matches!(error, Error::Unavailable(_)) {
-                self.pages.lock().draft = Some(draft);
                 self.discard();
             }
             return Err(error);

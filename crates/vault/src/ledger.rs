@@ -14,6 +14,7 @@ pub(crate) struct Ledger {
     /// This opening made `head`, and no backup was running then. A backup that starts later copies
     /// this head or a newer one, so what this head does not reach stays safe to delete.
     may_delete: bool,
+    was_declined: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -24,7 +25,7 @@ enum Ended {
 
 impl Ledger {
     pub(crate) fn new(heads: Box<dyn Heads>, head: Head) -> Self {
-        Self { heads, head, ended: None, may_delete: false }
+        Self { heads, head, ended: None, may_delete: false, was_declined: false }
     }
 
     pub(crate) fn head(&self) -> Head {
@@ -59,6 +60,15 @@ impl Ledger {
         self.compare(latest)
     }
 
+    /// Before a commit stores anything. A declined one leaves its blobs, so the next asks first.
+    pub(crate) fn check_writable(&mut self) -> Result<(), Error> {
+        if self.was_declined {
+            self.confirm()?;
+            self.was_declined = false;
+        }
+        self.check()
+    }
+
     /// Like [`confirm`](Self::confirm), where the authority has been asked already.
     pub(crate) fn compare(&mut self, latest: Head) -> Result<(), Error> {
         self.check()?;
@@ -81,7 +91,7 @@ impl Ledger {
             }
             Ok(Swap::Lost) => self.ended = Some(Ended::Superseded),
             Ok(Swap::Declined) => {
-                self.ended = None;
+                (self.ended, self.was_declined) = (None, true);
                 return Err(Error::Unavailable("the authority takes no commit just now".into()));
             }
             Err(_) => {}

@@ -9,7 +9,7 @@ use standby_proto::{
     },
 };
 
-use super::{cap, certificates, context::Context, heads, leases};
+use super::{cap, certificates, context::Context, epochs, heads, leases};
 use crate::{Platform, Policy, records, state::transact};
 
 pub(super) fn obey(context: &Context, command: Command) -> Result<Outcome, Refusal> {
@@ -70,12 +70,12 @@ fn operate(context: &Context, command: OperatorCommand) -> Result<Outcome, Refus
 
 fn own(context: &Context, command: OwnerCommand) -> Result<Outcome, Refusal> {
     match command {
+        OwnerCommand::Freeze { epoch } => epochs::freeze(context, epoch)?,
+        OwnerCommand::Thaw { epoch } => epochs::thaw(context, epoch)?,
         OwnerCommand::StageHeads { epoch, heads } => {
-            heads::stage(context, epoch, &one_page(heads)?)?
+            epochs::stage(context, epoch, &one_page(heads)?)?
         }
-        OwnerCommand::BeginEpoch { epoch, replaces } => {
-            heads::begin_epoch(context, epoch, replaces)?
-        }
+        OwnerCommand::BeginEpoch { epoch, replaces } => epochs::begin(context, epoch, replaces)?,
         OwnerCommand::Reopen(account) => heads::set_erased(context, &account, false).map(drop)?,
         OwnerCommand::Erase(account) => {
             let tombstone = heads::set_erased(context, &account, true)?;

@@ -10,11 +10,11 @@ use standby_proto::{
 use super::{
     certificates,
     context::{Context, app},
-    leases,
+    epochs, leases,
 };
 use crate::{
     records::{self, Pauses},
-    state::{MAX_KEYS, Transaction, scan, transact},
+    state::{Transaction, scan, transact},
 };
 
 const MAX_PAUSE_SECONDS: u64 = 24 * 3600;
@@ -23,7 +23,7 @@ pub(super) fn login(context: &Context, id: Digest, chain: &[Der]) -> Result<Repl
     let client = certificates::verify(context, chain)?;
     let (revoked, lease) = (records::revoked(&client.user), records::lease(id));
     transact(context.state, |state| {
-        state.fetch(&[records::POLICY, &revoked, &lease, records::EPOCH])?;
+        state.fetch(&[records::POLICY, &revoked, &lease, records::EPOCH, records::FREEZE])?;
         let policy = context.policy_in(state)?;
         certificates::check_not_revoked(state, &client)?;
         let mut lease = leases::working(context, state, id)?;
@@ -40,7 +40,7 @@ pub(super) fn login(context: &Context, id: Digest, chain: &[Der]) -> Result<Repl
             }
         }
         let vault_secrets = app(&policy, &lease.app)?.vault_secrets.clone();
-        let head = current(state, &Account { app: lease.app, user: client.user.clone() })?;
+        let head = current(context, state, &Account { app: lease.app, user: client.user.clone() })?;
         Ok(Reply::LoggedIn { head, vault_secrets })
     })
 }
@@ -48,7 +48,7 @@ pub(super) fn login(context: &Context, id: Digest, chain: &[Der]) -> Result<Repl
 pub(super) fn read(context: &Context, id: Digest) -> Result<Reply, Refusal> {
     transact(context.state, |state| {
         let account = account_of(context, state, id)?;
-        current(state, &account).map(Reply::Head)
+        current(context, state, &account).map(Reply::Head)
     })
 }
 
@@ -65,7 +65,7 @@ pub(super) fn swap(
     }
     transact(context.state, |state| {
         let account = account_of(context, state, id)?;
-        match current(state, &account)? {
+        match current(context, state, &account)? {
             // The answer to this very swap was lost. A backup may have begun between the read of
             // the pauses and the landing of the first copy, so nothing may be deleted.
             head if head == new => return Ok(Reply::Swapped { may_delete: false }),
@@ -78,14 +78,15 @@ pub(super) fn swap(
 
 /// The application and the user come from the lease, never from the request.
 fn account_of(context: &Context, state: &mut Transaction, id: Digest) -> Result<Account, Refusal> {
-    state.fetch(&[&records::lease(id), records::EPOCH, records::PAUSES])?;
+    state.fetch(&[&records::lease(id), records::EPOCH, records::FREEZE, records::PAUSES])?;
     let lease = leases::working(context, state, id)?;
     let user = lease.user.ok_or_else(|| Reason::NoLease.because("nobody has logged in"))?;
     Ok(Account { app: lease.app, user })
 }
 
-fn current(state: &mut Transaction, account: &Account) -> Result<Head, Refusal> {
+fn current(context: &Context, state: &mut Transaction, account: &Account) -> Result<Head, Refusal> {
     let epoch = epoch(state)?;
+    epochs::check_not_frozen(context, state)?;
     let head = state.get(&records::head(epoch, account))?;
     Ok(head.unwrap_or(Head { epoch, version: 0, contents: Contents::Empty }))
 }
@@ -131,40 +132,6 @@ pub(super) fn list(
     Ok(scan(context.state, &prefix, &after, PAGE)?.into_iter().filter_map(entry).collect())
 }
 
-pub(super) fn stage(
-    context: &Context,
-    epoch: u64,
-    heads: &[(Account, Head)],
-) -> Result<(), Refusal> {
-    // Nothing reads them until their epoch begins, so they need not arrive together.
-    heads.chunks(MAX_KEYS).try_for_each(|heads| {
-        transact(context.state, |state| {
-            if state.get::<u64>(records::EPOCH)? >= Some(epoch) {
-                return Err(Reason::Invalid.because("that epoch is not later than the current one"));
-            }
-            for (account, head) in heads {
-                state.put(&records::head(epoch, account), &Head { epoch, ..*head });
-            }
-            Ok(())
-        })
-    })
-}
-
-pub(super) fn begin_epoch(
-    context: &Context,
-    epoch: u64,
-    replaces: Option<u64>,
-) -> Result<(), Refusal> {
-    transact(context.state, |state| match state.get::<u64>(records::EPOCH)? {
-        current if current == Some(epoch) => Ok(()),
-        current if current == replaces && current < Some(epoch) => {
-            state.put(records::EPOCH, &epoch);
-            Ok(())
-        }
-        _ => Err(Reason::Invalid.because("the authority already has heads, of another epoch")),
-    })
-}
-
 /// Puts a tombstone in place, or takes one away. The version goes on, so no old head matches again.
 pub(super) fn set_erased(
     context: &Context,
@@ -172,7 +139,7 @@ pub(super) fn set_erased(
     erased: bool,
 ) -> Result<Head, Refusal> {
     transact(context.state, |state| {
-        let head = current(state, account)?;
+        let head = current(context, state, account)?;
         let contents = match (head.contents, erased) {
             (Contents::Erased, true) | (Contents::Empty, false) => return Ok(head),
             (Contents::Database(_), false) => {

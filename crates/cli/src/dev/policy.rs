@@ -45,7 +45,7 @@ pub(super) fn upload(
 
     if summary.epoch.is_none() {
         if !old.apps.keys().any(|app| directory.store().join(app.as_str()).exists()) {
-            remote.begin_epoch(&[], None)?;
+            remote.start_store()?;
         } else {
             tracing::error!(
                 "the authority has lost its heads, and the store is not empty, so logins are refused: \

@@ -77,7 +77,9 @@ pub(super) fn erase(access: &Access, args: &EraseArgs) -> Result<()> {
     match erased {
         NO_BLOBS if data.is_some() => {}
         NO_BLOBS => {
-            note!("warning: {store} held no blob of {user}: check the name, and --store");
+            note!(
+                "warning: {store} held no blob of {user}: unless they were deleted before, check the name, and --store"
+            );
             note!("If {app} is an unmodified program, run this with --data to delete its files.");
             say!("The account of {user} is erased. Blobs deleted: 0.");
         }

@@ -85,7 +85,7 @@ fn start(access: &Access, store: Option<Location>) -> Result<()> {
             "{store} is not empty: use `standby store recover`, or `standby store restore`"
         );
     }
-    say!("The store is started, in epoch {}.", remote.begin_epoch(&[], None)?);
+    say!("The store is started, in epoch {}.", remote.start_store()?);
     if store.is_none() {
         note!(
             "warning: no store was checked, since --store names none. If the wrappers' store holds \

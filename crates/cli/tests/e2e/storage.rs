@@ -3,6 +3,7 @@
 mod account;
 mod backups;
 mod behind;
+mod bystanders;
 mod crashes;
 mod fake_s3;
 mod fixture;

@@ -234,15 +234,20 @@ fn a_blob_that_a_newer_commit_deleted_means_superseded_and_not_corrupt() {
 }
 
 #[test]
-fn a_declined_swap_leaves_nothing_behind_and_the_vault_goes_on() {
+fn a_declined_swap_leaves_its_blobs_for_a_recovery_but_only_once_and_the_vault_goes_on() {
     let world = World::new();
     let mut vault = world.open();
     let before = world.state().stored_bytes();
     world.state().declining = true;
     assert_fails!(run(&mut vault, &fill(600)), Error::Unavailable(_));
-    assert_eq!((rows(&mut vault).unwrap(), world.state().stored_bytes()), (0, before));
+    let left = world.state().stored_bytes();
+    assert_fails!(run(&mut vault, &fill(600)), Error::Unavailable(_));
+    assert!(left > 10 * before && world.state().stored_bytes() == left);
     world.state().declining = false;
+    assert_eq!(rows(&mut vault).unwrap(), 0);
     add_row(&mut vault);
+    vault.close();
+    assert!(world.state().stored_bytes() < 10 * before);
     assert_eq!(rows(&mut world.open()).unwrap(), 1);
 }
 

@@ -187,6 +187,9 @@ impl Blobs for World {
 
 impl Heads for World {
     fn read(&mut self) -> Result<Head, Unavailable> {
+        if self.state().declining {
+            return Err(Unavailable("declined".into()));
+        }
         self.call(Call::Read, |state| state.head)
     }
 

@@ -79,11 +79,43 @@ fn a_new_epoch_replaces_every_head_at_once_and_supersedes_running_instances() {
     world.own(OwnerCommand::StageHeads { epoch: 2, heads: vec![(alice(), first)] }).unwrap();
     world.swap(&instance, first, second).unwrap();
 
+    world.own(OwnerCommand::Freeze { epoch: 2 }).unwrap();
     world.own(OwnerCommand::BeginEpoch { epoch: 2, replaces: Some(1) }).unwrap();
     assert!(world.swap(&instance, second, after(second)).is_none());
     assert_eq!(world.logged_in("alice").1, Head { epoch: 2, ..first });
     let late = OwnerCommand::StageHeads { epoch: 2, heads: vec![(alice(), empty)] };
     assert_refused(world.own(late), Reason::Invalid, "not later");
+}
+
+#[test]
+fn no_head_moves_under_a_freeze_and_no_epoch_begins_once_one_may_have() {
+    let world = World::new();
+    let (instance, empty) = world.logged_in("alice");
+    let (first, begin) =
+        (after(empty), |epoch| OwnerCommand::BeginEpoch { epoch, replaces: Some(1) });
+    let is_frozen = || {
+        let swap = world.call(&instance, Call::Swap { expected: empty, new: first });
+        assert_refused(swap, Reason::NotNow, "restoring");
+        assert_refused(world.own(OwnerCommand::Erase(alice())), Reason::NotNow, "restoring");
+    };
+    assert_refused(world.own(begin(2)), Reason::Invalid, "may have moved");
+    world.own(OwnerCommand::Freeze { epoch: 2 }).unwrap();
+    world.wait(100);
+    world.own(OwnerCommand::StageHeads { epoch: 2, heads: Vec::new() }).unwrap();
+    world.own(OwnerCommand::Thaw { epoch: 3 }).unwrap();
+    world.wait(119);
+    is_frozen();
+
+    world.wait(1);
+    world.swap(&instance, empty, first).unwrap();
+    world.own(OwnerCommand::StageHeads { epoch: 2, heads: Vec::new() }).unwrap();
+    assert_refused(world.own(begin(2)), Reason::Invalid, "may have moved");
+
+    world.own(OwnerCommand::Freeze { epoch: 3 }).unwrap();
+    world.own(OwnerCommand::Freeze { epoch: 4 }).unwrap();
+    assert_refused(world.own(begin(3)), Reason::Invalid, "may have moved");
+    world.own(OwnerCommand::Thaw { epoch: 4 }).unwrap();
+    world.swap(&instance, first, after(first)).unwrap();
 }
 
 #[test]

@@ -55,6 +55,7 @@ fn a_full_page_of_heads_is_staged_listed_and_moved_within_etcds_limits() {
             |n| Account { app: "meter".parse().unwrap(), user: format!("u{n}").parse().unwrap() };
         let head = Head { epoch, version: 1, contents: Contents::Erased };
         let mut heads: Vec<_> = (0..PAGE).map(|n| (account(n), head)).collect();
+        world.own(OwnerCommand::Freeze { epoch }).unwrap();
         world.own(OwnerCommand::StageHeads { epoch, heads: heads.clone() }).unwrap();
         world.own(OwnerCommand::BeginEpoch { epoch, replaces: Some(epoch - 1) }).unwrap();
         heads.sort_by_key(|(account, _)| account.clone());

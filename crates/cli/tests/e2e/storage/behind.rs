@@ -110,3 +110,15 @@ fn a_recovery_names_an_account_whose_latest_commit_the_store_lacks_and_the_way_o
     dev.standby.line(remedy.trim()).ok();
     assert_eq!(customer(&dev, "bob").average().0, 3);
 }
+
+#[test]
+fn an_authority_that_has_caught_up_along_another_history_updates_no_backup() {
+    let dev = dev(&SMALL);
+    customer(&dev, "bob").write(0..5000, 1.0);
+    let dev = copy_authority(dev, "authority", "earlier");
+    customer(&dev, "bob").write(5000..5001, 1.0);
+    dev.standby.line("store backup saved").ok();
+    let dev = copy_authority(dev, "earlier", "authority");
+    customer(&dev, "bob").write(6000..6001, 1.0);
+    dev.standby.line("store backup saved").fails_with("newer data of meter/bob");
+}

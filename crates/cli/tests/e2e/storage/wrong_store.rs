@@ -35,7 +35,7 @@ fn no_command_takes_another_deployments_store_although_its_users_have_the_same_n
 }
 
 #[test]
-fn an_account_that_strayed_into_a_store_neither_vouches_for_it_nor_is_adopted() {
+fn an_account_that_strayed_into_a_store_neither_vouches_for_it_nor_is_adopted_unasked() {
     let (theirs, ours) = (dev(&SMALL), dev(&SMALL));
     for (dev, user) in [(&theirs, "eve"), (&ours, "dave")] {
         dev.add_users(&[user]);
@@ -56,6 +56,9 @@ fn an_account_that_strayed_into_a_store_neither_vouches_for_it_nor_is_adopted() 
         assert!(report.stderr.contains("meter/eve is left alone"), "{report:?}");
         assert!(report.ok().contains(count));
     }
+    let warning = ours.standby.line("store recover --yes").stderr;
+    let (_, remedy) = warning.split_once("take it: standby ").expect("a remedy");
+    assert!(ours.standby.line(remedy.trim()).ok().contains("Databases: 3."));
 }
 
 #[test]
