@@ -92,7 +92,7 @@ pub fn back_up(
         })
     })?;
     if pause.remote.summary()?.epoch != epoch {
-        return Err(Error::Refused("a restore or a recovery ran meanwhile: run this again".into()));
+        return Err(Error::Overlapped);
     }
     drop(pause);
 

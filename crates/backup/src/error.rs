@@ -11,6 +11,8 @@ pub enum Error {
         "the pause of deletion ran out or was lost, so blobs may have gone meanwhile: run this again"
     )]
     PauseLapsed,
+    #[error("a restore or a recovery ran meanwhile: run this again")]
+    Overlapped,
     #[error("the account is erased, but its blobs are not deleted, so run this again: {0}")]
     Unfinished(Box<Self>),
     /// What was found does not allow it. No head has changed.

@@ -14,7 +14,7 @@ use crate::{
     origin,
     pause::{DEFAULT_TERM, Pause},
     roots::{self, age, head_above},
-    store::in_parallel,
+    store::{Listing, in_parallel},
 };
 
 #[derive(Debug)]
@@ -63,7 +63,7 @@ pub fn recover(remote: &mut Remote, store: &Store, chosen: &[BlobId]) -> Result<
             let head = current.get(account).copied();
             let roots = found.get(account).map_or(&[][..], Vec::as_slice);
             let contents = match head {
-                Some(head) if stands(head, roots, chosen) => {
+                Some(head) if stands(head, (stored.get(account), roots), chosen) => {
                     doubts.extend(disagreement(store, account, head, roots)?);
                     head.contents
                 }
@@ -92,12 +92,14 @@ pub(crate) fn current_heads(remote: &mut Remote) -> Result<BTreeMap<Account, Hea
 
 /// Whether the authority knows at least as much as the store. Its word then settles a tie, keeps
 /// an account erased, and keeps a store that has lost a commit from passing for whole.
-fn stands(head: Head, roots: &[RootRef], chosen: &[BlobId]) -> bool {
+fn stands(head: Head, (listing, roots): (Option<&Listing>, &[RootRef]), chosen: &[BlobId]) -> bool {
     let Some(top) = roots.first() else { return true };
     match head.contents {
         Contents::Database(_) | Contents::Empty if chosen.contains(&top.blob) => false,
-        Contents::Database(root) => age(root.blob) >= age(top.blob),
-        Contents::Erased | Contents::Empty => (head.epoch, head.version) >= age(top.blob),
+        Contents::Database(root) if listing.is_none_or(|it| !it.contains(&root.blob)) => {
+            age(root.blob) >= age(top.blob)
+        }
+        Contents::Database(_) | Contents::Erased | Contents::Empty => !roots::follows(top, head),
     }
 }
 
@@ -120,6 +122,14 @@ fn disagreement(
                 None => Doubt::Gone(owned),
             })
         }
-        Contents::Database(_) | Contents::Erased => None,
+        Contents::Database(root) => {
+            match roots.first().filter(|top| age(top.blob) > age(root.blob)) {
+                Some(&top) if roots::is_complete(store, account, top)? => {
+                    Some(Doubt::Unclaimed { account: owned, blob: top.blob })
+                }
+                _ => None,
+            }
+        }
+        Contents::Erased => None,
     })
 }

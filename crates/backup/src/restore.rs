@@ -104,6 +104,9 @@ pub fn restore(
         Ok::<_, Error>(heads)
     })?;
     pause.during(|| in_parallel(&wanted, |entry| tidy(entry, (backup, store), report.epoch)))?;
+    if pause.remote.summary()?.epoch != Some(report.epoch) {
+        return Err(Error::Overlapped);
+    }
     Ok(report)
 }
 

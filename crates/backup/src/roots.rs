@@ -124,6 +124,12 @@ pub(crate) fn age(blob: BlobId) -> (u64, u64) {
     (blob.epoch, blob.version)
 }
 
+/// Whether the commit was made after the head was. One of an epoch that had ended by then may have
+/// a higher version than the head's root, and yet not be built on it.
+pub(crate) fn follows(root: &RootRef, head: Head) -> bool {
+    age(root.blob) > (head.epoch, head.version)
+}
+
 pub(crate) fn root_of(head: &Head) -> Option<RootRef> {
     match head.contents {
         Contents::Database(root) => Some(root),

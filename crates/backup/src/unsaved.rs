@@ -21,9 +21,7 @@ pub(crate) fn without_backup(
     doubts: &mut Vec<Doubt>,
 ) -> Result<Contents, Error> {
     // Anything older was left by an erasure during a backup, or by a store that was put back.
-    let is_newer =
-        |root: &&RootRef| then.is_none_or(|it| roots::age(root.blob) > (it.epoch, it.version));
-    let top = roots.first().filter(is_newer);
+    let top = roots.first().filter(|top| then.is_none_or(|then| roots::follows(top, then)));
     let unclaimed = |root: &RootRef| Doubt::Unclaimed { account: account.clone(), blob: root.blob };
     // The listing is older than the heads.
     let has = |blob| {
@@ -57,15 +55,17 @@ pub(crate) fn without_backup(
             Contents::Empty
         }
         (Some(Contents::Database(root)), _) => {
-            match top.filter(|top| roots::age(top.blob) > roots::age(root.blob)) {
-                Some(&top) if store_is_lost && roots::is_complete(store, account, top)? => {
-                    doubts.push(Doubt::Replaced { account: account.clone(), taken: top.blob });
-                    Contents::Database(top)
-                }
-                later => {
-                    doubts.extend(later.map(unclaimed));
-                    Contents::Database(root)
-                }
+            let Some(top) = top.filter(|top| roots::age(top.blob) > roots::age(root.blob)) else {
+                return Ok(Contents::Database(root));
+            };
+            if !roots::is_complete(store, account, *top)? {
+                Contents::Database(root)
+            } else if store_is_lost && now.is_some_and(|now| roots::follows(top, now)) {
+                doubts.push(Doubt::Replaced { account: account.clone(), taken: top.blob });
+                Contents::Database(*top)
+            } else {
+                doubts.push(unclaimed(top));
+                Contents::Database(root)
             }
         }
         (Some(Contents::Erased), _) => Contents::Erased,

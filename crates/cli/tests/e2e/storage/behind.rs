@@ -92,6 +92,7 @@ fn an_authority_that_is_behind_updates_no_backup_and_a_restore_finds_the_later_c
     }
     let report = dev.standby.line("store restore monday --yes");
     assert!(report.stderr.contains("meter/new has a later commit"), "{report:?}");
+    let dev = copy_authority(dev, "one-write-behind", "authority");
     dev.standby.line("store restore monday --yes --store-lost").ok();
     assert_eq!(customer(&dev, "new").average().0, 5001);
     dev.standby.line("store backup tuesday").ok();
