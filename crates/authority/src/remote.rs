@@ -104,12 +104,13 @@ impl Remote {
 
     /// Begins an epoch later than `last`, in which the heads that `replace` makes of the current
     /// ones are the only ones, and returns its number. No head moves meanwhile, so users wait for it.
+    ///
+    /// It is refused unless the epoch is still the one that it `replaces`.
     pub fn replace_heads<E: From<Error>>(
         &mut self,
-        last: u64,
+        (replaces, last): (Option<u64>, u64),
         replace: impl FnOnce(Vec<(Account, Head)>) -> Result<Vec<(Account, Head)>, E>,
     ) -> Result<u64, E> {
-        let replaces = self.summary()?.epoch;
         let epoch = epoch_after(last.max(replaces.unwrap_or(0)));
         let attempt = || {
             self.own(OwnerCommand::Freeze { epoch })?;

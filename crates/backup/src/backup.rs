@@ -77,7 +77,7 @@ pub fn back_up(
     let previous = previous.map(|manifest| manifest.accounts).unwrap_or_default();
 
     let mut pause = Pause::start(remote, term)?;
-    let (taken, epoch) = (now().as_secs(), pause.remote.summary()?.epoch);
+    let taken = now().as_secs();
     let heads = pause.remote.heads()?;
     update::check_heads(backup, &previous, &heads)?;
     let previous = BTreeMap::from_iter(previous.into_iter().map(|it| (it.account, it.blobs)));
@@ -91,9 +91,6 @@ pub fn back_up(
             )
         })
     })?;
-    if pause.remote.summary()?.epoch != epoch {
-        return Err(Error::Overlapped);
-    }
     drop(pause);
 
     let mended = copies.iter().filter_map(|(entry, copied)| {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use standby_proto::{AppName, operator::Account, storage::BlobId};
 
-use crate::store::home;
+use crate::{Error, store::home};
 
 /// Something that the store alone cannot settle.
 #[derive(Debug)]
@@ -20,14 +20,16 @@ pub enum Doubt {
     Reopened(Account),
     /// The store has this commit, and its head an older one or none.
     Unclaimed { account: Account, blob: BlobId },
-    /// The store lacks the commit of its head, and has this older one.
+    /// The store lacks some or all of its head's commit, and has this one whole.
     Behind { account: Account, blob: BlobId },
     /// Its keys are under no secret of this deployment.
     Stranger { account: Account, blob: BlobId },
-    /// Its head stands, and the store has no commit at all.
+    /// It has a head, and the store no whole commit.
     Gone(Account),
     /// Keys in a backup need this secret, and nothing shows whether they are still in use.
     Secret { app: AppName, version: u32 },
+    /// The heads are recovered, and comparing them with the store failed.
+    Unchecked(Error),
 }
 
 impl fmt::Display for Doubt {
@@ -59,14 +61,14 @@ impl fmt::Display for Doubt {
             ),
             Self::Behind { account, blob } => write!(
                 f,
-                "{} is refused, since the store lacks its latest commit. Put that back, restore a \
-                 backup, or give it up: standby store recover --yes --choose {blob}",
+                "{} is refused, since the store lacks blobs of its latest commit. Put those back, \
+                 restore a backup, or give it up: standby store recover --yes --choose {blob}",
                 home(account)
             ),
             Self::Gone(account) => write!(
                 f,
-                "{} is refused, since the store has no commit of it. Put its blobs back, restore a \
-                 backup, or erase it",
+                "{} is refused, since the store has no whole commit of it. Put its blobs back, \
+                 restore a backup, or erase it",
                 home(account)
             ),
             Self::Stranger { account, blob } => write!(
@@ -75,6 +77,9 @@ impl fmt::Display for Doubt {
                  secret. If it is yours, take it: standby store recover --yes --choose {blob}",
                 home(account)
             ),
+            Self::Unchecked(error) => {
+                write!(f, "the new heads were not checked against the store: {error}")
+            }
             Self::Secret { app, version } => write!(
                 f,
                 "keys in the backup need version {version} of `apps.{app}.vault_secrets`, which the \

@@ -29,7 +29,7 @@ pub use doubt::Doubt;
 pub use erase::{Erased, erase};
 pub use error::Error;
 pub use plan::{Plan, plan_restore};
-pub use recover::{Recovered, recover};
+pub use recover::{Choices, Recovered, recover};
 pub use restore::{Restored, restore};
 pub use store::Store;
 pub use verify::verify;

@@ -1,13 +1,21 @@
 //! Keeping instances from deleting blobs, and knowing whether that held throughout.
+//!
+//! A pause does not stop a restore, which deletes once its epoch has begun. So it also fails when
+//! another command begins an epoch.
 
 use std::{
+    collections::BTreeMap,
     sync::mpsc::{self, RecvTimeoutError},
     thread,
     time::{Duration, Instant, SystemTime},
 };
 
 use standby_authority::Remote;
-use standby_proto::{operator::OperatorCommand, random_bytes};
+use standby_proto::{
+    operator::{Account, OperatorCommand},
+    random_bytes,
+    storage::Head,
+};
 
 use crate::Error;
 
@@ -21,6 +29,8 @@ pub(crate) struct Pause<'a> {
     pub(crate) remote: &'a mut Remote,
     id: u64,
     term: Duration,
+    /// `None` while the authority has no heads.
+    epoch: Option<u64>,
     /// When the last renewal was sent. The first clock stops while the machine sleeps, and the
     /// second can be set back.
     renewed: (Instant, SystemTime),
@@ -28,10 +38,27 @@ pub(crate) struct Pause<'a> {
 
 impl<'a> Pause<'a> {
     pub(crate) fn start(remote: &'a mut Remote, term: Duration) -> Result<Self, Error> {
-        let id = u64::from_be_bytes(random_bytes());
-        let mut pause = Self { remote, id, term, renewed: (Instant::now(), SystemTime::now()) };
+        let (id, epoch) = (u64::from_be_bytes(random_bytes()), remote.summary()?.epoch);
+        let renewed = (Instant::now(), SystemTime::now());
+        let mut pause = Self { remote, id, term, epoch, renewed };
         pause.ask_for(term)?;
         Ok(pause)
+    }
+
+    /// None if the authority has lost them.
+    pub(crate) fn heads(&mut self) -> Result<BTreeMap<Account, Head>, Error> {
+        let heads = if self.epoch.is_some() { self.remote.heads()? } else { Vec::new() };
+        Ok(BTreeMap::from_iter(heads))
+    }
+
+    /// As [`Remote::replace_heads`]. The pause goes on in the new epoch.
+    pub(crate) fn replace_heads(
+        &mut self,
+        last: u64,
+        replace: impl FnOnce(BTreeMap<Account, Head>) -> Result<Vec<(Account, Head)>, Error>,
+    ) -> Result<u64, Error> {
+        let replace = |current| replace(BTreeMap::from_iter(current));
+        Ok(*self.epoch.insert(self.remote.replace_heads((self.epoch, last), replace)?))
     }
 
     /// Runs `work`, and fails unless deletion has been paused from the start until its end.
@@ -59,11 +86,14 @@ impl<'a> Pause<'a> {
 
     fn renew(&mut self) -> Result<(), Error> {
         let now = (Instant::now(), SystemTime::now());
-        let held = self.remote.summary()?.deletion_paused;
+        let summary = self.remote.summary()?;
         self.ask_for(self.term)?;
         let gap = self.renewed.0.elapsed().max(self.renewed.1.elapsed().unwrap_or_default());
-        if !held || gap + ROUNDING >= self.term {
+        if !summary.deletion_paused || gap + ROUNDING >= self.term {
             return Err(Error::PauseLapsed);
+        }
+        if summary.epoch != self.epoch {
+            return Err(Error::Overlapped);
         }
         self.renewed = now;
         Ok(())

@@ -13,7 +13,6 @@ use crate::{
     manifest::{Manifest, secret_ids},
     origin,
     pause::{DEFAULT_TERM, Pause},
-    recover::current_heads,
     roots::root_of,
     secrets,
     store::{Listing, home},
@@ -40,7 +39,7 @@ pub fn plan_restore(
     let in_force = secret_ids(remote)?;
     // Or a root could be swept away between reading its head and looking for it.
     let mut pause = Pause::start(remote, DEFAULT_TERM)?;
-    let heads = current_heads(pause.remote)?;
+    let heads = pause.heads()?;
     let (mut doubts, missing, strangers) = pause.during(|| {
         let stored = store.map(Store::list).transpose()?.unwrap_or_default();
         let doubts = secrets::check((backup, &manifest), (store, &heads), &in_force)?;

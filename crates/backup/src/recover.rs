@@ -13,8 +13,8 @@ use crate::{
     manifest::secret_ids,
     origin,
     pause::{DEFAULT_TERM, Pause},
-    roots::{self, age, head_above},
-    store::{Listing, in_parallel},
+    roots::{self, age, head_above, root_of},
+    store::{Listing, home, in_parallel},
 };
 
 #[derive(Debug)]
@@ -25,12 +25,20 @@ pub struct Recovered {
     pub doubts: Vec<Doubt>,
 }
 
+/// The owner's word on which commit is the latest, for some accounts.
+#[derive(Debug, Clone, Copy)]
+pub struct Choices<'a> {
+    pub blobs: &'a [BlobId],
+    /// Whether one may take the place of a later commit that is whole.
+    pub discard_later: bool,
+}
+
 /// Begins an epoch in which each account's head is the latest root in `store`, or the one in a
-/// `chosen` blob. It writes and deletes no blob.
-pub fn recover(remote: &mut Remote, store: &Store, chosen: &[BlobId]) -> Result<Recovered, Error> {
-    let secrets = secret_ids(remote)?;
+/// chosen blob. It writes and deletes no blob.
+pub fn recover(remote: &mut Remote, store: &Store, choices: Choices) -> Result<Recovered, Error> {
+    let (chosen, secrets) = (choices.blobs, secret_ids(remote)?);
     let mut pause = Pause::start(remote, DEFAULT_TERM)?;
-    let before = current_heads(pause.remote)?;
+    let before = pause.heads()?;
     let (stored, strangers, found) = pause.during(|| {
         let mut stored = store.list()?;
         stored.values_mut().for_each(roots::plausible);
@@ -56,17 +64,18 @@ pub fn recover(remote: &mut Remote, store: &Store, chosen: &[BlobId]) -> Result<
         return Err(Error::Refused(format!("{store} holds no commit: is it the right store?")));
     }
 
-    let (mut databases, mut doubts) = (0, origin::doubts(&strangers));
-    let epoch = pause.remote.replace_heads(roots::last_epoch(&stored), |current| {
-        let (current, mut heads) = (BTreeMap::from_iter(current), Vec::new());
+    let roots_of = |account: &Account| found.get(account).map_or(&[][..], Vec::as_slice);
+    let (mut settled, mut doubts) = (Vec::new(), origin::doubts(&strangers));
+    let epoch = pause.replace_heads(roots::last_epoch(&stored), |current| {
         for account in current.keys().chain(found.keys()).collect::<BTreeSet<_>>() {
-            let head = current.get(account).copied();
-            let roots = found.get(account).map_or(&[][..], Vec::as_slice);
+            let (head, listing, roots) =
+                (current.get(account).copied(), stored.get(account), roots_of(account));
+            if let Some(&choice) = roots.first().filter(|root| chosen.contains(&root.blob)) {
+                let spared = head.filter(|_| !choices.discard_later);
+                check_choice((store, listing), account, choice, spared)?;
+            }
             let contents = match head {
-                Some(head) if stands(head, (stored.get(account), roots), chosen) => {
-                    doubts.extend(disagreement(store, account, head, roots)?);
-                    head.contents
-                }
+                Some(head) if stands(head, (listing, roots), chosen) => head.contents,
                 _ => match roots::settle(account, roots, &mut doubts) {
                     Some(root) => Contents::Database(root),
                     // With no head, a login beside these blobs is refused rather than given nothing.
@@ -76,18 +85,48 @@ pub fn recover(remote: &mut Remote, store: &Store, chosen: &[BlobId]) -> Result<
                     }
                 },
             };
-            databases += usize::from(matches!(contents, Contents::Database(_)));
-            heads.push((account.clone(), head_above(contents, head, stored.get(account))));
+            settled.push((account.clone(), head_above(contents, head, listing)));
         }
-        Ok::<_, Error>(heads)
+        Ok(settled.clone())
     })?;
+    // Only now, since users wait while the heads are replaced.
+    let disagreements = pause.during(|| {
+        in_parallel(&settled, |(account, head)| {
+            disagreement((store, stored.get(account)), account, *head, roots_of(account))
+        })
+    });
+    match disagreements {
+        Ok(found) => doubts.extend(found.into_iter().flatten()),
+        Err(error) => doubts.push(Doubt::Unchecked(error)),
+    }
+    let databases = settled.iter().filter_map(|(_, head)| root_of(head)).count();
     Ok(Recovered { epoch, databases, doubts })
 }
 
-/// None if the authority has lost them.
-pub(crate) fn current_heads(remote: &mut Remote) -> Result<BTreeMap<Account, Head>, Error> {
-    let has_heads = remote.summary()?.epoch.is_some();
-    Ok(BTreeMap::from_iter(if has_heads { remote.heads()? } else { Vec::new() }))
+/// A warning's advice may be followed long after it was given, when the user has written again.
+fn check_choice(
+    store: (&Store, Option<&Listing>),
+    account: &Account,
+    choice: RootRef,
+    spared: Option<Head>,
+) -> Result<(), Error> {
+    let (home, blob) = (home(account), choice.blob);
+    if !roots::is_complete(store, account, choice)? {
+        return Err(Error::Refused(format!(
+            "{} lacks blobs that {home}/{blob} needs, so it cannot be taken",
+            store.0
+        )));
+    }
+    if let Some(latest) = spared.as_ref().and_then(root_of)
+        && age(latest.blob) > age(blob)
+        && roots::is_complete(store, account, latest)?
+    {
+        return Err(Error::Refused(format!(
+            "{home} has written since {blob}, so taking it would lose acknowledged writes. To give \
+             those up, add --discard-later"
+        )));
+    }
+    Ok(())
 }
 
 /// Whether the authority knows at least as much as the store. Its word then settles a tie, keeps
@@ -103,30 +142,25 @@ fn stands(head: Head, (listing, roots): (Option<&Listing>, &[RootRef]), chosen: 
     }
 }
 
-/// What the owner should know of a head that stands although the store shows something else.
+/// What the owner should know of a new head that the store does not bear out.
 fn disagreement(
-    store: &Store,
+    store: (&Store, Option<&Listing>),
     account: &Account,
     head: Head,
     roots: &[RootRef],
 ) -> Result<Option<Doubt>, Error> {
-    let (top, owned) = (roots.first().map(|root| root.blob), account.clone());
+    let unclaimed = |top: &RootRef| Doubt::Unclaimed { account: account.clone(), blob: top.blob };
     Ok(match head.contents {
-        Contents::Empty => top.map(|blob| Doubt::Unclaimed { account: owned, blob }),
-        // The head may have moved since the listing.
-        Contents::Database(root)
-            if !roots.contains(&root) && store.get(account, root.blob)?.is_none() =>
-        {
-            Some(match top {
-                Some(blob) => Doubt::Behind { account: owned, blob },
-                None => Doubt::Gone(owned),
+        Contents::Empty => roots.first().map(unclaimed),
+        Contents::Database(root) if !roots::is_complete(store, account, root)? => {
+            Some(match roots::last_complete(store, account)? {
+                Some(blob) => Doubt::Behind { account: account.clone(), blob },
+                None => Doubt::Gone(account.clone()),
             })
         }
         Contents::Database(root) => {
             match roots.first().filter(|top| age(top.blob) > age(root.blob)) {
-                Some(&top) if roots::is_complete(store, account, top)? => {
-                    Some(Doubt::Unclaimed { account: owned, blob: top.blob })
-                }
+                Some(top) if roots::is_complete(store, account, *top)? => Some(unclaimed(top)),
                 _ => None,
             }
         }

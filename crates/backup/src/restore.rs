@@ -13,11 +13,13 @@ use crate::{
     manifest::Entry,
     pause::{DEFAULT_TERM, Pause},
     plan::Plan,
-    recover::current_heads,
     roots::{self, head_above, root_of},
     store::{Listing, in_parallel, path},
     unsaved::without_backup,
 };
+
+/// Few, so that little time passes between finding the epoch unchanged and deleting.
+const TIDIED_AT_ONCE: usize = 64;
 
 #[derive(Debug, Default)]
 #[non_exhaustive]
@@ -49,7 +51,7 @@ pub fn restore(
     let absent = manifest.absent(remote)?;
     let saved: BTreeMap<_, _> = manifest.accounts.iter().map(|e| (&e.account, e)).collect();
     let mut pause = Pause::start(remote, DEFAULT_TERM)?;
-    let before = current_heads(pause.remote)?;
+    let before = pause.heads()?;
     let mut wanted: Vec<_> = manifest.accounts.iter().collect();
     wanted.retain(|entry| is_wanted(entry, before.get(&entry.account)));
     let (stored, unsaved) = pause.during(|| {
@@ -68,8 +70,7 @@ pub fn restore(
     let mut report = Restored { taken: manifest.taken, absent, ..Restored::default() };
     let last =
         saved.values().map(|entry| entry.head.epoch).fold(roots::last_epoch(&stored), u64::max);
-    report.epoch = pause.remote.replace_heads(last, |current| {
-        let current = BTreeMap::from_iter(current);
+    report.epoch = pause.replace_heads(last, |current| {
         wanted.retain(|entry| is_wanted(entry, current.get(&entry.account)));
         let restored: BTreeSet<_> = wanted.iter().map(|entry| &entry.account).collect();
         let mut heads = Vec::new();
@@ -101,11 +102,10 @@ pub fn restore(
             let known = then.into_iter().chain(now);
             heads.push((account.clone(), head_above(contents, known, stored.get(account))));
         }
-        Ok::<_, Error>(heads)
+        Ok(heads)
     })?;
-    pause.during(|| in_parallel(&wanted, |entry| tidy(entry, (backup, store), report.epoch)))?;
-    if pause.remote.summary()?.epoch != Some(report.epoch) {
-        return Err(Error::Overlapped);
+    for entries in wanted.chunks(TIDIED_AT_ONCE) {
+        tidy(&mut pause, entries, (backup, store), report.epoch)?;
     }
     Ok(report)
 }
@@ -140,10 +140,20 @@ fn put_back(
 
 /// Makes up for what an instance of the old epoch swept away during the copy. Then deletes the
 /// commits that the restore undid, which no instance would, and which a recovery would bring back.
-fn tidy(entry: &Entry, (backup, store): (&Store, &Store), epoch: u64) -> Result<(), Error> {
-    let present = store.list_account(&entry.account)?;
-    put_back(entry, (backup, store), &present)?;
-    let undone =
-        present.into_iter().filter(|blob| blob.epoch < epoch && !entry.blobs.contains_key(blob));
-    store.delete(&entry.account, &Vec::from_iter(undone))
+fn tidy(
+    pause: &mut Pause,
+    entries: &[&Entry],
+    (backup, store): (&Store, &Store),
+    epoch: u64,
+) -> Result<(), Error> {
+    let undone = pause.during(|| {
+        in_parallel(entries, |&entry| {
+            let mut present = store.list_account(&entry.account)?;
+            put_back(entry, (backup, store), &present)?;
+            present.retain(|blob| blob.epoch < epoch && !entry.blobs.contains_key(blob));
+            Ok((&entry.account, Vec::from_iter(present)))
+        })
+    })?;
+    // Apart, since a restore that has overtaken this one may have put those very blobs back.
+    pause.during(|| in_parallel(&undone, |(account, blobs)| store.delete(account, blobs))).map(drop)
 }

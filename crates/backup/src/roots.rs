@@ -59,11 +59,31 @@ pub(crate) fn has_key_under(
     Ok(slots.iter().any(|slot| secrets.iter().any(|secret| slot.needs(secret))))
 }
 
-/// Whether the store has every blob of this commit.
-pub(crate) fn is_complete(store: &Store, account: &Account, root: RootRef) -> Result<bool, Error> {
+/// Whether the store has every blob of this commit. The `listing` may be older than the commit.
+pub(crate) fn is_complete(
+    (store, listing): (&Store, Option<&Listing>),
+    account: &Account,
+    root: RootRef,
+) -> Result<bool, Error> {
     let needed = fetch(store, account, root.blob)?.and_then(|bytes| blobs_needed(root, &bytes));
-    let present = store.list_account(account)?;
-    Ok(needed.is_some_and(|needed| needed.iter().all(|blob| present.contains(blob))))
+    let Some(needed) = needed else { return Ok(false) };
+    Ok(listing.is_some_and(|listing| needed.is_subset(listing))
+        || needed.is_subset(&store.list_account(account)?))
+}
+
+/// The latest commit in the `listing` of which the store has every blob.
+pub(crate) fn last_complete(
+    (store, listing): (&Store, Option<&Listing>),
+    account: &Account,
+) -> Result<Option<BlobId>, Error> {
+    for &blob in listing.into_iter().flatten().rev() {
+        if let Some(root) = read(store, account, blob)?
+            && is_complete((store, listing), account, root)?
+        {
+            return Ok(Some(blob));
+        }
+    }
+    Ok(None)
 }
 
 /// A blob in which to look for a root. One of a later format would seem to have none, and an older

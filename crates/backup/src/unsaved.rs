@@ -35,7 +35,7 @@ pub(crate) fn without_backup(
                 return Err(wrong_store(store, account));
             }
             match top {
-                Some(&root) if roots::is_complete(store, account, root)? => {
+                Some(&root) if roots::is_complete((store, listing), account, root)? => {
                     doubts.push(Doubt::Replaced { account: account.clone(), taken: root.blob });
                     Contents::Database(root)
                 }
@@ -58,7 +58,7 @@ pub(crate) fn without_backup(
             let Some(top) = top.filter(|top| roots::age(top.blob) > roots::age(root.blob)) else {
                 return Ok(Contents::Database(root));
             };
-            if !roots::is_complete(store, account, *top)? {
+            if !roots::is_complete((store, listing), account, *top)? {
                 Contents::Database(root)
             } else if store_is_lost && now.is_some_and(|now| roots::follows(top, now)) {
                 doubts.push(Doubt::Replaced { account: account.clone(), taken: top.blob });

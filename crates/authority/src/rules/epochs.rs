@@ -73,7 +73,10 @@ pub(super) fn begin(context: &Context, epoch: u64, replaces: Option<u64>) -> Res
             state.put(records::EPOCH, &epoch);
             Ok(())
         }
-        _ => Err(Reason::Invalid.because("the authority already has heads, of another epoch")),
+        _ => Err(Reason::Invalid.because(
+            "the authority already has heads, of another epoch: if a restore or a recovery ran \
+             meanwhile, run this again",
+        )),
     })
 }
 

@@ -3,7 +3,7 @@
 use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Result, bail, ensure};
-use standby_backup::{BackedUp, Doubt, Recovered, Restored};
+use standby_backup::{BackedUp, Choices, Doubt, Recovered, Restored};
 use standby_proto::{AppName, operator::Account, storage::BlobId};
 
 use super::{
@@ -47,6 +47,9 @@ enum Action {
         /// Take the commit in this blob for its user, in place of the latest. May be repeated
         #[arg(long, value_name = "BLOB", value_parser = blob)]
         choose: Vec<BlobId>,
+        /// Take a chosen commit although its user has written since, and lose those writes
+        #[arg(long, requires = "choose")]
+        discard_later: bool,
         /// Do it. Without this, it only says what it would do
         #[arg(long)]
         yes: bool,
@@ -72,7 +75,10 @@ pub(super) fn run(Args { action, store, access }: &Args) -> Result<()> {
         Action::Backup { to, pause } => back_up(access, &store.location(access)?, to, *pause),
         Action::Verify { backup } => verify(backup),
         Action::Restore(args) => restore(access, &store.location(access)?, args),
-        Action::Recover { choose, yes } => recover(access, &store.location(access)?, choose, *yes),
+        Action::Recover { choose, discard_later, yes } => {
+            let choices = Choices { blobs: choose, discard_later: *discard_later };
+            recover(access, &store.location(access)?, choices, *yes)
+        }
     }
 }
 
@@ -176,14 +182,14 @@ fn restore(access: &Access, store: &Location, args: &RestoreArgs) -> Result<()> 
     Ok(())
 }
 
-fn recover(access: &Access, store: &Location, chosen: &[BlobId], yes: bool) -> Result<()> {
+fn recover(access: &Access, store: &Location, choices: Choices, yes: bool) -> Result<()> {
     ensure!(
         yes,
         "this would take the latest commits in {store} for true, though its host could have put \
          older ones there, and end every session: add --yes to do it"
     );
     let Recovered { epoch, databases, doubts, .. } =
-        standby_backup::recover(&mut access.as_owner()?, &open(store)?, chosen)?;
+        standby_backup::recover(&mut access.as_owner()?, &open(store)?, choices)?;
     report(&doubts);
     say!("The heads are recovered, in epoch {epoch}. Databases: {databases}.");
     Ok(())

@@ -44,6 +44,7 @@ enum Action {
     /// Replace a lost key, given a recovery key on standard input
     Recover {
         /// The lost key's name [default: this profile's role]
+        #[arg(value_name = "LOST")]
         name: Option<String>,
     },
     /// Revoke a key, and end its sessions

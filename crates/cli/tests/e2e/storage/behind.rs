@@ -4,7 +4,10 @@ use std::fs;
 
 use standby_testkit::{Dev, Signal, copy_tree};
 
-use super::wrong_store::{SMALL, customer};
+use super::{
+    choices::remedy,
+    wrong_store::{SMALL, customer},
+};
 use crate::dev;
 
 #[test]
@@ -106,9 +109,7 @@ fn a_recovery_names_an_account_whose_latest_commit_the_store_lacks_and_the_way_o
     customer(&dev, "bob").write(3..5, 1.0);
     fs::rename(dev.path("store/meter"), dev.path("lost")).unwrap();
     copy_tree(&dev.standby.path("earlier/meter"), &dev.path("store/meter"));
-    let report = dev.standby.line("store recover --yes");
-    let (_, remedy) = report.stderr.split_once("give it up: standby ").expect("a remedy");
-    dev.standby.line(remedy.trim()).ok();
+    dev.standby.line(&remedy(&dev, "give it up")).ok();
     assert_eq!(customer(&dev, "bob").average().0, 3);
 }
 

@@ -35,8 +35,17 @@ struct Request {
 
 impl FakeS3 {
     pub(super) fn start(trap: Trap) -> Self {
+        Self::serving(Arc::default(), trap)
+    }
+
+    /// The same objects at another address, behind a trap of its own.
+    pub(super) fn beside(&self, trap: Trap) -> Self {
+        Self::serving(self.state.clone(), trap)
+    }
+
+    fn serving(state: Arc<Mutex<State>>, trap: Trap) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let s3 = Self { address: listener.local_addr().unwrap(), state: Arc::default(), trap };
+        let s3 = Self { address: listener.local_addr().unwrap(), state, trap };
         let server = s3.clone();
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
@@ -62,7 +71,8 @@ impl FakeS3 {
             let call = match request.method.as_str() {
                 "PUT" => Some(Call::Put),
                 "DELETE" => Some(Call::Delete),
-                // Neither a listing nor a file beside the blobs is a step.
+                _ if request.target.contains('?') => Some(Call::List),
+                // A file beside the blobs is no step.
                 _ => request.target.contains("/meter/").then_some(Call::Get),
             };
             let pass = |leg| call.is_none_or(|call| self.trap.pass((call, leg))).then_some(());

@@ -8,8 +8,11 @@ use std::{
     time::Duration,
 };
 
+use standby_testkit::wait_for;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Call {
+    List,
     Get,
     Put,
     Swap,
@@ -33,6 +36,7 @@ pub(super) struct Trap(Arc<Mutex<Option<Armed>>>);
 
 struct Armed {
     step: Step,
+    spared: usize,
     has_put: bool,
     caught: mpsc::Sender<Held>,
 }
@@ -44,8 +48,13 @@ pub(super) struct Held(mpsc::Sender<()>);
 
 impl Trap {
     pub(super) fn set(&self, step: Step) -> Waiting {
+        self.set_after(0, step)
+    }
+
+    /// Lets the step pass `spared` times first.
+    pub(super) fn set_after(&self, spared: usize, step: Step) -> Waiting {
         let (caught, waiting) = mpsc::channel();
-        *self.0.lock().unwrap() = Some(Armed { step, has_put: false, caught });
+        *self.0.lock().unwrap() = Some(Armed { step, spared, has_put: false, caught });
         Waiting(waiting, step)
     }
 
@@ -54,7 +63,10 @@ impl Trap {
     pub(super) fn pass(&self, step: Step) -> bool {
         let sprung = self.0.lock().unwrap().take_if(|armed| {
             armed.has_put |= step == (Call::Put, Leg::Reply);
-            armed.step == step && (armed.has_put || step.0 <= Call::Put)
+            let is_due = armed.step == step && (armed.has_put || step.0 <= Call::Put);
+            let springs = is_due && armed.spared == 0;
+            armed.spared -= usize::from(is_due && !springs);
+            springs
         });
         sprung.is_none_or(|armed| {
             let (deliver, delivered) = mpsc::channel();
@@ -96,6 +108,14 @@ impl Waiting {
     pub(super) fn caught(self) -> Held {
         let held = self.0.recv_timeout(Duration::from_secs(90));
         held.unwrap_or_else(|_| panic!("{:?} never came", self.1))
+    }
+
+    /// `None` if it is `over` before the step comes.
+    pub(super) fn caught_unless(self, mut over: impl FnMut() -> bool) -> Option<Held> {
+        wait_for("the step or the end", || match self.0.try_recv() {
+            Ok(held) => Some(Some(held)),
+            Err(_) => over().then_some(None),
+        })
     }
 }
 

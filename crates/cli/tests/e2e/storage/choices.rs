@@ -1,0 +1,57 @@
+//! The commands that a recovery's warnings give are safe to paste, however much later.
+
+use standby_testkit::{Dev, files_under};
+
+use super::{
+    backups::lose_heads,
+    visitor::METRICS,
+    wrong_store::{SMALL, customer},
+};
+use crate::{dev, readings};
+
+/// The command that a recovery's one warning gives after these words.
+#[track_caller]
+pub(super) fn remedy(dev: &Dev, words: &str) -> String {
+    let report = dev.standby.line("store recover --yes");
+    report.stderr.split_once(&format!("{words}: standby ")).expect("a remedy").1.trim().to_owned()
+}
+
+#[test]
+fn a_choice_takes_nothing_that_the_user_has_written_since_unless_it_is_told_to() {
+    let dev = dev(&SMALL);
+    let mut bob = customer(&dev, "bob");
+    // So many that a small commit deletes nothing which the choice needs.
+    bob.write(0..5000, 1.0);
+    dev.standby.line("store recover --yes").ok();
+    let late = bob.attempt("POST", METRICS, &readings(5000..5009, 1.0).to_string()).unwrap();
+    late.expect_error(409, "superseded");
+    let choice = remedy(&dev, "logs in");
+    bob.write(6000..6001, 1.0);
+
+    dev.standby.line(&choice).fails_with("meter/bob has written since");
+    assert_eq!(bob.average().0, 5001);
+    dev.standby.line(&format!("{choice} --discard-later")).ok();
+    assert_eq!(bob.average().0, 5009);
+}
+
+#[test]
+fn a_commit_that_lacks_a_blob_is_named_when_it_is_the_latest_and_cannot_be_chosen() {
+    let mut dev = dev(&SMALL);
+    let mut bob = customer(&dev, "bob");
+    bob.write(0..3, 1.0);
+    dev.standby.line("store backup saved").ok();
+    bob.write(3..20_000, 1.0);
+    bob.write(20_000..20_001, 1.0);
+    dev.standby.line("store restore saved --yes").ok();
+    let late = bob.attempt("POST", METRICS, &readings(20_001..20_002, 1.0).to_string()).unwrap();
+    late.expect_error(409, "superseded");
+    let stray = files_under(&dev.path("store/meter/bob")).into_iter().max().unwrap();
+    let choose_stray = format!("store recover --yes --discard-later --choose {}", stray.display());
+    dev.standby.line(&choose_stray).fails_with("lacks blobs");
+
+    lose_heads(&mut dev);
+    let choice = remedy(&dev, "give it up");
+    assert_eq!(remedy(&dev, "give it up"), choice);
+    dev.standby.line(&choice).ok();
+    assert_eq!(customer(&dev, "bob").average().0, 3);
+}
