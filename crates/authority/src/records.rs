@@ -14,6 +14,8 @@ use standby_proto::{AppName, Digest, Role, UserName, operator::Account};
 pub(crate) const POLICY: &str = "policy";
 /// The current epoch. Absent until the owner says whether the store is new.
 pub(crate) const EPOCH: &str = "epoch";
+/// The latest epoch that was given to a restore or a recovery, whether or not it began.
+pub(crate) const EPOCH_GIVEN: &str = "epoch-given";
 /// A [`Freeze`].
 pub(crate) const FREEZE: &str = "freeze";
 /// A [`Pauses`].

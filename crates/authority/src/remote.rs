@@ -111,9 +111,9 @@ impl Remote {
         (replaces, last): (Option<u64>, u64),
         replace: impl FnOnce(Vec<(Account, Head)>) -> Result<Vec<(Account, Head)>, E>,
     ) -> Result<u64, E> {
-        let epoch = epoch_after(last.max(replaces.unwrap_or(0)));
+        let freeze = OwnerCommand::Freeze { epoch: epoch_after(last.max(replaces.unwrap_or(0))) };
+        let Outcome::Epoch(epoch) = self.own(freeze)? else { return Ok(unexpected()?) };
         let attempt = || {
-            self.own(OwnerCommand::Freeze { epoch })?;
             let current = if replaces.is_some() { self.heads()? } else { Vec::new() };
             for page in replace(current)?.chunks(PAGE) {
                 self.own(OwnerCommand::StageHeads { epoch, heads: page.to_vec() })?;

@@ -61,13 +61,13 @@ impl fmt::Display for Doubt {
             ),
             Self::Behind { account, blob } => write!(
                 f,
-                "{} is refused, since the store lacks blobs of its latest commit. Put those back, \
+                "{} is damaged: blobs of its latest commit are missing or altered. Put those back, \
                  restore a backup, or give it up: standby store recover --yes --choose {blob}",
                 home(account)
             ),
             Self::Gone(account) => write!(
                 f,
-                "{} is refused, since the store has no whole commit of it. Put its blobs back, \
+                "{} is damaged: the store has no whole commit of it. Put its blobs back, \
                  restore a backup, or erase it",
                 home(account)
             ),
@@ -78,7 +78,7 @@ impl fmt::Display for Doubt {
                 home(account)
             ),
             Self::Unchecked(error) => {
-                write!(f, "the new heads were not checked against the store: {error}")
+                write!(f, "damaged accounts were not looked for, so run this again: {error}")
             }
             Self::Secret { app, version } => write!(
                 f,

@@ -8,6 +8,7 @@
 #![doc(hidden)]
 
 mod backup;
+mod choice;
 mod doubt;
 mod erase;
 mod error;
@@ -25,11 +26,12 @@ mod update;
 mod verify;
 
 pub use backup::{BackedUp, Destination, MARKER, back_up, check_destination, is_backup};
+pub use choice::Choices;
 pub use doubt::Doubt;
 pub use erase::{Erased, erase};
 pub use error::Error;
 pub use plan::{Plan, plan_restore};
-pub use recover::{Choices, Recovered, recover};
+pub use recover::{Recovered, recover};
 pub use restore::{Restored, restore};
 pub use store::Store;
 pub use verify::verify;

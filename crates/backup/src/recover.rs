@@ -9,12 +9,12 @@ use standby_proto::{
 };
 
 use crate::{
-    Doubt, Error, Store,
+    Choices, Doubt, Error, Store,
     manifest::secret_ids,
     origin,
     pause::{DEFAULT_TERM, Pause},
     roots::{self, age, head_above, root_of},
-    store::{Listing, home, in_parallel},
+    store::{Listing, in_parallel},
 };
 
 #[derive(Debug)]
@@ -23,14 +23,6 @@ pub struct Recovered {
     pub epoch: u64,
     pub databases: usize,
     pub doubts: Vec<Doubt>,
-}
-
-/// The owner's word on which commit is the latest, for some accounts.
-#[derive(Debug, Clone, Copy)]
-pub struct Choices<'a> {
-    pub blobs: &'a [BlobId],
-    /// Whether one may take the place of a later commit that is whole.
-    pub discard_later: bool,
 }
 
 /// Begins an epoch in which each account's head is the latest root in `store`, or the one in a
@@ -71,8 +63,7 @@ pub fn recover(remote: &mut Remote, store: &Store, choices: Choices) -> Result<R
             let (head, listing, roots) =
                 (current.get(account).copied(), stored.get(account), roots_of(account));
             if let Some(&choice) = roots.first().filter(|root| chosen.contains(&root.blob)) {
-                let spared = head.filter(|_| !choices.discard_later);
-                check_choice((store, listing), account, choice, spared)?;
+                choices.check((store, listing), account, choice, head)?;
             }
             let contents = match head {
                 Some(head) if stands(head, (listing, roots), chosen) => head.contents,
@@ -97,36 +88,11 @@ pub fn recover(remote: &mut Remote, store: &Store, choices: Choices) -> Result<R
     });
     match disagreements {
         Ok(found) => doubts.extend(found.into_iter().flatten()),
+        Err(Error::Overlapped) => return Err(Error::Overlapped),
         Err(error) => doubts.push(Doubt::Unchecked(error)),
     }
     let databases = settled.iter().filter_map(|(_, head)| root_of(head)).count();
     Ok(Recovered { epoch, databases, doubts })
-}
-
-/// A warning's advice may be followed long after it was given, when the user has written again.
-fn check_choice(
-    store: (&Store, Option<&Listing>),
-    account: &Account,
-    choice: RootRef,
-    spared: Option<Head>,
-) -> Result<(), Error> {
-    let (home, blob) = (home(account), choice.blob);
-    if !roots::is_complete(store, account, choice)? {
-        return Err(Error::Refused(format!(
-            "{} lacks blobs that {home}/{blob} needs, so it cannot be taken",
-            store.0
-        )));
-    }
-    if let Some(latest) = spared.as_ref().and_then(root_of)
-        && age(latest.blob) > age(blob)
-        && roots::is_complete(store, account, latest)?
-    {
-        return Err(Error::Refused(format!(
-            "{home} has written since {blob}, so taking it would lose acknowledged writes. To give \
-             those up, add --discard-later"
-        )));
-    }
-    Ok(())
 }
 
 /// Whether the authority knows at least as much as the store. Its word then settles a tie, keeps
@@ -153,8 +119,8 @@ fn disagreement(
     Ok(match head.contents {
         Contents::Empty => roots.first().map(unclaimed),
         Contents::Database(root) if !roots::is_complete(store, account, root)? => {
-            Some(match roots::last_complete(store, account)? {
-                Some(blob) => Doubt::Behind { account: account.clone(), blob },
+            Some(match roots::last_complete(store, account, Some(root.blob))? {
+                Some(whole) => Doubt::Behind { account: account.clone(), blob: whole.blob },
                 None => Doubt::Gone(account.clone()),
             })
         }

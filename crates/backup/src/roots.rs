@@ -71,16 +71,18 @@ pub(crate) fn is_complete(
         || needed.is_subset(&store.list_account(account)?))
 }
 
-/// The latest commit in the `listing` of which the store has every blob.
+/// The latest commit in the `listing` of which the store has every blob. An altered root looks
+/// whole without its head, so one that is known to be `damaged` is passed over.
 pub(crate) fn last_complete(
     (store, listing): (&Store, Option<&Listing>),
     account: &Account,
-) -> Result<Option<BlobId>, Error> {
-    for &blob in listing.into_iter().flatten().rev() {
+    damaged: Option<BlobId>,
+) -> Result<Option<RootRef>, Error> {
+    for &blob in listing.into_iter().flatten().rev().filter(|blob| Some(**blob) != damaged) {
         if let Some(root) = read(store, account, blob)?
             && is_complete((store, listing), account, root)?
         {
-            return Ok(Some(blob));
+            return Ok(Some(root));
         }
     }
     Ok(None)

@@ -67,8 +67,9 @@ pub enum OwnerCommand {
     Erase(Account),
     /// Lets the next login of an erased account create an empty database.
     Reopen(Account),
-    /// Keeps instances from the heads while this epoch is made of them. It ends when the epoch
-    /// begins, or two minutes after the last heads were staged.
+    /// Keeps instances from the heads while an epoch is made of them, until it begins, or two minutes
+    /// after the last heads were staged. Answered by `Epoch`: the first from this one on that is
+    /// later than every one given out before.
     Freeze { epoch: u64 },
     /// Gives that epoch up.
     Thaw { epoch: u64 },
@@ -85,6 +86,7 @@ pub enum Outcome {
         ca: String,
     },
     Heads(Vec<(Account, Head)>),
+    Epoch(u64),
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -70,7 +70,9 @@ fn operate(context: &Context, command: OperatorCommand) -> Result<Outcome, Refus
 
 fn own(context: &Context, command: OwnerCommand) -> Result<Outcome, Refusal> {
     match command {
-        OwnerCommand::Freeze { epoch } => epochs::freeze(context, epoch)?,
+        OwnerCommand::Freeze { epoch } => {
+            return epochs::freeze(context, epoch).map(Outcome::Epoch);
+        }
         OwnerCommand::Thaw { epoch } => epochs::thaw(context, epoch)?,
         OwnerCommand::StageHeads { epoch, heads } => {
             epochs::stage(context, epoch, &one_page(heads)?)?

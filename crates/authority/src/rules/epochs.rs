@@ -19,11 +19,15 @@ use crate::{
 const FREEZE_SECONDS: u64 = 120;
 
 /// It takes the place of any other, so that a command which was killed can be run again at once.
-pub(super) fn freeze(context: &Context, epoch: u64) -> Result<(), Refusal> {
+/// No two get the same epoch, or each would take the other's beginning for its own.
+pub(super) fn freeze(context: &Context, earliest: u64) -> Result<u64, Refusal> {
     transact(context.state, |state| {
-        check_is_later(state, epoch)?;
+        check_is_later(state, earliest)?;
+        let given = state.get::<u64>(records::EPOCH_GIVEN)?.unwrap_or(0);
+        let epoch = earliest.max(given.saturating_add(1));
+        state.put(records::EPOCH_GIVEN, &epoch);
         put_freeze(context, state, epoch);
-        Ok(())
+        Ok(epoch)
     })
 }
 
@@ -93,7 +97,10 @@ pub(super) fn check_not_frozen(context: &Context, state: &mut Transaction) -> Re
 
 fn check_is_later(state: &mut Transaction, epoch: u64) -> Result<(), Refusal> {
     if state.get::<u64>(records::EPOCH)? >= Some(epoch) {
-        return Err(Reason::Invalid.because("that epoch is not later than the current one"));
+        return Err(Reason::Invalid.because(
+            "that epoch is not later than the current one: if a restore or a recovery ran \
+             meanwhile, run this again",
+        ));
     }
     Ok(())
 }

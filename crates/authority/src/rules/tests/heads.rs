@@ -119,6 +119,17 @@ fn no_head_moves_under_a_freeze_and_no_epoch_begins_once_one_may_have() {
 }
 
 #[test]
+fn two_orders_that_ask_for_one_epoch_get_two_and_only_the_later_begins() {
+    let world = World::new();
+    let [first, second] = [(); 2].map(|()| match world.own(OwnerCommand::Freeze { epoch: 2 }) {
+        Ok(Outcome::Epoch(epoch)) => OwnerCommand::BeginEpoch { epoch, replaces: Some(1) },
+        other => panic!("{other:?}"),
+    });
+    world.own(second).unwrap();
+    assert_refused(world.own(first), Reason::Invalid, "run this again");
+}
+
+#[test]
 fn no_instance_can_replace_a_tombstone_and_versions_go_on_after_it() {
     let world = World::new();
     world.own(OwnerCommand::Erase(alice())).unwrap();

@@ -1,5 +1,7 @@
 //! The commands that a recovery's warnings give are safe to paste, however much later.
 
+use std::fs;
+
 use standby_testkit::{Dev, files_under};
 
 use super::{
@@ -18,7 +20,7 @@ pub(super) fn remedy(dev: &Dev, words: &str) -> String {
 
 #[test]
 fn a_choice_takes_nothing_that_the_user_has_written_since_unless_it_is_told_to() {
-    let dev = dev(&SMALL);
+    let mut dev = dev(&SMALL);
     let mut bob = customer(&dev, "bob");
     // So many that a small commit deletes nothing which the choice needs.
     bob.write(0..5000, 1.0);
@@ -30,6 +32,8 @@ fn a_choice_takes_nothing_that_the_user_has_written_since_unless_it_is_told_to()
 
     dev.standby.line(&choice).fails_with("meter/bob has written since");
     assert_eq!(bob.average().0, 5001);
+    lose_heads(&mut dev);
+    dev.standby.line(&choice).fails_with("meter/bob has written since");
     dev.standby.line(&format!("{choice} --discard-later")).ok();
     assert_eq!(bob.average().0, 5009);
 }
@@ -54,4 +58,37 @@ fn a_commit_that_lacks_a_blob_is_named_when_it_is_the_latest_and_cannot_be_chose
     assert_eq!(remedy(&dev, "give it up"), choice);
     dev.standby.line(&choice).ok();
     assert_eq!(customer(&dev, "bob").average().0, 3);
+}
+
+#[test]
+fn giving_up_a_damaged_commit_gives_up_no_write_that_came_after_the_warning() {
+    let dev = dev(&SMALL);
+    let mut bob = customer(&dev, "bob");
+    bob.write(0..5000, 1.0);
+    bob.write(5000..25_000, 1.0);
+    let needed = files_under(&dev.path("store/meter/bob")).into_iter().max().unwrap();
+    bob.write(25_000..25_001, 1.0);
+    bob.leave();
+    let blob = fs::read(&needed).unwrap();
+    fs::remove_file(&needed).unwrap();
+    let choice = remedy(&dev, "give it up");
+    fs::write(&needed, blob).unwrap();
+    bob.write(25_001..25_002, 1.0);
+    fs::remove_file(&needed).unwrap();
+    dev.standby.line(&choice).fails_with("meter/bob has written since");
+}
+
+#[test]
+fn an_altered_root_is_not_offered_as_its_own_remedy() {
+    let dev = dev(&SMALL);
+    let mut bob = customer(&dev, "bob");
+    bob.write(0..5000, 1.0);
+    bob.write(5000..5001, 1.0);
+    bob.leave();
+    let latest = files_under(&dev.path("store/meter/bob")).into_iter().max().unwrap();
+    let mut blob = fs::read(&latest).unwrap();
+    *blob.iter_mut().nth_back(20).unwrap() ^= 1;
+    fs::write(&latest, blob).unwrap();
+    dev.standby.line(&remedy(&dev, "give it up")).ok();
+    assert_eq!(bob.average().0, 5000);
 }

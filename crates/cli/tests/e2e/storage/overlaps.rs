@@ -49,7 +49,7 @@ fn overtake(slow: (&str, f64), step: Step, fast: (&str, f64)) {
 
 #[test]
 fn a_recovery_takes_no_commit_that_a_restore_has_deleted_meanwhile() {
-    overtake(("recover --yes", 1.0), (Call::Get, Leg::Reply), ("restore monday --yes", 1.0));
+    overtake(("recover --yes", 3.0), (Call::Get, Leg::Reply), ("restore monday --yes", 1.0));
 }
 
 #[test]
