@@ -31,7 +31,7 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
         if start == Start::Gramine && bench.length != Length::Full {
             continue;
         }
-        let sites = contenders(bench, start, users, users, 2);
+        let sites = contenders(bench, (&STRATEGIES, start), users, users, 2);
         for hours in [1, 3, 12] {
             let (ramp, duration, turn, work) = (round, round, round, Work::Meter { hours });
             let visits =

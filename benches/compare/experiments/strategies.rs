@@ -53,8 +53,13 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
         let is_brief = start == Start::Gramine && bench.length != Length::Full;
         let ratios: &[usize] =
             if is_brief { &[5] } else { bench.pick(&[50], &[5, 25, 50], &[5, 25, 50]) };
-        let sites =
-            contenders(bench, start, users, if is_brief { users / 10 + 1 } else { users }, 2);
+        let sites = contenders(
+            bench,
+            (&STRATEGIES, start),
+            users,
+            if is_brief { users / 10 + 1 } else { users },
+            2,
+        );
         let title = |what| format!("{what}, {} start", start.name());
         let mut plots = [
             ("login", Plot::bars(&title("LOGIN p95"), "ms")),
@@ -95,14 +100,14 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
 }
 
 /// A site for each strategy, whose first `prepared` users have some readings.
-pub(super) fn contenders(
-    bench: &Bench,
-    start: Start,
+pub(super) fn contenders<'a>(
+    bench: &'a Bench,
+    (strategies, start): (&[&str], Start),
     users: usize,
     prepared: usize,
     floor: usize,
-) -> Vec<Site<'_>> {
-    side_by_side(STRATEGIES, |strategy| {
+) -> Vec<Site<'a>> {
+    side_by_side(strategies, |&strategy| {
         let max = users + 32;
         let options = format!("--strategy={strategy} --max={max} --standby={floor}");
         let mut site = Site::start(bench, start, users, &options);
