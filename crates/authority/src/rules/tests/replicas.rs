@@ -70,7 +70,8 @@ fn a_full_page_of_heads_is_staged_listed_and_moved_within_etcds_limits() {
     let moved = stage(&world, 2);
     let etcd = Some(crate::state::tests::config(&server));
     let config = Config { etcd, ..Config::new(world.deployment.authority_dir()) };
-    assert_eq!(config.move_to_etcd().unwrap(), PAGE + 2);
+    // With the policy, the epoch, and the latest one given out.
+    assert_eq!(config.move_to_etcd().unwrap(), PAGE + 3);
     assert_refused(world.operate(OperatorCommand::Summary), Reason::Failed, "no such table");
     world.authority = Authority::open(config).unwrap();
     assert_eq!(list(&world), moved);
