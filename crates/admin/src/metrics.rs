@@ -1,13 +1,15 @@
-//! Writes figures in Prometheus's text format.
+//! Hands figures to the `prometheus` crate, which writes them out.
 //!
 //! The figures are counted by state machines and cross the network as plain values, so there is no
 //! registry to keep: a page is written afresh for each scrape.
 
-use std::fmt::Display;
-
 use axum::{
     http::header,
     response::{IntoResponse, Response},
+};
+use prometheus::{
+    TextEncoder,
+    proto::{self, Metric, MetricFamily, MetricType},
 };
 use standby_proto::pool::{Capacity, Figures, Histogram};
 
@@ -16,39 +18,47 @@ pub type Pool<'a> = (&'a str, &'a Capacity, &'a Figures);
 
 /// One page of metrics. Name a metric with `gauge`, `counter` or `histogram`, then give its samples.
 #[derive(Default)]
-pub struct Page {
-    text: String,
-    metric: &'static str,
-}
+pub struct Page(Vec<MetricFamily>);
 
 impl Page {
-    pub fn gauge(&mut self, name: &'static str, help: &str) -> &mut Self {
-        self.begin(name, "gauge", help)
+    pub fn gauge(&mut self, name: &str, help: &str) -> &mut Self {
+        self.begin(name, MetricType::GAUGE, help)
     }
 
-    pub fn counter(&mut self, name: &'static str, help: &str) -> &mut Self {
-        self.begin(name, "counter", help)
+    pub fn counter(&mut self, name: &str, help: &str) -> &mut Self {
+        self.begin(name, MetricType::COUNTER, help)
     }
 
-    pub fn histogram(&mut self, name: &'static str, help: &str) -> &mut Self {
-        self.begin(name, "histogram", help)
+    pub fn histogram(&mut self, name: &str, help: &str) -> &mut Self {
+        self.begin(name, MetricType::HISTOGRAM, help)
     }
 
-    pub fn sample(&mut self, labels: &[(&str, &str)], value: impl Display) -> &mut Self {
-        self.line("", labels, value);
+    pub fn sample(&mut self, labels: &[(&str, &str)], value: f64) -> &mut Self {
+        let (mut gauge, mut counter) = (proto::Gauge::default(), proto::Counter::default());
+        gauge.set_value(value);
+        counter.set_value(value);
+        // The encoder reads the one that fits the metric's type.
+        let sample = self.add(labels);
+        sample.set_gauge(gauge);
+        sample.set_counter(counter);
         self
     }
 
-    pub fn durations(&mut self, labels: &[(&str, &str)], histogram: &Histogram) {
+    pub fn durations(&mut self, labels: &[(&str, &str)], durations: &Histogram) {
         let mut total = 0u64;
-        for (bound, count) in Histogram::BOUNDS_MS.into_iter().zip(histogram.buckets) {
+        let bucket = |(bound, count)| {
             total = total.saturating_add(count);
-            let bound = (bound as f64 / 1000.0).to_string();
-            self.line("_bucket", &[labels, &[("le", &bound)]].concat(), total);
-        }
-        self.line("_bucket", &[labels, &[("le", "+Inf")]].concat(), histogram.count);
-        self.line("_sum", labels, histogram.sum.as_secs_f64());
-        self.line("_count", labels, histogram.count);
+            let mut bucket = proto::Bucket::default();
+            bucket.set_upper_bound(bound as f64 / 1000.0);
+            bucket.set_cumulative_count(total);
+            bucket
+        };
+        let buckets = Histogram::BOUNDS_MS.into_iter().zip(durations.buckets).map(bucket);
+        let mut histogram = proto::Histogram::default();
+        histogram.set_bucket(buckets.collect());
+        histogram.set_sample_sum(durations.sum.as_secs_f64());
+        histogram.set_sample_count(durations.count);
+        self.add(labels).set_histogram(histogram);
     }
 
     /// The metrics of pools, which a wrapper shows of itself and a router of all that it follows.
@@ -58,7 +68,7 @@ impl Page {
             let states = ["starting", "ready", "reserved", "active", "leaving"];
             let counts = [it.starting, it.ready, it.reserved, it.active, it.leaving];
             for (state, count) in states.into_iter().zip(counts) {
-                self.sample(&[("wrapper", name), ("state", state)], count);
+                self.sample(&[("wrapper", name), ("state", state)], count.into());
             }
         }
         self.gauge("standby_pool_spares", "The ready instances that the pool aims to keep.");
@@ -73,7 +83,7 @@ impl Page {
         for (name, _, it) in pools {
             let kinds = [("start", it.failed_starts), ("crash", it.crashes), ("hang", it.hangs)];
             for (kind, count) in kinds {
-                self.sample(&[("wrapper", name), ("kind", kind)], count);
+                self.sample(&[("wrapper", name), ("kind", kind)], count as f64);
             }
         }
         self.histogram("standby_start_seconds", "From launching an instance until it is ready.");
@@ -82,29 +92,34 @@ impl Page {
         pools.iter().for_each(|(name, _, it)| self.durations(&[("wrapper", name)], &it.commits));
     }
 
-    pub fn into_text(self) -> String {
-        self.text
+    pub fn into_text(mut self) -> String {
+        self.0.retain(|family| !family.get_metric().is_empty());
+        TextEncoder.encode_to_string(&self.0).expect("every metric has a name and a sample")
     }
 
     fn each(&mut self, pools: &[Pool], value: fn(&Capacity) -> u32) {
         for (name, capacity, _) in pools {
-            self.sample(&[("wrapper", name)], value(capacity));
+            self.sample(&[("wrapper", name)], value(capacity).into());
         }
     }
 
-    fn begin(&mut self, name: &'static str, kind: &str, help: &str) -> &mut Self {
-        self.metric = name;
-        self.text += &format!("# HELP {name} {help}\n# TYPE {name} {kind}\n");
+    fn begin(&mut self, name: &str, kind: MetricType, help: &str) -> &mut Self {
+        let family = self.0.push_mut(MetricFamily::default());
+        family.set_name(name.to_owned());
+        family.set_field_type(kind);
+        family.set_help(help.to_owned());
         self
     }
 
-    fn line(&mut self, suffix: &str, labels: &[(&str, &str)], value: impl Display) {
-        let escape =
-            |text: &str| text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
-        let pairs = labels.iter().map(|(key, value)| format!("{key}=\"{}\"", escape(value)));
-        let pairs = pairs.collect::<Vec<_>>().join(",");
-        let labels = if pairs.is_empty() { pairs } else { format!("{{{pairs}}}") };
-        self.text += &format!("{}{suffix}{labels} {value}\n", self.metric);
+    fn add(&mut self, labels: &[(&str, &str)]) -> &mut Metric {
+        let pair = |&(name, value): &(&str, &str)| {
+            let mut pair = proto::LabelPair::default();
+            pair.set_name(name.to_owned());
+            pair.set_value(value.to_owned());
+            pair
+        };
+        let family = self.0.last_mut().expect("a metric is named before its samples");
+        family.mut_metric().push_mut(Metric::from_label(labels.iter().map(pair).collect()))
     }
 }
 

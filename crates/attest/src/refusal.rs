@@ -10,6 +10,12 @@ pub enum Refusal {
     Malformed(&'static str),
     #[error("the collateral is not the JSON expected: {0}")]
     BadCollateral(String),
+    #[error(
+        "the quote has certification data of type {0}, and not its platform's certificates (type 5): \
+         on that machine, give AESM a quote provider library such as libsgx-dcap-default-qpl, name \
+         a PCCS that knows the machine in /etc/sgx_default_qcnl.conf, and restart AESM"
+    )]
+    Uncertified(u16),
     #[error("this is a TDX quote, and only SGX enclaves are accepted")]
     NotSgx,
     #[error(

@@ -12,11 +12,10 @@ use yasna::{DERWriter, DERWriterSeq, models::ObjectIdentifier};
 
 use crate::{
     Collateral, Enclave, Manufacturer, TcbStatus,
-    simulated_quote::{FMSPC, sign, signing_key},
+    simulated_quote::{FMSPC, PCK_CHAIN, sign, signing_key},
 };
 
 const SGX_EXTENSION: [u64; 7] = [1, 2, 840, 113741, 1, 13, 1];
-const PCK_CHAIN: u16 = 5;
 const FIRST_YEAR: i32 = 2020;
 const LAST_YEAR: i32 = 2120;
 

@@ -11,6 +11,9 @@ const QE_VENDOR: [u8; 16] = 0x939a_7233_f79c_4ca9_940a_0db3_957f_0607_u128.to_be
 /// The platform type in a simulated certificate, by which a refusal can name the mistake.
 #[cfg(feature = "verify")]
 pub(crate) const FMSPC: [u8; 6] = *b"SIMULA";
+/// The type of certification data that holds the platform's certificates.
+#[cfg(feature = "verify")]
+pub(crate) const PCK_CHAIN: u16 = 5;
 const INITIALISED_64_BIT: u8 = 0b101;
 const DEBUG: u8 = 0b10;
 

@@ -8,7 +8,7 @@ use dcap_qvl::{
 use serde::{Deserialize, Serialize};
 use standby_proto::Digest;
 
-use crate::{Enclave, Refusal, TcbStatus, evidence};
+use crate::{Enclave, Refusal, TcbStatus, evidence, simulated_quote::PCK_CHAIN};
 
 /// Real quotes are about 5 KB.
 const MAX_QUOTE_BYTES: usize = 32 << 10;
@@ -105,9 +105,23 @@ impl PlatformId {
         if !matches!(quote.report, Report::SgxEnclave(_)) {
             return Err(Refusal::NotSgx);
         }
+        if quote.inner_cert_type() != PCK_CHAIN {
+            return Err(Refusal::Uncertified(quote.inner_cert_type()));
+        }
         let malformed = |_| Refusal::Malformed("quote's platform certificate");
         let fmspc = hex::encode_upper(intel::quote_fmspc(&quote).map_err(malformed)?);
         Ok(Self { fmspc, ca: intel::quote_ca(&quote).map_err(malformed)?.as_id_str() })
+    }
+
+    /// For an FMSPC alone. Its second and third bytes are the processor's family and model. Intel
+    /// certifies desktop, laptop and Xeon E processors as such, and larger Xeons as platforms.
+    pub fn of_family(fmspc: &str) -> Option<Self> {
+        const SINGLE: [&[u8; 4]; 9] =
+            [b"406E", b"506E", b"706A", b"706E", b"806E", b"906E", b"A065", b"A066", b"A067"];
+        let bytes: [u8; 6] = hex::decode(fmspc).ok()?.try_into().ok()?;
+        let id = Self { fmspc: hex::encode_upper(bytes), ca: "processor" };
+        let is_single = SINGLE.iter().any(|model| id.fmspc.as_bytes()[2..].starts_with(*model));
+        Some(if is_single || id.is_simulated() { id } else { Self { ca: "platform", ..id } })
     }
 
     pub fn is_simulated(&self) -> bool {

@@ -152,3 +152,22 @@ fn a_quote_that_is_altered_or_cut_short_is_refused() {
         assert!(verify(&quote[..at]).is_err(), "{at} bytes");
     }
 }
+
+#[test]
+fn a_quote_from_an_aesm_with_no_quote_provider_names_that_remedy() {
+    let (platform, mut quote) = (healthy(), quote(&healthy()));
+    // The type and the length of the certification data come just before it.
+    let data = quote.windows(10).position(|bytes| bytes == b"-----BEGIN").unwrap();
+    quote[data - 6] = 3;
+    let refusal = platform.manufacturer().verify(&quote, &platform.collateral, NOW).unwrap_err();
+    assert_eq!(refusal, Refusal::Uncertified(3));
+    assert!(refusal.to_string().contains("libsgx-dcap-default-qpl"));
+}
+
+#[test]
+fn a_family_alone_names_the_ca_of_its_kind_of_processor() {
+    let ca = |fmspc| standby_attest::PlatformId::of_family(fmspc).map(|id| id.ca);
+    assert_eq!(["00906ed50000", "00A067110000"].map(ca), [Some("processor"); 2]);
+    assert_eq!(["00606A000000", "90C06F000000"].map(ca), [Some("platform"); 2]);
+    assert_eq!(["00906E", "00906ED5000G"].map(ca), [None; 2]);
+}

@@ -1,6 +1,7 @@
 //! Intel's collateral for each platform that asks for admission, cached and refreshed.
 
 mod expiry;
+mod https;
 mod pccs;
 
 use std::{
@@ -11,8 +12,8 @@ use std::{
     time::Duration,
 };
 
-pub(crate) use expiry::expiry;
-use pccs::Pccs;
+pub use expiry::{expiry, explain_expired};
+pub use pccs::Pccs;
 use standby_attest::{Collateral, PlatformId};
 
 use crate::Error;
@@ -28,8 +29,8 @@ const MAX_PLATFORMS: usize = 256;
 pub enum CollateralSource {
     /// A directory of `.json` files, in the form that `standby quote verify` takes.
     Files(PathBuf),
-    /// A provisioning certificate caching service, and the roots of its HTTPS certificate if they
-    /// are not public ones.
+    /// A provisioning certificate caching service, and its HTTPS certificate or that one's roots,
+    /// if they are not public ones.
     Pccs { url: String, roots: Option<PathBuf> },
 }
 
@@ -47,8 +48,25 @@ enum Source {
 struct Entry {
     /// Held while fetching. When to fetch next, and why the last fetch failed.
     due: Mutex<(Duration, String)>,
-    collateral: Mutex<Option<Arc<Collateral>>>,
+    kept: Mutex<Option<Kept>>,
     asked_for: Mutex<Duration>,
+}
+
+#[derive(Clone)]
+struct Kept {
+    collateral: Arc<Collateral>,
+    expires: Duration,
+}
+
+impl Entry {
+    /// What has expired is a failure, and never replaces what still verifies.
+    fn keep(&self, fresh: Collateral, now: Duration) -> Result<(), String> {
+        let (expires, mut kept) = (expiry(&fresh).unwrap_or(Duration::MAX), lock(&self.kept));
+        if now < expires || kept.as_ref().is_none_or(|kept| kept.expires <= expires) {
+            *kept = Some(Kept { collateral: Arc::new(fresh), expires });
+        }
+        if now < expires { Ok(()) } else { Err(explain_expired(expires)) }
+    }
 }
 
 impl Cache {
@@ -66,7 +84,7 @@ impl Cache {
     }
 
     /// The latest collateral to be had. While the source is away that is the last one fetched,
-    /// until verification finds it expired.
+    /// until it expires.
     pub(crate) fn get(
         &self,
         platform: &PlatformId,
@@ -74,19 +92,17 @@ impl Cache {
     ) -> Result<Arc<Collateral>, String> {
         let entry = self.entry(platform)?;
         *lock(&entry.asked_for) = now;
-        let known = lock(&entry.collateral).clone();
+        let known = lock(&entry.kept).clone();
         let mut due = match (entry.due.try_lock(), known) {
             (Ok(due), _) => due,
             // Somebody else is refreshing it.
-            (Err(_), Some(known)) => return Ok(known),
+            (Err(_), Some(known)) => return Ok(known.collateral),
             (Err(_), None) => lock(&entry.due),
         };
-        if now >= due.0 {
-            *due = match self.fetch(platform) {
-                Ok(fresh) => {
-                    *lock(&entry.collateral) = Some(Arc::new(fresh));
-                    (now + self.refresh_after(), String::new())
-                }
+        // A time that is far off was set by a clock that has gone back since.
+        if now >= due.0 || due.0 > now + 2 * self.refresh_after() {
+            *due = match self.fetch(platform).and_then(|fresh| entry.keep(fresh, now)) {
+                Ok(()) => (now + self.refresh_after(), String::new()),
                 Err(cause) => {
                     let cause = format!("no collateral for platform {}: {cause}", platform.fmspc);
                     tracing::warn!("{cause}");
@@ -94,7 +110,8 @@ impl Cache {
                 }
             };
         }
-        lock(&entry.collateral).clone().ok_or_else(|| due.1.clone())
+        let kept = lock(&entry.kept).clone().filter(|kept| now < kept.expires || due.1.is_empty());
+        kept.map(|kept| kept.collateral).ok_or_else(|| due.1.clone())
     }
 
     /// When the collateral of each platform in use expires. That of any other is never refreshed.
@@ -102,8 +119,7 @@ impl Cache {
         let entries = lock(&self.entries).clone().into_iter();
         let in_use = entries.filter(|(_, entry)| now < *lock(&entry.asked_for) + IN_USE_FOR);
         let expiries = in_use.filter_map(|(PlatformId { fmspc, ca }, entry)| {
-            let collateral = lock(&entry.collateral).clone()?;
-            Some((format!("{fmspc}/{ca}"), expiry(&collateral)?))
+            Some((format!("{fmspc}/{ca}"), lock(&entry.kept).as_ref()?.expires))
         });
         expiries.collect()
     }
@@ -111,7 +127,7 @@ impl Cache {
     fn entry(&self, platform: &PlatformId) -> Result<Arc<Entry>, String> {
         let mut entries = lock(&self.entries);
         if entries.len() >= MAX_PLATFORMS && !entries.contains_key(platform) {
-            entries.retain(|_, entry| lock(&entry.collateral).is_some());
+            entries.retain(|_, entry| lock(&entry.kept).is_some());
             if entries.len() >= MAX_PLATFORMS {
                 return Err(format!("more than {MAX_PLATFORMS} kinds of platform are in use"));
             }
@@ -148,7 +164,13 @@ fn newest_file(dir: &Path, platform: &PlatformId) -> Result<Collateral, String> 
         .filter_map(read)
         .filter(|collateral| collateral.covers(platform))
         .max_by_key(Collateral::next_update)
-        .ok_or_else(|| format!("no file in {} covers it", dir.display()))
+        .ok_or_else(|| {
+            let (dir, PlatformId { fmspc, ca }) = (dir.display(), platform);
+            format!(
+                "no file in {dir} covers it: write one with `standby collateral fetch --fmspc \
+                 {fmspc} --ca {ca}`"
+            )
+        })
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

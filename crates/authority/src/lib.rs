@@ -23,7 +23,7 @@ mod server;
 mod state;
 mod turns;
 
-pub use collateral::CollateralSource;
+pub use collateral::{CollateralSource, Pccs, expiry as collateral_expiry, explain_expired};
 pub use config::Config;
 pub use error::Error;
 pub use monitor::Monitor;

@@ -27,6 +27,8 @@ struct Figures {
     collateral: Vec<(String, Duration)>,
     /// From the last look at the state, if that succeeded.
     summary: Option<Summary>,
+    /// That look could write too.
+    is_up: bool,
 }
 
 /// When the first of a file's certificates ends.
@@ -37,9 +39,9 @@ pub(crate) struct Expiry {
 }
 
 impl Monitor {
-    /// Whether the state could be read a moment ago.
+    /// Whether the state could be read and written a moment ago.
     pub fn is_ready(&self) -> bool {
-        self.figures().summary.is_some()
+        self.figures().is_up
     }
 
     /// In Prometheus's text format.
@@ -63,9 +65,14 @@ impl Monitor {
         figures.times[kind as usize].record(took);
     }
 
-    pub(crate) fn saw(&self, summary: Option<Summary>, collateral: Vec<(String, Duration)>) {
+    pub(crate) fn saw(
+        &self,
+        summary: Option<Summary>,
+        is_up: bool,
+        collateral: Vec<(String, Duration)>,
+    ) {
         let mut figures = self.figures();
-        (figures.summary, figures.collateral) = (summary, collateral);
+        (figures.summary, figures.is_up, figures.collateral) = (summary, is_up, collateral);
     }
 
     fn figures(&self) -> MutexGuard<'_, Figures> {
@@ -79,7 +86,7 @@ impl Figures {
         for (kind, request) in Kind::ALL {
             for (verdict, outcome) in Verdict::ALL {
                 let count = self.answers[kind as usize][verdict as usize];
-                page.sample(&[("request", request), ("outcome", outcome)], count);
+                page.sample(&[("request", request), ("outcome", outcome)], count as f64);
             }
         }
         page.histogram("standby_authority_request_seconds", "From a request until its answer.");
@@ -89,24 +96,27 @@ impl Figures {
     }
 
     fn state(&self, page: &mut Page) {
-        page.gauge("standby_authority_state_up", "1 if the state could be read a moment ago.")
-            .sample(&[], u8::from(self.summary.is_some()));
+        page.gauge(
+            "standby_authority_state_up",
+            "1 if the state could be read and written a moment ago.",
+        )
+        .sample(&[], self.is_up.into());
         page.counter("standby_authority_state_failures_total", "Failed calls to the state.")
-            .sample(&[("kind", "unavailable")], self.unavailable)
-            .sample(&[("kind", "damaged")], self.damaged);
+            .sample(&[("kind", "unavailable")], self.unavailable as f64)
+            .sample(&[("kind", "damaged")], self.damaged as f64);
         let Some(Summary { policy, epoch, .. }) = &self.summary else { return };
         page.gauge("standby_authority_policy_serial", "The policy in force, or 0 if none is.")
-            .sample(&[], policy.as_ref().map_or(0, |policy| policy.serial));
+            .sample(&[], policy.as_ref().map_or(0, |policy| policy.serial) as f64);
         page.gauge("standby_authority_epoch", "The heads' epoch, or 0 until the store is started.")
-            .sample(&[], epoch.unwrap_or(0));
+            .sample(&[], epoch.unwrap_or(0) as f64);
         let apps = || policy.iter().flat_map(|policy| &policy.apps);
         page.gauge("standby_authority_leases", "Leases in use, at all replicas together.");
         for app in apps() {
-            page.sample(&[("app", app.name.as_str())], app.leases);
+            page.sample(&[("app", app.name.as_str())], app.leases.into());
         }
         page.gauge("standby_authority_max_leases", "The policy's cap on leases.");
         for app in apps() {
-            page.sample(&[("app", app.name.as_str())], app.max_leases);
+            page.sample(&[("app", app.name.as_str())], app.max_leases.into());
         }
     }
 
@@ -116,14 +126,14 @@ impl Figures {
             "When the first of these certificates ends.",
         );
         for Expiry { kind, purpose, at } in &self.certificates {
-            page.sample(&[("kind", kind), ("purpose", purpose)], at.as_secs());
+            page.sample(&[("kind", kind), ("purpose", purpose)], at.as_secs_f64());
         }
         page.gauge(
             "standby_authority_collateral_expiry_timestamp_seconds",
             "When the collateral of a platform in use stops verifying quotes.",
         );
         for (platform, at) in &self.collateral {
-            page.sample(&[("platform", platform)], at.as_secs());
+            page.sample(&[("platform", platform)], at.as_secs_f64());
         }
     }
 }

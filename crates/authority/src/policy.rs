@@ -9,6 +9,7 @@ use standby_proto::{AppName, Digest, Domain, Secret, operator::SignedPolicy};
 
 use crate::Error;
 
+pub(crate) const LEASE_SECONDS: std::ops::RangeInclusive<u64> = 3..=1800;
 const SIGNING_CONTEXT: &str = "standby policy 1";
 const MAX_POLICY_BYTES: usize = 256 << 10;
 
@@ -95,7 +96,7 @@ impl Policy {
     }
 
     fn check(&self) -> Result<(), String> {
-        if !(3..=1800).contains(&self.lease_seconds) {
+        if !LEASE_SECONDS.contains(&self.lease_seconds) {
             return Err("`lease_seconds` must be from 3 to 1800".into());
         }
         if !(1..=36_500).contains(&self.certificate_days) {

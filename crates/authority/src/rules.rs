@@ -8,10 +8,14 @@ mod context;
 mod epochs;
 mod heads;
 mod leases;
+mod sweep;
 #[cfg(test)]
 mod tests;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use context::{Context, PolicyCache};
 use standby_proto::{
@@ -33,12 +37,13 @@ pub struct Authority {
     collateral: Option<Cache>,
     policy: PolicyCache,
     turns: cap::Turns,
+    sweeper: sweep::Sweeper,
 }
 
 impl Authority {
     pub(crate) fn new(credentials: Credentials, state: Watched, collateral: Option<Cache>) -> Self {
         let (policy, turns) = (PolicyCache::default(), cap::Turns::default());
-        Self { credentials, state, collateral, policy, turns }
+        Self { credentials, state, collateral, policy, turns, sweeper: sweep::Sweeper::default() }
     }
 
     pub fn monitor(&self) -> &Monitor {
@@ -82,11 +87,12 @@ impl Authority {
         commands::obey(&self.context(peer, now), command)
     }
 
-    /// Frees the leases that have run out, and the space of old values.
-    pub(crate) fn sweep(&self, now: Duration) -> Result<(), Refusal> {
+    /// Frees the leases that have run out, and the space of old values. `steady` is the time by a
+    /// clock that nobody sets.
+    pub(crate) fn sweep(&self, now: Duration, steady: Instant) -> Result<(), Refusal> {
         // First, since a state that is full frees no lease.
         let tidied = self.state.tidy();
-        leases::sweep(&self.context(&[], now)).and(tidied.map_err(Into::into))
+        self.sweeper.sweep(&self.context(&[], now), steady).and(tidied.map_err(Into::into))
     }
 
     /// Brings the monitor up to date.
@@ -96,8 +102,10 @@ impl Authority {
             expiries.extend(collateral::expiry(simulated).map(|at| ("simulated".to_owned(), at)));
         }
         let summary = commands::summary(&self.context(&[], now));
-        let result = summary.as_ref().map(drop).map_err(Refusal::clone);
-        self.monitor().saw(summary.ok(), expiries);
+        // A login binds its lease to the user, so a state that can only be read serves nobody.
+        let result =
+            summary.as_ref().map_err(Refusal::clone).and_then(|_| Ok(self.state.probe()?));
+        self.monitor().saw(summary.ok(), result.is_ok(), expiries);
         result
     }
 

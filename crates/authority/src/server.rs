@@ -44,8 +44,9 @@ pub async fn serve(authority: Authority, listener: TcpListener) {
     let (tls, turns) = (authority.tls().into(), Turns::new());
     let server = Arc::new(Server { authority, tls, turns });
     let mut tasks = JoinSet::new();
-    tasks.spawn(repeat(server.clone(), Authority::sweep, SWEEP_EVERY, "free expired leases"));
-    tasks.spawn(repeat(server.clone(), Authority::look, LOOK_EVERY, "read the state"));
+    let sweep: Chore = |authority, now| authority.sweep(now, Instant::now());
+    tasks.spawn(repeat(server.clone(), sweep, SWEEP_EVERY, "free expired leases"));
+    tasks.spawn(repeat(server.clone(), Authority::look, LOOK_EVERY, "use the state"));
     loop {
         tokio::select! {
             accepted = listener.accept(), if tasks.len() < MAX_CONNECTIONS => match accepted {

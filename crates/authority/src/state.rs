@@ -34,6 +34,11 @@ pub(crate) trait State: Send + Sync {
     /// it has not been applied and never will be. After a failure it may have been, or may be yet.
     fn commit(&self, change: &Change) -> Result<bool, Failure>;
 
+    /// Fails if a commit would now fail. It leaves no record behind.
+    fn probe(&self) -> Result<(), Failure> {
+        write_and_delete(self, Vec::new())
+    }
+
     /// Gives back the space of values that have been replaced.
     fn tidy(&self) -> Result<(), Failure> {
         Ok(())
@@ -41,6 +46,13 @@ pub(crate) trait State: Send + Sync {
 
     /// Hears that a value which it gave out was of no use.
     fn note(&self, _failure: &Failure) {}
+}
+
+fn write_and_delete(state: &(impl State + ?Sized), value: Vec<u8>) -> Result<(), Failure> {
+    [Some(value), None].into_iter().try_for_each(|value| {
+        let writes = [("probe".to_owned(), value)].into();
+        state.commit(&Change { writes, expendable: true, ..Change::default() }).map(drop)
+    })
 }
 
 pub(crate) type Entry = (String, Vec<u8>);

@@ -47,8 +47,8 @@ impl BuiltIn {
 
     pub(crate) fn application(self) -> Application {
         let description = match self {
-            Self::Meter => Description::new(Meter::NAME, Meter::ROLES),
-            Self::Sql => Description::new(Sql::NAME, Sql::ROLES),
+            Self::Meter => Description::new(Meter::NAME, Meter::ROLES, Meter::ENCLAVE_MIB),
+            Self::Sql => Description::new(Sql::NAME, Sql::ROLES, Sql::ENCLAVE_MIB),
         };
         Application::checked(&description).expect("valid names")
     }
@@ -64,6 +64,11 @@ impl BuiltIn {
 impl Application {
     /// Runs `program`, and asks it.
     pub(crate) fn of(program: &Path) -> Result<Self> {
+        Ok(Self::with_enclave_mib(program)?.0)
+    }
+
+    /// Like [`Self::of`], with the size of the enclave that it needs.
+    pub(crate) fn with_enclave_mib(program: &Path) -> Result<(Self, u32)> {
         let shown = program.display();
         let mut child = Command::new(std::path::absolute(program)?)
             .env_clear()
@@ -83,13 +88,14 @@ impl Application {
         });
         let description = answer.recv_timeout(DESCRIBE_TIMEOUT).ok().flatten();
         let _ = child.kill().and_then(|()| child.wait());
-        let description = description.with_context(|| {
+        let description: Description = description.with_context(|| {
             format!(
                 "{shown} is not a Standby application: it did not give its name and roles, as one \
                  whose `main` calls `standby_enclave_runtime::run` does"
             )
         })?;
-        Self::checked(&description).with_context(|| format!("in {shown}"))
+        let application = Self::checked(&description).with_context(|| format!("in {shown}"))?;
+        Ok((application, description.enclave_mib))
     }
 
     pub(crate) fn own_role(&self) -> &str {

@@ -77,7 +77,9 @@ pub(crate) async fn run(mut args: Args) -> Result<()> {
     let config = Config::new(deployment.authority_dir());
     let authority_port = listen::bind_async(ANY_PORT, "the loopback interface")?;
     let authority = authority_port.local_addr()?;
-    tokio::spawn(standby_authority::serve(Authority::open(config)?, authority_port));
+    let opened = Authority::open(config)?;
+    let monitor = opened.monitor().clone();
+    tokio::spawn(standby_authority::serve(opened, authority_port));
     let (strategy, max) = (args.pool.strategy, args.pool.max);
     let factory = WrapperFactory::new(
         args.pool,
@@ -116,7 +118,7 @@ pub(crate) async fn run(mut args: Args) -> Result<()> {
         trusted_proxies: Vec::new(),
         limits: Limits::default(),
     };
-    let parts = Parts::new(Router::start(config, listener).await?, wrappers);
+    let parts = Parts::new(Router::start(config, listener).await?, wrappers, monitor);
     say!("Standby is running in simulation mode: the real code, with no hardware protection.");
     say!("  app     {}", app.name);
     say!("  router  {address}, for https://USER.{}", dev_directory::domain());

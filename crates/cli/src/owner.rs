@@ -1,6 +1,8 @@
 //! The commands of those who run a service: its owner, and the operators whom the policy names.
 
 mod access;
+mod collateral;
+mod doctor;
 mod enclave;
 mod enrolment;
 mod erasure;
@@ -34,6 +36,11 @@ pub(crate) enum Command {
     /// Check an SGX quote
     #[command(subcommand)]
     Quote(quote::Command),
+    /// Get Intel's collateral, against which quotes are checked
+    #[command(subcommand)]
+    Collateral(collateral::Command),
+    /// Check whether this machine can run enclaves
+    Doctor(doctor::Args),
 }
 
 pub(crate) fn run(command: Command) -> Result<()> {
@@ -46,5 +53,7 @@ pub(crate) fn run(command: Command) -> Result<()> {
         Command::Lease(args) => lease::run(&args),
         Command::Store(args) => store::run(&args),
         Command::Quote(command) => quote::run(command),
+        Command::Collateral(command) => collateral::run(command),
+        Command::Doctor(args) => doctor::run(&args),
     }
 }

@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use standby_vault::{SlotId, Vault};
+use tokio::task::spawn_blocking;
 
 use crate::{
+    allowance::Allowance,
     error::Error,
     instance::Instance,
     sessions::{Visit, no_session},
@@ -14,6 +16,7 @@ use crate::{
 #[derive(Clone)]
 pub(crate) struct Access {
     pub(crate) instance: Arc<Instance>,
+    pub(crate) allowance: Arc<Allowance>,
     pub(crate) visit: Arc<Visit>,
 }
 
@@ -31,5 +34,21 @@ impl Access {
                 self.instance.end();
             }
         })
+    }
+
+    /// For a reply that outlasts its handler, and borrows one of its role's threads for each step.
+    /// A failure just ends that reply: the client's next request is told the cause.
+    pub(crate) async fn in_turn<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Vault) -> Result<T, Error> + Send + 'static,
+    ) -> Option<T> {
+        self.visit.slot()?;
+        let (access, turn) = (self.clone(), self.allowance.turn().await.ok()?);
+        let done = spawn_blocking(move || {
+            let _turn = turn;
+            access.with_vault(|vault, _| work(vault))
+        });
+        // As after any panic in the application.
+        done.await.inspect_err(|_| self.instance.end()).ok()?.ok()
     }
 }

@@ -8,6 +8,7 @@ use crate::{error::Error, reply::Reply, request::Request};
 
 /// The largest body that a route takes unless it says otherwise.
 const DEFAULT_MAX_BODY: u64 = 1 << 20;
+pub(crate) const DEFAULT_MAX_VALUE: usize = 1 << 20;
 const RESERVED_PREFIX: &str = "/v1/standby/";
 
 pub trait App {
@@ -18,6 +19,9 @@ pub trait App {
     const ROLES: &'static [&'static str];
     /// SQL scripts. Each database gets each of them once, in order, so only ever add to the end.
     const MIGRATIONS: &'static [&'static str];
+    /// The size of its enclave, unless `--enclave-size` gives another: a power of two, from 32. An
+    /// eighth of it and 8 MiB more are the budget for connections, bodies and replies.
+    const ENCLAVE_MIB: u32 = standby_proto::instance::default_enclave_mib();
 
     fn routes(self) -> Vec<Route>;
 }
@@ -25,7 +29,7 @@ pub trait App {
 type Handler = dyn Fn(&mut Request) -> Result<Reply, Error> + Send + Sync;
 
 /// One method on one exact path. Its handler runs on a thread that may block, and only for a
-/// logged-in client with one of its roles.
+/// logged-in client with one of its roles. Each role has two such threads.
 ///
 /// An instance refuses to start if a route is built in already, or if its path begins with
 /// `/v1/standby/`. All future built-in routes go there, so none will clash with an application's.
@@ -35,6 +39,7 @@ pub struct Route {
     pub(crate) path: &'static str,
     pub(crate) roles: &'static [&'static str],
     pub(crate) max_body: u64,
+    pub(crate) max_value: usize,
     pub(crate) handler: Arc<Handler>,
 }
 
@@ -46,7 +51,7 @@ macro_rules! methods {
             handler: impl Fn(&mut Request) -> Result<Reply, Error> + Send + Sync + 'static,
         ) -> Self {
             let (method, handler) = (Method::$method, Arc::new(handler));
-            Self { method, path, roles, max_body: DEFAULT_MAX_BODY, handler }
+            Self { method, path, roles, max_body: DEFAULT_MAX_BODY, max_value: DEFAULT_MAX_VALUE, handler }
         }
     )*};
 }
@@ -57,6 +62,12 @@ impl Route {
     /// Takes bodies of up to `bytes`, instead of 1 MiB.
     pub fn max_body(self, bytes: u64) -> Self {
         Self { max_body: bytes, ..self }
+    }
+
+    /// Takes JSON strings and numbers of up to `bytes`, instead of 1 MiB. Reading one, or refusing
+    /// it, can take a dozen times its length in memory.
+    pub fn max_value(self, bytes: usize) -> Self {
+        Self { max_value: bytes, ..self }
     }
 
     pub(crate) fn check_unreserved(&self) -> Result<(), String> {

@@ -1,30 +1,39 @@
 //! A request's body, read by a blocking handler as it arrives.
 
 use std::{
-    collections::VecDeque,
-    io::{self, Read},
+    io::{self, Cursor, Read},
     sync::{Arc, OnceLock},
     time::Duration,
 };
 
-use bytes::{Buf, Bytes};
 use http_body_util::BodyExt;
 use hyper::body::{Body as _, Incoming};
+use standby_instance::{Charge, Share};
 use standby_proto::api::{ApiError, ErrorCode};
 use tokio::{
     runtime::Handle,
     time::{Instant, timeout_at},
 };
 
-/// This much is read before a handler gets a thread, so a slow meter with little to say holds none.
-const PREFETCH_BYTES: u64 = 64 << 10;
+use crate::{
+    allowance::SMALL_BYTES,
+    pieces::{PIECE_BYTES, Pieces},
+    sessions::{Visit, no_session},
+};
+
+/// A body of up to this size is read before its handler gets a thread, so a slow meter holds none.
+const PREFETCH_BYTES: u64 = 512 << 10;
 const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 /// Enough for 16 MiB at 75 kbit/s.
 const TOTAL_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
 pub(crate) struct Body {
     incoming: Incoming,
-    buffered: VecDeque<Bytes>,
+    current: Cursor<Vec<u8>>,
+    buffered: Pieces,
+    /// For what was prefetched.
+    charges: Vec<Charge>,
+    visit: Option<Arc<Visit>>,
     received: u64,
     limit: u64,
     deadline: Instant,
@@ -36,7 +45,10 @@ impl Body {
         let deadline = Instant::now() + TOTAL_TIMEOUT;
         Self {
             incoming,
-            buffered: VecDeque::new(),
+            current: Cursor::default(),
+            buffered: Pieces::default(),
+            charges: Vec::new(),
+            visit: None,
             received: 0,
             limit: 0,
             deadline,
@@ -49,14 +61,32 @@ impl Body {
         self.finished.clone()
     }
 
-    /// Sets the limit, and refuses at once a body that is declared to be over it.
-    pub(crate) async fn prefetch(&mut self, limit: u64) -> Result<(), ApiError> {
+    /// Sets the limit, and refuses at once a body that is declared to be over it. It stops early
+    /// where `memory` has no room, and the handler then reads the rest as it comes.
+    pub(crate) async fn prefetch(&mut self, limit: u64, memory: &Share) -> Result<(), ApiError> {
         self.limit = limit;
-        self.check_size(self.incoming.size_hint().lower())?;
-        while self.finished.get().is_none() && self.received < PREFETCH_BYTES {
+        let declared = self.incoming.size_hint().lower();
+        self.check_size(declared)?;
+        while self.finished.get().is_none() && declared.max(self.received) <= PREFETCH_BYTES {
+            let paid_for = SMALL_BYTES + self.charges.len() * PIECE_BYTES;
+            if self.received > paid_for as u64 {
+                let Some(charge) = memory.try_charge(PIECE_BYTES) else { break };
+                self.charges.push(charge);
+            }
             self.receive().await?;
         }
         Ok(())
+    }
+
+    /// The most that has yet to arrive, unless it all has.
+    pub(crate) fn awaited(&self) -> Option<u64> {
+        let most = self.incoming.size_hint().upper().unwrap_or(self.limit);
+        self.finished.get().is_none().then_some(most)
+    }
+
+    /// Reading fails once this visit's session has ended, so a revoked key holds no thread.
+    pub(crate) fn end_with(&mut self, visit: Arc<Visit>) {
+        self.visit = Some(visit);
     }
 
     async fn receive(&mut self) -> Result<(), ApiError> {
@@ -67,8 +97,7 @@ impl Body {
                 let data = frame.into_data().unwrap_or_default();
                 self.received += data.len() as u64;
                 self.check_size(self.received)?;
-                // A copy, since a few bytes would otherwise keep the connection's whole buffer.
-                self.buffered.extend((!data.is_empty()).then(|| Bytes::copy_from_slice(&data)));
+                self.buffered.push(&data);
             }
             Some(Err(_)) => return Err(ErrorCode::BadRequest.because("the body was cut short")),
             None => *self.finished.get_or_init(|| ()),
@@ -90,15 +119,16 @@ impl Body {
 /// A failure carries the [`ApiError`] to answer with.
 impl Read for Body {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.buffered.is_empty() && self.finished.get().is_none() {
-            Handle::current().block_on(self.receive()).map_err(io::Error::other)?;
+        while self.current.position() == self.current.get_ref().len() as u64 {
+            match self.buffered.pop() {
+                Some(piece) => self.current = Cursor::new(piece),
+                None if self.finished.get().is_some() => break,
+                None if self.visit.as_ref().is_some_and(|visit| visit.slot().is_none()) => {
+                    return Err(io::Error::other(no_session()));
+                }
+                None => Handle::current().block_on(self.receive()).map_err(io::Error::other)?,
+            }
         }
-        let Some(front) = self.buffered.front_mut() else { return Ok(0) };
-        let len = front.len().min(buffer.len());
-        front.copy_to_slice(&mut buffer[..len]);
-        if front.is_empty() {
-            self.buffered.pop_front();
-        }
-        Ok(len)
+        self.current.read(buffer)
     }
 }

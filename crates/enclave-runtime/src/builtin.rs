@@ -8,7 +8,7 @@ use crate::app::Route;
 /// `None` if there is no role to own the account.
 pub(crate) fn routes(roles: &'static [&'static str]) -> Option<Vec<Route>> {
     let owner = roles.get(..1)?;
-    Some(vec![
+    let routes = [
         Route::get("/v1/keys", owner, keys::list),
         Route::post("/v1/keys", owner, keys::add),
         Route::delete("/v1/keys", owner, keys::revoke),
@@ -16,5 +16,6 @@ pub(crate) fn routes(roles: &'static [&'static str]) -> Option<Vec<Route>> {
         Route::post("/v1/certificate", roles, account::renew_certificate).max_body(16 << 10),
         Route::get("/v1/database", owner, account::download),
         Route::delete("/v1/account", owner, account::erase),
-    ])
+    ];
+    Some(routes.map(|route| route.max_value(16 << 10)).into())
 }

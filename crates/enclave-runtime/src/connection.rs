@@ -12,19 +12,24 @@ use std::{
 
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use standby_instance::{Authenticated, Hello, Lease, Presence, linger};
-use standby_proto::{UserName, instance::Report};
+use standby_instance::{Authenticated, Charge, Hello, Lease, Presence, Share};
+use standby_proto::{UserName, api::ApiError, instance::Report};
 use tokio::{
     sync::{Notify, watch},
     task::{JoinHandle, spawn_blocking},
     time::timeout,
 };
 
-use crate::dispatch::Service;
+use crate::{
+    allowance::Allowance,
+    dispatch::Service,
+    stream::{MAX_HEAD_BYTES, Stream},
+};
 
 /// The least time that a connection may be quiet. It gets a session's idle timeout if that is more.
 const QUIET_TIMEOUT: Duration = Duration::from_secs(60);
-const MAX_HEAD_BYTES: usize = 64 << 10;
+/// How long a connection that will not be served has to ask something, and so learn why.
+const TIME_TO_BE_REFUSED: Duration = Duration::from_secs(2);
 const TIME_TO_CLOSE_VAULT: Duration = Duration::from_secs(1);
 
 impl standby_instance::Service for Service {
@@ -38,42 +43,30 @@ impl standby_instance::Service for Service {
         &self.instance.changed
     }
 
+    fn strangers(&self) -> Option<&Share> {
+        Some(&self.instance.strangers)
+    }
+
     async fn answer(self: Arc<Self>, hello: Hello, user: UserName) -> Option<Authenticated> {
         hello.answer(&self.instance.lease, user, None).await
     }
 
-    async fn serve(self: Arc<Self>, mut client: Authenticated, mut wind_down: watch::Receiver<()>) {
-        let (used, unread) = (&AtomicBool::new(false), &AtomicBool::new(false));
-        {
-            let (service, peer) = (&*self, &client.peer);
-            let answer = service_fn(move |request| async move {
-                used.store(true, Ordering::Relaxed);
-                let (response, read_whole) = service.respond(peer, request).await;
-                unread.store(!read_whole, Ordering::Relaxed);
-                Ok::<_, Infallible>(response)
-            });
-            let mut connection = pin!(
-                http1::Builder::new()
-                    .timer(TokioTimer::new())
-                    .header_read_timeout(service.instance.sessions.idle_timeout.max(QUIET_TIMEOUT))
-                    .max_buf_size(MAX_HEAD_BYTES)
-                    .half_close(true)
-                    .serve_connection(TokioIo::new(&mut client.stream), answer)
-            );
-            loop {
-                tokio::select! {
-                    _ = &mut connection => break,
-                    // A connection that has asked nothing yet is probably about to log in.
-                    Ok(()) = wind_down.changed() => {
-                        if used.load(Ordering::Relaxed) || service.instance.is_ending() {
-                            connection.as_mut().graceful_shutdown();
-                        }
-                    }
-                }
+    async fn serve(self: Arc<Self>, mut client: Authenticated, wind_down: watch::Receiver<()>) {
+        let Some(handshake) = client.stream.get_mut().0.settle() else { return };
+        let allowance = self.instance.allowance(&client.peer.client.role);
+        let has_unread = match allowance.and_then(|it| Ok((it, it.connection()?))) {
+            Ok((allowance, (_place, charge))) => {
+                drop(handshake);
+                self.converse(&mut client, Ok(allowance), charge, wind_down).await
             }
-        }
-        if unread.load(Ordering::Relaxed) {
-            linger(client.stream.into_inner().0).await;
+            Err(refusal) => {
+                let refusing = self.converse(&mut client, Err(&refusal), handshake, wind_down);
+                timeout(TIME_TO_BE_REFUSED, refusing).await.unwrap_or(false)
+            }
+        };
+        if has_unread {
+            let lingering = client.stream.into_inner().0.linger();
+            lingering.await;
         }
     }
 
@@ -110,6 +103,49 @@ impl standby_instance::Service for Service {
 }
 
 impl Service {
+    /// Answers requests until the connection ends. Returns whether the last was not read to its end.
+    async fn converse(
+        &self,
+        Authenticated { stream, peer }: &mut Authenticated,
+        allowance: Result<&Arc<Allowance>, &ApiError>,
+        mut charge: Charge,
+        mut wind_down: watch::Receiver<()>,
+    ) -> bool {
+        let ([used, unread, is_answering], peer) = (&<[AtomicBool; 3]>::default(), &*peer);
+        let answer = service_fn(move |request| {
+            used.store(true, Ordering::Relaxed);
+            is_answering.store(true, Ordering::Relaxed);
+            async move {
+                let (response, read_whole) = self.respond((peer, allowance), request).await;
+                is_answering.store(false, Ordering::Relaxed);
+                unread.store(!read_whole, Ordering::Relaxed);
+                Ok::<_, Infallible>(response)
+            }
+        });
+        let mut connection = pin!(
+            http1::Builder::new()
+                .timer(TokioTimer::new())
+                .header_read_timeout(self.instance.sessions.idle_timeout.max(QUIET_TIMEOUT))
+                .max_buf_size(MAX_HEAD_BYTES)
+                .half_close(true)
+                .serve_connection(
+                    TokioIo::new(Stream::new(stream, &mut charge, is_answering)),
+                    answer
+                )
+        );
+        loop {
+            tokio::select! {
+                _ = &mut connection => return unread.load(Ordering::Relaxed),
+                // A connection that has asked nothing yet is probably about to log in.
+                Ok(()) = wind_down.changed() => {
+                    if used.load(Ordering::Relaxed) || self.instance.is_ending() {
+                        connection.as_mut().graceful_shutdown();
+                    }
+                }
+            }
+        }
+    }
+
     fn close_vault(self: Arc<Self>) -> JoinHandle<()> {
         spawn_blocking(move || self.instance.close_vault())
     }

@@ -9,20 +9,21 @@ use standby_proto::{
     Secret,
     api::{ApiError, ErrorCode},
 };
-use tokio::{sync::oneshot, task::spawn_blocking, time::timeout};
+use tokio::task::spawn_blocking;
 
 use crate::{
+    access::Access,
+    allowance::{Allowance, SMALL_BYTES, no_room},
     app::Route,
     body::Body,
     error::Error,
-    instance::{Instance, TURN_TIMEOUT, busy},
+    instance::Instance,
     json, login,
-    reply::{self, Outgoing, Reply},
+    reply::{Content, Reply},
     request::Request,
     sessions::{Visit, no_session},
 };
 
-const MAX_LOGIN_BYTES: u64 = 4 << 10;
 const LOGIN: &str = "/v1/login";
 const LOGOUT: &str = "/v1/logout";
 const ATTESTATION: &str = "/v1/attestation";
@@ -53,16 +54,21 @@ impl Service {
         Ok(service)
     }
 
-    /// The response, and whether the request was read to its end.
+    /// The response, and whether the request was read to its end. A connection that has no allowance
+    /// is told why.
     pub(crate) async fn respond(
         &self,
-        peer: &Arc<Peer>,
+        (peer, allowance): (&Arc<Peer>, Result<&Arc<Allowance>, &ApiError>),
         request: http::Request<Incoming>,
-    ) -> (Response<Outgoing>, bool) {
+    ) -> (Response<Content>, bool) {
         let (head, body) = request.into_parts();
         let (path, body) = (head.uri.path().to_owned(), Body::new(body));
         let finished = body.finished();
-        let mut response = self.route(peer, head, body).await.unwrap_or_else(|error| {
+        let routed = match allowance {
+            Ok(allowance) => self.route(peer, allowance, head, body).await,
+            Err(refusal) => Err(refusal.clone().into()),
+        };
+        let mut response = routed.unwrap_or_else(|error| {
             if error.ends_instance {
                 self.instance.end();
             }
@@ -79,15 +85,17 @@ impl Service {
     async fn route(
         &self,
         peer: &Arc<Peer>,
+        allowance: &Arc<Allowance>,
         head: Parts,
         mut body: Body,
-    ) -> Result<Response<Outgoing>, Error> {
+    ) -> Result<Response<Content>, Error> {
         let (method, path) = (&head.method, head.uri.path());
         let route = self.routes.iter().find(|route| route.method == method && route.path == path);
         // Before the body, so that a session does not go idle while a slow one arrives.
         let visit = self.session(peer, &head);
         // Before any refusal, so that a small request that is refused leaves its connection usable.
-        let fits = body.prefetch(route.map_or(MAX_LOGIN_BYTES, |route| route.max_body)).await;
+        let limit = route.map_or(login::MAX_BYTES as u64, |route| route.max_body);
+        let fits = body.prefetch(limit, &allowance.memory).await;
         self.check_host(peer, &head)?;
         if route.is_none() && !SESSION_ROUTES.contains(&(method.clone(), path)) {
             return Err(match self.methods(path).next() {
@@ -103,8 +111,13 @@ impl Service {
             fits?;
             json::no_query(head.uri.query())?;
             return match path {
-                LOGIN => self.run(move |_| login::login(&instance, &peer, body).map(Some)).await,
-                ATTESTATION => self.run(move |_| login::collateral(&instance).map(Some)).await,
+                LOGIN => {
+                    self.run(allowance, move || Ok((login::login(&instance, &peer, body)?, false)))
+                        .await
+                }
+                ATTESTATION => {
+                    self.run(allowance, move || Ok((login::collateral(&instance)?, false))).await
+                }
                 _ => Ok(logout(visit?)),
             };
         };
@@ -116,37 +129,46 @@ impl Service {
             return Err(ErrorCode::Forbidden.because(cause).into());
         }
         fits?;
+        let upload = match body.awaited() {
+            Some(bytes) => Some(allowance.upload(bytes).await?),
+            None => None,
+        };
+        let access = Access { instance, allowance: allowance.clone(), visit: Arc::new(visit) };
         let (handler, mut request) =
-            (route.handler.clone(), Request::new(instance, peer, visit, head, body));
-        self.run(move |respond| {
-            handler(&mut request)?.with_receipt(request.committed.get()).deliver(respond)
+            (route.handler.clone(), Request::new(access, peer, head, body, route.max_value));
+        self.run(allowance, move || {
+            let _upload = upload;
+            let reply = handler(&mut request)?.with_receipt(request.committed.get());
+            Ok((reply, request.has_only_reply()))
         })
         .await
     }
 
-    /// Runs `work` on a thread that may block. It returns a reply, or sends the head of a streamed
-    /// one early.
+    /// Runs `work` on a thread that may block. With its reply, it says whether that must be sent.
     async fn run(
         &self,
-        work: impl FnOnce(&mut reply::Respond) -> Result<Option<Reply>, Error> + Send + 'static,
-    ) -> Result<Response<Outgoing>, Error> {
-        let turn = timeout(TURN_TIMEOUT, self.instance.handlers.clone().acquire_owned())
-            .await
-            .map_err(|_| busy())?;
-        let (respond, response) = oneshot::channel();
-        spawn_blocking(move || {
-            let mut respond = Some(respond);
-            let result = work(&mut respond).transpose();
-            drop(turn);
-            if let Some((respond, result)) = respond.zip(result) {
-                let _ = respond.send(result.map(Reply::into_response));
+        allowance: &Allowance,
+        work: impl FnOnce() -> Result<(Reply, bool), Error> + Send + 'static,
+    ) -> Result<Response<Content>, Error> {
+        let (turn, memory) = (allowance.turn().await?, allowance.memory.clone());
+        let done = spawn_blocking(move || {
+            let (reply, must_be_sent) = work()?;
+            let bytes = reply.memory();
+            match memory.try_charge(bytes.saturating_sub(SMALL_BYTES)) {
+                Some(charge) => Ok(reply.paid_by(Arc::new(charge))),
+                // No other reply can be made on this turn meanwhile, so these too are bounded.
+                None if must_be_sent || bytes > memory.most() / 8 * 7 => {
+                    Ok(reply.paid_by(Arc::new(turn)))
+                }
+                None => Err(no_room().into()),
             }
         });
-        response.await.unwrap_or_else(|_| {
+        let reply = done.await.unwrap_or_else(|_| {
             // A panic may have left the application's own state half changed.
             self.instance.end();
-            Err(ErrorCode::Internal.because("the application failed").into())
-        })
+            Err(Error::from(ErrorCode::Internal.because("the application failed")))
+        });
+        Ok(reply?.into_response())
     }
 
     fn session(&self, peer: &Peer, head: &Parts) -> Result<Visit, ApiError> {
@@ -172,7 +194,7 @@ impl Service {
         }
     }
 
-    fn refuse(&self, peer: &Peer, path: &str, error: &ApiError) -> Response<Outgoing> {
+    fn refuse(&self, peer: &Peer, path: &str, error: &ApiError) -> Response<Content> {
         let (user, code) = (&peer.client.user, error.code);
         let mut response = Reply::json(error).into_response();
         *response.status_mut() = StatusCode::from_u16(code.status()).expect("a valid status");
@@ -200,7 +222,7 @@ impl Service {
     }
 }
 
-fn logout(visit: Visit) -> Response<Outgoing> {
+fn logout(visit: Visit) -> Response<Content> {
     let mut response = Reply::no_content().into_response();
     if !visit.log_out() {
         close_after(&mut response);
@@ -208,6 +230,6 @@ fn logout(visit: Visit) -> Response<Outgoing> {
     response
 }
 
-fn close_after(response: &mut Response<Outgoing>) {
+fn close_after(response: &mut Response<Content>) {
     response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
 }

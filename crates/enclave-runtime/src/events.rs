@@ -2,16 +2,14 @@
 
 use std::{sync::Arc, time::Duration};
 
-use bytes::Bytes;
 use serde::Serialize;
 use standby_vault::rusqlite::Connection;
 use tokio::{
-    sync::{OwnedSemaphorePermit, mpsc},
-    task::spawn_blocking,
+    sync::OwnedSemaphorePermit,
     time::{Instant, sleep_until},
 };
 
-use crate::{access::Access, error::Error};
+use crate::{access::Access, error::Error, pieces::guarded, reply::Feed};
 
 const HEARTBEAT: Duration = Duration::from_secs(15);
 /// How long a stream waits for its client to take more.
@@ -46,8 +44,7 @@ pub(crate) struct Stream {
 }
 
 impl Stream {
-    /// A failure just ends the stream: the client's next request is told the cause.
-    pub(crate) async fn run(mut self, chunks: mpsc::Sender<Option<Bytes>>) {
+    pub(crate) async fn run(mut self, chunks: Feed) {
         tokio::select! {
             _ = self.follow(&chunks) => {}
             () = chunks.closed() => {}
@@ -56,22 +53,25 @@ impl Stream {
         let _ = chunks.send_timeout(None, STALL_TIMEOUT).await;
     }
 
-    async fn follow(&mut self, chunks: &mpsc::Sender<Option<Bytes>>) -> Option<()> {
+    async fn follow(&mut self, chunks: &Feed) -> Option<()> {
         let mut news = self.access.instance.sessions.news.subscribe();
         let mut heartbeat = Instant::now();
         while !self.access.instance.is_ending() {
             // At each heartbeat too, since a read is what finds out that the instance is superseded.
-            let events = self.fetch().await?;
-            let mut text: String = events.iter().map(|event| event.text.as_str()).collect();
+            let (last, mut text) = self.fetch().await?;
             if text.is_empty() && heartbeat <= Instant::now() {
                 text.push_str(":\n\n");
             }
             if !text.is_empty() {
-                chunks.send_timeout(Some(text.into()), STALL_TIMEOUT).await.ok()?;
+                let charge = self.access.allowance.charge(text.capacity()).await;
+                chunks
+                    .send_timeout(Some(guarded(text.into(), charge)), STALL_TIMEOUT)
+                    .await
+                    .ok()?;
                 heartbeat = Instant::now() + HEARTBEAT;
             }
-            match events.last().filter(|last| last.id > self.after) {
-                Some(last) => self.after = last.id,
+            match last.filter(|last| *last > self.after) {
+                Some(last) => self.after = last,
                 None => tokio::select! {
                     _ = news.changed() => {}
                     () = sleep_until(heartbeat) => {}
@@ -81,15 +81,10 @@ impl Stream {
         None
     }
 
-    async fn fetch(&self) -> Option<Vec<Event>> {
-        let (access, source, after) = (self.access.clone(), self.source.clone(), self.after);
-        access.visit.slot()?;
-        let turn = access.instance.handlers.clone().acquire_owned().await.ok()?;
-        let fetched = spawn_blocking(move || {
-            let _turn = turn;
-            access.with_vault(|vault, _| vault.read(|db| source(db, after)))
-        });
-        // As after any panic in the application.
-        fetched.await.inspect_err(|_| self.access.instance.end()).ok()?.ok()
+    /// The last id of the next events, and their text.
+    async fn fetch(&self) -> Option<(Option<u64>, String)> {
+        let (source, after) = (self.source.clone(), self.after);
+        let events = self.access.in_turn(move |vault| vault.read(|db| source(db, after))).await?;
+        Some((events.last().map(|last| last.id), events.into_iter().map(|it| it.text).collect()))
     }
 }

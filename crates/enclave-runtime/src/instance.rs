@@ -1,35 +1,25 @@
 //! What every task and thread of an instance shares.
 
-use std::{
-    sync::{
-        Arc, Mutex,
-        atomic::{AtomicBool, Ordering},
-    },
-    time::Duration,
+use std::sync::{
+    Arc, Mutex,
+    atomic::{AtomicBool, Ordering},
 };
 
-use standby_instance::Lease;
+use standby_instance::{Lease, Share};
 use standby_proto::{
     AppName, Role,
-    api::ErrorCode,
+    api::{ApiError, ErrorCode},
     instance::{Boot, Report},
 };
 use standby_vault::Vault;
-use tokio::{
-    runtime::Handle,
-    sync::{Notify, Semaphore},
-    time::timeout,
+use tokio::{runtime::Handle, sync::Notify, time::timeout};
+
+use crate::{
+    allowance::{Allowance, TURN_TIMEOUT, busy},
+    blobs::WrapperBlobs,
+    error::Error,
+    sessions::Sessions,
 };
-
-use crate::{blobs::WrapperBlobs, error::Error, sessions::Sessions};
-
-/// How long a request waits for the others of its user before it is told to come back.
-pub(crate) const TURN_TIMEOUT: Duration = Duration::from_secs(20);
-
-/// Each can hold a whole batch in memory, and needs a thread of the enclave.
-pub(crate) const MAX_HANDLERS: usize = 3;
-/// Each reads the database after every commit.
-pub(crate) const MAX_STREAMS: usize = 32;
 
 pub(crate) struct Instance {
     pub(crate) app: Definition,
@@ -40,8 +30,9 @@ pub(crate) struct Instance {
     pub(crate) changed: Arc<Notify>,
     /// Commits whose times the wrapper has yet to hear.
     pub(crate) commits: Mutex<Vec<Report>>,
-    pub(crate) handlers: Arc<Semaphore>,
-    pub(crate) streams: Arc<Semaphore>,
+    pub(crate) strangers: Share,
+    /// In the order of the roles.
+    allowances: Vec<Arc<Allowance>>,
     vault: tokio::sync::Mutex<Option<Vault>>,
     ending: AtomicBool,
 }
@@ -50,11 +41,13 @@ pub(crate) struct Definition {
     pub(crate) name: AppName,
     pub(crate) roles: Vec<Role>,
     pub(crate) migrations: &'static [&'static str],
+    pub(crate) enclave_mib: u32,
 }
 
 impl Instance {
     pub(crate) fn new(app: Definition, boot: &Boot, lease: Lease, blobs: WrapperBlobs) -> Self {
         let changed = Arc::new(Notify::new());
+        let (strangers, allowances) = Allowance::divide(app.enclave_mib, app.roles.len());
         Self {
             sessions: Sessions::new(
                 boot.settings.session_ttl,
@@ -66,11 +59,21 @@ impl Instance {
             lease: Arc::new(lease),
             changed,
             commits: Mutex::default(),
-            handlers: Arc::new(Semaphore::new(MAX_HANDLERS)),
-            streams: Arc::new(Semaphore::new(MAX_STREAMS)),
+            strangers,
+            allowances,
             vault: tokio::sync::Mutex::default(),
             ending: AtomicBool::new(false),
         }
+    }
+
+    pub(crate) fn allowance(&self, role: &Role) -> Result<&Arc<Allowance>, ApiError> {
+        let Definition { name, roles, .. } = &self.app;
+        let place = roles.iter().position(|known| known == role).ok_or_else(|| {
+            let roles = Vec::from_iter(roles.iter().map(Role::as_str)).join(" or ");
+            ErrorCode::Forbidden
+                .because(format!("{name} has no role {role}: use a profile for {roles}"))
+        })?;
+        Ok(&self.allowances[place])
     }
 
     /// Blocks until the vault, or its empty place, is this thread's alone.
@@ -99,8 +102,4 @@ impl Instance {
     pub(crate) fn is_ending(&self) -> bool {
         self.ending.load(Ordering::Relaxed) || self.lease.is_lost()
     }
-}
-
-pub(crate) fn busy() -> standby_proto::api::ApiError {
-    ErrorCode::Unavailable.because("the instance is busy with this user's other requests")
 }

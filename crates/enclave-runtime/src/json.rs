@@ -15,18 +15,16 @@ use serde::{
 };
 use standby_proto::api::{ApiError, ErrorCode};
 
-/// The parser holds a whole string or number in memory, and an error quotes it.
-const MAX_VALUE_BYTES: usize = 1 << 20;
 const MAX_MESSAGE_CHARS: usize = 300;
 
 /// One JSON object.
-pub(crate) fn object<T: DeserializeOwned>(body: impl Read) -> Result<T, ApiError> {
+pub(crate) fn object<T: DeserializeOwned>(body: ShortValues<impl Read>) -> Result<T, ApiError> {
     parse(body, Object(PhantomData))
 }
 
 /// An array of up to `max` objects, which go to `each` one at a time. Returns how many.
 pub(crate) fn list<T: DeserializeOwned>(
-    body: impl Read,
+    body: ShortValues<impl Read>,
     max: usize,
     each: impl FnMut(T),
 ) -> Result<usize, ApiError> {
@@ -53,10 +51,10 @@ pub(crate) fn no_query(parameters: Option<&str>) -> Result<(), ApiError> {
 }
 
 fn parse<T>(
-    body: impl Read,
+    body: ShortValues<impl Read>,
     seed: impl for<'de> DeserializeSeed<'de, Value = T>,
 ) -> Result<T, ApiError> {
-    let mut reader = BufReader::new(ShortValues { inner: body, len: 0, place: Place::Outside });
+    let mut reader = BufReader::new(body);
     // Some editors save a byte-order mark, and curl sends a file as it is.
     if reader.fill_buf().map_err(from_io)?.starts_with("\u{feff}".as_bytes()) {
         reader.consume(3);
@@ -137,9 +135,11 @@ impl<'de, T: Deserialize<'de>, F: FnMut(T)> Visitor<'de> for List<'_, T, F> {
     }
 }
 
-/// Fails on a string or a number that is over the limit.
-struct ShortValues<R> {
+/// Fails on a string or a number that is over a limit. The parser holds a whole one in memory, and
+/// an error quotes it.
+pub(crate) struct ShortValues<R> {
     inner: R,
+    limit: usize,
     len: usize,
     place: Place,
 }
@@ -149,6 +149,12 @@ enum Place {
     Outside,
     InString,
     AfterBackslash,
+}
+
+impl<R> ShortValues<R> {
+    pub(crate) fn new(inner: R, limit: usize) -> Self {
+        Self { inner, limit, len: 0, place: Place::Outside }
+    }
 }
 
 impl<R: Read> Read for ShortValues<R> {
@@ -162,8 +168,9 @@ impl<R: Read> Read for ShortValues<R> {
                 (Place::InString, b'\\') => (Place::AfterBackslash, self.len + 1),
                 (Place::InString | Place::AfterBackslash, _) => (Place::InString, self.len + 1),
             };
-            if self.len > MAX_VALUE_BYTES {
-                return Err(io::Error::other(ErrorCode::TooLarge.because("a value is over 1 MiB")));
+            if self.len > self.limit {
+                let cause = format!("a value is over the limit of {} bytes", self.limit);
+                return Err(io::Error::other(ErrorCode::TooLarge.because(cause)));
             }
         }
         Ok(read)
@@ -174,6 +181,8 @@ impl<R: Read> Read for ShortValues<R> {
 mod tests {
     use super::*;
 
+    const MAX_VALUE_BYTES: usize = 10_000;
+
     #[derive(Debug, Deserialize)]
     #[serde(deny_unknown_fields)]
     struct Item {
@@ -182,8 +191,10 @@ mod tests {
 
     fn names(body: &str) -> Result<Vec<String>, String> {
         let mut names = Vec::new();
-        list(body.as_bytes(), 2, |item: Item| names.push(item.name))
-            .map_err(|error| error.to_string())?;
+        list(ShortValues::new(body.as_bytes(), MAX_VALUE_BYTES), 2, |item: Item| {
+            names.push(item.name)
+        })
+        .map_err(|error| error.to_string())?;
         Ok(names)
     }
 

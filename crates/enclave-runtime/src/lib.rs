@@ -36,9 +36,11 @@ mod start;
 
 mod connection;
 mod dispatch;
+mod stream;
 
 mod body;
 mod builtin;
+mod download;
 mod events;
 mod json;
 mod login;
@@ -47,11 +49,13 @@ mod request;
 mod sessions;
 
 mod access;
+mod allowance;
 mod app;
 mod blobs;
 mod error;
 mod heads;
 mod instance;
+mod pieces;
 
 pub use app::{App, Route};
 pub use error::Error;

@@ -2,21 +2,25 @@
 
 use standby_instance::{Peer, unexpected};
 use standby_proto::{
-    api::{ErrorCode, LoggedIn, Login},
+    api::{LoggedIn, Login},
     authority::{Call, Reply as AuthorityReply},
 };
 use standby_vault::{Setup, Vault};
 
-use crate::{body::Body, error::Error, heads::LeasedHead, instance::Instance, json, reply::Reply};
+use crate::{
+    body::Body,
+    error::Error,
+    heads::LeasedHead,
+    instance::Instance,
+    json::{self, ShortValues},
+    reply::Reply,
+};
 
-pub(crate) fn login(instance: &Instance, peer: &Peer, mut body: Body) -> Result<Reply, Error> {
-    let Login { key, receipt } = json::object(&mut body)?;
+pub(crate) const MAX_BYTES: usize = 4 << 10;
+
+pub(crate) fn login(instance: &Instance, peer: &Peer, body: Body) -> Result<Reply, Error> {
+    let Login { key, receipt } = json::object(ShortValues::new(body, MAX_BYTES))?;
     let (app, role) = (&instance.app, &peer.client.role);
-    if !app.roles.contains(role) {
-        let roles = Vec::from_iter(app.roles.iter().map(|role| role.as_str())).join(" or ");
-        let cause = format!("{} has no role {role}: use a profile for {roles}", app.name);
-        return Err(ErrorCode::Forbidden.because(cause).into());
-    }
     let _visit = instance.sessions.knock();
     // Held until the session exists, so that a key which is revoked meanwhile leaves none.
     let mut place = instance.vault()?;

@@ -18,10 +18,8 @@ use crate::{
     body::Body,
     error::Error,
     events::{Event, Stream},
-    instance::{Instance, MAX_STREAMS},
-    json,
+    json::{self, ShortValues},
     reply::Reply,
-    sessions::Visit,
 };
 
 /// A request from a logged-in client, and the way to its user's database.
@@ -30,27 +28,30 @@ pub struct Request {
     pub(crate) peer: Arc<Peer>,
     /// The last commit that this request made, which its reply names.
     pub(crate) committed: Cell<Option<Receipt>>,
+    /// Its reply is kept under an idempotency key.
+    is_repeatable: Cell<bool>,
     head: Parts,
     body: Body,
+    max_value: usize,
     takes_query: Cell<bool>,
 }
 
 impl Request {
     pub(crate) fn new(
-        instance: Arc<Instance>,
+        access: Access,
         peer: Arc<Peer>,
-        visit: Visit,
         head: Parts,
-        body: Body,
+        mut body: Body,
+        max_value: usize,
     ) -> Self {
-        Self {
-            access: Access { instance, visit: Arc::new(visit) },
-            peer,
-            committed: Cell::new(None),
-            head,
-            body,
-            takes_query: Cell::new(false),
-        }
+        body.end_with(access.visit.clone());
+        let (committed, is_repeatable, takes_query) = Default::default();
+        Self { access, peer, committed, is_repeatable, head, body, max_value, takes_query }
+    }
+
+    /// Whether it has changed something, and sending it again would not give the same reply.
+    pub(crate) fn has_only_reply(&self) -> bool {
+        self.committed.get().is_some() && !self.is_repeatable.get()
     }
 
     pub fn user(&self) -> &UserName {
@@ -87,7 +88,7 @@ impl Request {
     /// The body, as one JSON object.
     pub fn json<T: DeserializeOwned>(&mut self) -> Result<T, Error> {
         self.refuse_unread_query()?;
-        Ok(json::object(&mut self.body)?)
+        Ok(json::object(ShortValues::new(&mut self.body, self.max_value))?)
     }
 
     /// The body, as a JSON array of up to `max` objects, which go to `each` as they arrive. Returns
@@ -98,7 +99,7 @@ impl Request {
         each: impl FnMut(T),
     ) -> Result<usize, Error> {
         self.refuse_unread_query()?;
-        Ok(json::list(&mut self.body, max, each)?)
+        Ok(json::list(ShortValues::new(&mut self.body, self.max_value), max, each)?)
     }
 
     fn refuse_unread_query(&self) -> Result<(), Error> {
@@ -118,6 +119,7 @@ impl Request {
         &self,
         change: impl FnOnce(&Connection) -> Result<T, Error>,
     ) -> Result<(T, Receipt), Error> {
+        self.is_repeatable.set(false);
         self.commit(|vault, changed| {
             vault.write(|db| change(db).inspect(|_| *changed = Some(Instant::now())))
         })
@@ -134,10 +136,11 @@ impl Request {
         change: impl FnOnce(&Connection) -> Result<Vec<u8>, Error>,
     ) -> Result<(Vec<u8>, Receipt), Error> {
         let Some(key) = self.idempotency_key()? else { return self.write(change) };
-        let request = serde_json::to_vec(&(self.head.method.as_str(), self.head.uri.path(), asked))
-            .map(|json| Digest::of(&json))
+        let asked = (self.head.method.as_str(), self.head.uri.path(), asked);
+        let request = Digest::of_written(|out| serde_json::to_writer(out, &asked))
             .map_err(|error| ErrorCode::Internal.because(error))?;
         let once = Once { key: Digest::of(format!("{} {key}", self.role()).as_bytes()), request };
+        self.is_repeatable.set(self.committed.get().is_none());
         self.commit(|vault, changed| {
             vault.write_once(once, |db| change(db).inspect(|_| *changed = Some(Instant::now())))
         })
@@ -192,10 +195,7 @@ impl Request {
             self.header("last-event-id").filter(|id| !id.is_empty()).map_or(Ok(0), str::parse);
         let last =
             last.map_err(|_| ErrorCode::BadRequest.because("Last-Event-ID: not an event's id"))?;
-        let _place = self.access.instance.streams.clone().try_acquire_owned().map_err(|_| {
-            ErrorCode::Unavailable
-                .because(format!("a user has at most {MAX_STREAMS} event streams"))
-        })?;
+        let _place = self.access.allowance.stream()?;
         let stream =
             Stream { access: self.access.clone(), source: Arc::new(after), after: last, _place };
         Ok(Reply::fed("text/event-stream", |chunks| stream.run(chunks)))

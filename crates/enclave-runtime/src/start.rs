@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use standby_instance::{Failure, Lease};
-use standby_proto::instance::{Boot, DESCRIBE_VARIABLE, Description};
+use standby_proto::instance::{Boot, DESCRIBE_VARIABLE, Description, THREADS_PER_ROLE};
 use tokio::task::spawn_blocking;
 
 use crate::{
@@ -11,17 +11,17 @@ use crate::{
     blobs::WrapperBlobs,
     builtin,
     dispatch::Service,
-    instance::{Definition, Instance, MAX_HANDLERS},
+    instance::{Definition, Instance},
 };
 
 /// Serves `app` as an instance, and exits the process when that is over. A wrapper must have
-/// started the process. With `STANDBY_DESCRIBE` set, it only prints the name and the roles.
+/// started the process. With `STANDBY_DESCRIBE` set, it only describes the application.
 pub fn run<A: App>(app: A) -> ! {
     if std::env::var_os(DESCRIBE_VARIABLE).is_some() {
-        println!("\n{}", serde_json::json!(Description::new(A::NAME, A::ROLES)));
+        println!("\n{}", serde_json::json!(Description::new(A::NAME, A::ROLES, A::ENCLAVE_MIB)));
         std::process::exit(0)
     }
-    standby_instance::run(MAX_HANDLERS, async |boot| prepare(app, boot).await)
+    standby_instance::run(A::ROLES.len() * THREADS_PER_ROLE, async |boot| prepare(app, boot).await)
 }
 
 async fn prepare<A: App>(app: A, boot: Boot) -> Result<Arc<Service>, Failure> {
@@ -29,6 +29,7 @@ async fn prepare<A: App>(app: A, boot: Boot) -> Result<Arc<Service>, Failure> {
         name: A::NAME.parse()?,
         roles: A::ROLES.iter().map(|role| role.parse()).collect::<Result<_, _>>()?,
         migrations: A::MIGRATIONS,
+        enclave_mib: A::ENCLAVE_MIB,
     };
     // Otherwise its commits would sweep away another application's blobs as strays.
     if definition.name != boot.app {

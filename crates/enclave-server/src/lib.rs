@@ -21,6 +21,8 @@ mod written;
 use standby_enclave_runtime::{App, Route};
 
 const CUSTOMER: &[&str] = &["customer"];
+/// Far more than any name or number that the meter takes.
+const MAX_VALUE_BYTES: usize = 16 << 10;
 
 /// Pass it to [`standby_enclave_runtime::run`].
 pub struct Meter;
@@ -31,7 +33,7 @@ impl App for Meter {
     const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
 
     fn routes(self) -> Vec<Route> {
-        vec![
+        let routes = [
             Route::post("/v1/metrics", Self::ROLES, readings::write).max_body(readings::MAX_BYTES),
             Route::get("/v1/metrics/average", CUSTOMER, average::query),
             Route::get("/v1/metrics", CUSTOMER, listing::query),
@@ -42,6 +44,7 @@ impl App for Meter {
             Route::delete("/v1/alarms", CUSTOMER, alarms::remove),
             Route::get("/v1/crossings", CUSTOMER, crossings::list),
             Route::get("/v1/events", CUSTOMER, crossings::follow),
-        ]
+        ];
+        routes.map(|route| route.max_value(MAX_VALUE_BYTES)).into()
     }
 }

@@ -8,7 +8,7 @@ use standby_enclave_runtime::{Error, Reply, Request, rusqlite::Connection};
 use crate::{
     devices::{self, MAX_DEVICES},
     evaluation::Evaluation,
-    fields::{Device, Quantity, Seconds, Timestamp},
+    fields::{Device, END_OF_TIME, Quantity, Seconds, Timestamp},
     rollups,
     written::Written,
 };
@@ -34,17 +34,18 @@ pub(crate) fn write(request: &mut Request) -> Result<Reply, Error> {
     Ok(Reply::json(&Written { written, receipt }))
 }
 
-/// Readings that have been checked, packed so that the largest batch takes 5 MB.
+/// Readings that have been checked, packed so that the largest batch takes 4 MB.
 #[derive(Default)]
 pub(crate) struct Batch {
     /// Each device's place among those of this batch.
-    devices: HashMap<Device, usize>,
-    rows: Vec<Vec<Row>>,
+    devices: HashMap<Device, u16>,
+    rows: Vec<Row>,
     too_many_devices: bool,
 }
 
 struct Row {
-    timestamp: i64,
+    /// Its device's place, and then its time.
+    key: i64,
     /// Its place in the batch, so that the later of two for one time wins.
     order: u32,
     /// Zero if absent.
@@ -60,13 +61,17 @@ impl Batch {
             self.too_many_devices = true;
             return;
         }
-        let place = *self.devices.entry(device).or_insert_with(|| {
-            self.rows.push(Vec::new());
-            self.rows.len() - 1
-        });
-        let rows = &mut self.rows[place];
+        let next = self.devices.len() as u16;
+        let place = *self.devices.entry(device).or_insert(next);
+        let rows = &mut self.rows;
+        if rows.len() == rows.capacity() {
+            // Few steps and no excess, since under Gramine each step holds the rows twice.
+            rows.reserve_exact(
+                (15 * rows.len()).clamp(128, MAX_READINGS.max(rows.len() + 128) - rows.len()),
+            );
+        }
         rows.push(Row {
-            timestamp: reading.timestamp.0,
+            key: i64::from(place) * END_OF_TIME + reading.timestamp.0,
             order: rows.len() as u32,
             duration: reading.duration.map_or(0, |seconds| seconds.0),
             values: [reading.power, reading.impedance, reading.tension]
@@ -81,7 +86,11 @@ impl Batch {
         let mut devices: Vec<_> = self.devices.into_iter().collect();
         devices.sort_by_key(|(_, place)| *place);
         let evaluation = Evaluation::new(db, devices.len())?;
-        for ((name, _), rows) in devices.iter().zip(&mut self.rows) {
+        // In order, so that a scattered batch visits each page once.
+        self.rows.sort_unstable_by_key(|row| (row.key, Reverse(row.order)));
+        self.rows.dedup_by_key(|row| row.key);
+        let by_device = self.rows.chunk_by(|a, b| a.key / END_OF_TIME == b.key / END_OF_TIME);
+        for ((name, _), rows) in devices.iter().zip(by_device) {
             let device = devices::enter(db, name)?;
             let changed = insert(db, device, rows)?;
             rollups::refresh(db, device, &changed)?;
@@ -92,17 +101,15 @@ impl Batch {
 }
 
 /// Returns the times of the readings that are new or different, so that a retry has no effect.
-fn insert(db: &Connection, device: i64, rows: &mut Vec<Row>) -> Result<Vec<i64>, Error> {
+fn insert(db: &Connection, device: i64, rows: &[Row]) -> Result<Vec<i64>, Error> {
     let mut upsert = db.prepare_cached(
         "INSERT OR FAIL INTO metrics VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
          ON CONFLICT DO UPDATE SET (power, impedance, tension, duration) = (?3, ?4, ?5, ?6)
          WHERE (power, impedance, tension, duration) IS NOT (?3, ?4, ?5, ?6)",
     )?;
-    // In order, so that a scattered batch visits each page once.
-    rows.sort_unstable_by_key(|row| (row.timestamp, Reverse(row.order)));
-    rows.dedup_by_key(|row| row.timestamp);
-    let mut changed = Vec::new();
-    for &Row { timestamp, duration, values: [power, impedance, tension], .. } in &*rows {
+    let mut changed = Vec::with_capacity(rows.len());
+    for &Row { key, duration, values: [power, impedance, tension], .. } in rows {
+        let timestamp = key % END_OF_TIME;
         let (id, duration) =
             (rollups::key(device, 0, timestamp), (duration > 0).then_some(duration));
         if upsert.execute((id, timestamp, power, impedance, tension, duration, device))? > 0 {

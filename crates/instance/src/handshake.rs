@@ -7,25 +7,26 @@ use standby_proto::{Der, UserName};
 use tokio::{
     io::AsyncWriteExt,
     net::TcpStream,
-    time::{Instant, timeout, timeout_at},
+    time::{Instant, timeout_at},
 };
-use tokio_rustls::{StartHandshake, server::TlsStream};
+use tokio_rustls::StartHandshake;
 
-use crate::{lease::Lease, records, task::erased};
+use crate::{lease::Lease, records, task::erased, wire::Wire};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(30);
-const LINGER: Duration = Duration::from_secs(5);
+
+pub type TlsStream = tokio_rustls::server::TlsStream<Wire>;
 
 /// A connection that has had no byte in reply.
 pub struct Hello {
-    handshake: StartHandshake<TcpStream>,
+    handshake: StartHandshake<Wire>,
     records: Vec<u8>,
     /// By when its user must have proved themselves.
     pub deadline: Instant,
 }
 
 pub struct Authenticated {
-    pub stream: TlsStream<TcpStream>,
+    pub stream: TlsStream,
     pub peer: Arc<Peer>,
 }
 
@@ -36,8 +37,7 @@ pub struct Peer {
 }
 
 impl Hello {
-    pub(crate) async fn read(mut stream: TcpStream) -> Option<Self> {
-        stream.set_nodelay(true).ok()?;
+    pub(crate) async fn read(mut stream: Wire) -> Option<Self> {
         let deadline = Instant::now() + HANDSHAKE_TIMEOUT;
         match timeout_at(deadline, records::read_hello(&mut stream)).await.ok()? {
             Ok((accepted, records)) => {
@@ -46,7 +46,7 @@ impl Hello {
             }
             Err(alert) => {
                 stream.write_all(&alert).await.ok()?;
-                linger(stream).await;
+                stream.linger().await;
                 None
             }
         }
@@ -82,7 +82,7 @@ impl Hello {
             Ok(stream) => stream,
             Err((_, stream)) => {
                 // Apart, so that the reservation ends now and the client still sees the alert.
-                tokio::spawn(erased(linger(stream)));
+                tokio::spawn(erased(stream.linger()));
                 return None;
             }
         };
@@ -94,13 +94,6 @@ impl Hello {
 
     /// The hello and the rest of the connection, for somebody else to answer.
     pub fn hand_over(self) -> (Vec<u8>, TcpStream) {
-        (self.records, self.handshake.io)
+        (self.records, self.handshake.io.into_tcp())
     }
-}
-
-/// Closes gently. Closing on a client that is still sending would reset the connection, and lose
-/// the reply.
-pub async fn linger(mut stream: TcpStream) {
-    let _ = stream.shutdown().await;
-    let _ = timeout(LINGER, tokio::io::copy(&mut stream, &mut tokio::io::sink())).await;
 }

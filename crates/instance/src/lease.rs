@@ -6,12 +6,12 @@ use std::{
         Arc, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicBool, Ordering},
     },
-    time::{Duration, Instant},
+    time::{Duration, Instant, UNIX_EPOCH},
 };
 
 use standby_attest::Quoter;
 use standby_channel::{Answer, Replicas};
-use standby_pki::{Chain, ClientVerifier, Key, Purpose, Roots, tls};
+use standby_pki::{Chain, ClientVerifier, Key, Purpose, Roots, is_valid_at, tls};
 use standby_proto::{
     AppName, Der, Secret,
     authority::{Admission, AuthorityProtocol, Call, Reason, Refusal, Reply, Request},
@@ -61,7 +61,7 @@ impl Lease {
         let admit = Request::Admit { lease: boot.token.digest(), app, evidence: evidence.clone() };
         let Answer { reply, .. } = ask(&mut authority, &admit, PATIENCE);
         let Reply::Admitted(admission) = reply? else { return Err(unexpected().into()) };
-        Ok(Self {
+        let lease = Self {
             key,
             clients,
             quoter,
@@ -69,7 +69,17 @@ impl Lease {
             authority: Mutex::new(authority),
             grant: Mutex::new(Arc::new(Grant { admission, evidence, at: Instant::now() })),
             lost: AtomicBool::new(false),
-        })
+        };
+        let skewed = "the authority's certificate for this instance is not valid by this machine's \
+                      clock: one of the two clocks is hours wrong, so set it";
+        if lease.is_in_date() { Ok(lease) } else { Err(skewed.into()) }
+    }
+
+    /// Whether a client with this machine's clock would accept the instance's certificate. The host
+    /// sets that clock, so this decides only whether the instance is worth a user's try.
+    pub(crate) fn is_in_date(&self) -> bool {
+        let now = UNIX_EPOCH.elapsed().unwrap_or_default();
+        self.grant().admission.chain.first().is_some_and(|cert| is_valid_at(cert, now))
     }
 
     pub fn grant(&self) -> Arc<Grant> {

@@ -11,11 +11,14 @@ mod life;
 
 mod handshake;
 mod records;
+mod wire;
 
+mod budget;
 mod service;
 mod task;
 
-pub use handshake::{Authenticated, Hello, Peer, linger};
+pub use budget::{Charge, Share};
+pub use handshake::{Authenticated, Hello, Peer, TlsStream};
 pub use lease::{Grant, Lease, unexpected};
 pub use service::{Presence, Service};
 pub use start::run;

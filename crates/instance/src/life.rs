@@ -21,6 +21,7 @@ use crate::{
     lease::Lease,
     service::{Presence, Service},
     task::erased,
+    wire::Wire,
 };
 
 /// How long a reservation waits for its first connection.
@@ -160,7 +161,10 @@ impl<S: Service> Life<S> {
             return None;
         }
         match &mut self.phase {
-            Phase::Ready => (!*self.retiring.borrow()).then_some(much_later),
+            Phase::Ready => {
+                let is_in_date = self.service.lease().is_none_or(|lease| lease.is_in_date());
+                (is_in_date && !*self.retiring.borrow()).then_some(much_later)
+            }
             Phase::Reserved { .. } if !self.handshakes.is_empty() => Some(much_later),
             Phase::Reserved { until, .. } if now < *until => Some(*until),
             Phase::Reserved { .. } if !self.service.is_untouched() => None,
@@ -221,8 +225,10 @@ impl<S: Service> Life<S> {
     fn accept(&mut self, stream: TcpStream) {
         let open =
             self.hellos.len() + self.early.len() + self.handshakes.len() + self.connections.len();
-        if open < MAX_CONNECTIONS {
-            self.hellos.spawn(Hello::read(stream));
+        if open < MAX_CONNECTIONS
+            && let Some(wire) = Wire::admit(stream, self.service.strangers())
+        {
+            self.hellos.spawn(Hello::read(wire));
         }
     }
 

@@ -4,7 +4,9 @@
 //! would never fit. The handshake's transcript does not cover them, so they are joined here first.
 
 use rustls::server::{Accepted, Acceptor};
-use tokio::{io::AsyncReadExt, net::TcpStream};
+use tokio::io::AsyncReadExt;
+
+use crate::wire::Wire;
 
 const HANDSHAKE: u8 = 22;
 const MAX_RECORD: usize = 1 << 14;
@@ -14,7 +16,7 @@ const UNUSABLE: [u8; 7] = [21, 3, 3, 0, 2, 2, 47];
 
 /// Also gives the joined records. On failure, the alert to send: without an answer, the router
 /// would replay the hello in vain.
-pub(crate) async fn read_hello(stream: &mut TcpStream) -> Result<(Accepted, Vec<u8>), Vec<u8>> {
+pub(crate) async fn read_hello(stream: &mut Wire) -> Result<(Accepted, Vec<u8>), Vec<u8>> {
     let message = read_message(stream).await.ok_or(UNUSABLE)?;
     let (mut acceptor, mut records) = (Acceptor::default(), Vec::new());
     for payload in message.chunks(MAX_RECORD) {
@@ -41,7 +43,7 @@ pub(crate) async fn read_hello(stream: &mut TcpStream) -> Result<(Accepted, Vec<
 }
 
 /// Takes no byte beyond the record in which the first handshake message ends.
-async fn read_message(stream: &mut TcpStream) -> Option<Vec<u8>> {
+async fn read_message(stream: &mut Wire) -> Option<Vec<u8>> {
     let mut message = Vec::new();
     loop {
         let mut header = [0; 5];

@@ -8,7 +8,7 @@ use tokio::{
     time::Instant,
 };
 
-use crate::{handshake::Hello, lease::Lease};
+use crate::{budget::Share, handshake::Hello, lease::Lease};
 
 pub trait Service: Send + Sync + 'static {
     /// A connection whose user has proved who they are.
@@ -19,6 +19,11 @@ pub trait Service: Send + Sync + 'static {
 
     /// Notified whenever [`Self::presence`], [`Self::reports`] or [`Self::is_ending`] may differ.
     fn changed(&self) -> &Notify;
+
+    /// What pays for handshakes, if the service has a budget.
+    fn strangers(&self) -> Option<&Share> {
+        None
+    }
 
     /// Resolves once `user` has proved themselves, which binds the instance to them for good.
     fn answer(

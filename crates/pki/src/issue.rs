@@ -20,8 +20,9 @@ use crate::{
 /// The interoperable RA-TLS extension: the TCG's tagged evidence.
 const EVIDENCE_OID: [u64; 6] = [2, 23, 133, 5, 4, 9];
 
-/// Certificates start early, for the sake of peers whose clocks are behind.
-const BACKDATING: Duration = Duration::from_secs(24 * 3600);
+/// Every certificate starts on 1 January 2020. A later start would protect nothing, and would lock
+/// out all who were served while the issuer's clock was ahead, or whose own is behind.
+const START: Duration = Duration::from_secs(1_577_836_800);
 
 /// When a certificate is issued, as a time since the Unix epoch, and how long it is to last. It
 /// never outlasts its issuer.
@@ -78,7 +79,7 @@ impl Ca {
             _ => ca_params(&format!("{} issuer", purpose.name()), 0, term),
         };
         let key = Key::generate();
-        let chain = vec![self.sign(params, &key_pair(&key)?)?];
+        let chain = vec![self.sign(params, &key_pair(&key)?, term)?];
         Ok(Identity { key, chain })
     }
 
@@ -96,7 +97,7 @@ impl Ca {
             .custom_extensions
             .push(CustomExtension::from_oid_content(&EVIDENCE_OID, evidence.into()));
         Ok(vec![
-            self.sign(params, &SubjectPublicKeyInfo::from_der(public_key)?)?,
+            self.sign(params, &SubjectPublicKeyInfo::from_der(public_key)?, term)?,
             self.cert.clone(),
         ])
     }
@@ -109,15 +110,16 @@ impl Ca {
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth];
         let enrolment = &client.enrolment.to_be_bytes()[16 - ENROLMENT_BYTES..];
         params.serial_number = Some([enrolment, &random_bytes::<8>()].concat().into());
-        Ok(vec![self.sign(params, &key)?, self.cert.clone()])
+        Ok(vec![self.sign(params, &key, term)?, self.cert.clone()])
     }
 
     fn sign(
         &self,
         mut params: CertificateParams,
         key: &impl PublicKeyData,
+        term: Term,
     ) -> Result<CertificateDer<'static>, Error> {
-        if self.expires <= params.not_before + BACKDATING {
+        if self.expires <= OffsetDateTime::UNIX_EPOCH + term.now {
             return Err(Error::Invalid("the issuing certificate has expired".into()));
         }
         params.not_after = params.not_after.min(self.expires);
@@ -203,7 +205,7 @@ fn params(name: &str, term: Term) -> CertificateParams {
     let mut serial = random_bytes::<16>();
     serial[0] = serial[0] & 0x3f | 0x40;
     let mut params = CertificateParams::default();
-    params.not_before = now - BACKDATING;
+    params.not_before = OffsetDateTime::UNIX_EPOCH + START.min(term.now);
     params.not_after = now + term.life;
     params.serial_number = Some(serial.to_vec().into());
     params.distinguished_name = DistinguishedName::new();

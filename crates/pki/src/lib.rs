@@ -10,9 +10,11 @@ pub mod tls;
 
 mod client;
 mod error;
+mod hybrid;
 mod key;
 mod provider;
 mod roots;
+mod validity;
 
 #[cfg(feature = "issue")]
 pub mod files;
@@ -24,3 +26,4 @@ pub use error::Error;
 pub use key::{Key, verify_signature};
 pub use provider::provider;
 pub use roots::{Chain, Purpose, Roots, read_chain};
+pub use validity::is_valid_at;

@@ -1,6 +1,6 @@
 //! Byte strings. The 256-bit ones are hex in files and JSON, and raw in control messages.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, io, str::FromStr};
 
 use ring::rand::SystemRandom;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
@@ -75,6 +75,29 @@ impl Digest {
     pub fn of(bytes: &[u8]) -> Self {
         let digest = ring::digest::digest(&ring::digest::SHA256, bytes);
         Self(digest.as_ref().try_into().expect("SHA-256 is 32 bytes"))
+    }
+
+    /// Of all that `write` writes, which is never held whole.
+    #[doc(hidden)]
+    pub fn of_written<E>(
+        write: impl FnOnce(&mut dyn io::Write) -> Result<(), E>,
+    ) -> Result<Self, E> {
+        struct Hasher(ring::digest::Context);
+
+        impl io::Write for Hasher {
+            fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+                self.0.update(bytes);
+                Ok(bytes.len())
+            }
+
+            fn flush(&mut self) -> io::Result<()> {
+                Ok(())
+            }
+        }
+
+        let mut hasher = Hasher(ring::digest::Context::new(&ring::digest::SHA256));
+        write(&mut hasher)?;
+        Ok(Self(hasher.0.finish().as_ref().try_into().expect("SHA-256 is 32 bytes")))
     }
 }
 

@@ -21,11 +21,26 @@ pub const DESCRIBE_VARIABLE: &str = "STANDBY_DESCRIBE";
 pub struct Description {
     pub name: String,
     pub roles: Vec<String>,
+    /// The enclave that it needs, in MiB.
+    #[serde(default = "default_enclave_mib", skip_serializing_if = "is_default_enclave")]
+    pub enclave_mib: u32,
 }
 
+pub const fn default_enclave_mib() -> u32 {
+    64
+}
+
+fn is_default_enclave(mib: &u32) -> bool {
+    *mib == default_enclave_mib()
+}
+
+/// The threads on which one role's handlers run. The enclave needs a slot for each.
+pub const THREADS_PER_ROLE: usize = 2;
+
 impl Description {
-    pub fn new(name: &str, roles: &[&str]) -> Self {
-        Self { name: name.to_owned(), roles: roles.iter().map(|&role| role.to_owned()).collect() }
+    pub fn new(name: &str, roles: &[&str], enclave_mib: u32) -> Self {
+        let roles = roles.iter().map(|&role| role.to_owned()).collect();
+        Self { name: name.to_owned(), roles, enclave_mib }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use standby_instance::{Authenticated, Hello, Lease, Presence, Service, linger};
+use standby_instance::{Authenticated, Hello, Lease, Presence, Service};
 use standby_proto::{
     UserName,
     authority::{Call, Reply},
@@ -162,7 +162,7 @@ impl Service for Shield {
                 if !self.pass_on(&mut client).await {
                     let _ = timeout(GOODBYE_TIMEOUT, client.stream.shutdown()).await;
                     // Apart, so that a refused client does not keep the instance.
-                    tokio::spawn(linger(client.stream.into_inner().0));
+                    tokio::spawn(client.stream.into_inner().0.linger());
                 }
             }
             Client::PassedThrough(relaying) => {

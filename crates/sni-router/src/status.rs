@@ -51,26 +51,30 @@ pub(crate) fn metrics(hub: &Hub) -> String {
     });
     let (mut page, tally) = (Page::default(), &hub.tally);
     page.counter("standby_connections_total", "Connections accepted.")
-        .sample(&[], tally.accepted.load(Relaxed));
+        .sample(&[], tally.accepted.load(Relaxed) as f64);
     page.gauge("standby_open_connections", "Connections open.")
-        .sample(&[], tally.open.load(Relaxed));
+        .sample(&[], tally.open.load(Relaxed) as f64);
     page.counter("standby_claims_total", "Instances claimed, by whether one was ready at once.")
-        .sample(&[("start", "warm")], counts.warm)
-        .sample(&[("start", "cold")], counts.cold);
-    page.gauge("standby_queue_depth", "Connections that wait for an instance.").sample(&[], queued);
+        .sample(&[("start", "warm")], counts.warm as f64)
+        .sample(&[("start", "cold")], counts.cold as f64);
+    page.gauge("standby_queue_depth", "Connections that wait for an instance.")
+        .sample(&[], queued as f64);
     page.histogram("standby_queue_wait_seconds", "From a hello until its user had an instance.")
         .durations(&[], &counts.waits);
     page.counter("standby_refusals_total", "Connections turned away, by reason.");
     for (rejection, label) in Rejection::ALL {
-        page.sample(&[("reason", label)], tally.rejections[rejection as usize].load(Relaxed));
+        page.sample(
+            &[("reason", label)],
+            tally.rejections[rejection as usize].load(Relaxed) as f64,
+        );
     }
     page.counter("standby_failed_routes_total", "Routes that failed before their first byte.")
-        .sample(&[], counts.failed_routes);
+        .sample(&[], counts.failed_routes as f64);
     page.counter("standby_accept_pauses_total", "Pauses in accepting, for want of descriptors.")
-        .sample(&[], tally.accept_pauses.load(Relaxed));
+        .sample(&[], tally.accept_pauses.load(Relaxed) as f64);
     page.gauge("standby_wrappers", "Listed wrappers, by whether the router can follow them.")
-        .sample(&[("state", "connected")], pools.len())
-        .sample(&[("state", "unreachable")], listed - pools.len());
+        .sample(&[("state", "connected")], pools.len() as f64)
+        .sample(&[("state", "unreachable")], (listed - pools.len()) as f64);
     // Two series with the same labels would spoil the whole scrape.
     pools.sort_by(|a, b| a.0.cmp(&b.0));
     pools.dedup_by(|a, b| a.0 == b.0);

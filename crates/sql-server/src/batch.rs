@@ -7,10 +7,9 @@ use serde::{
     de::{self, MapAccess, SeqAccess, Visitor},
 };
 
-use crate::value::Argument;
+use crate::{packed::Packed, value::Argument};
 
 const MAX_STATEMENTS: usize = 100_000;
-/// Two bytes of JSON make an argument that takes 32 in memory.
 const MAX_ARGUMENTS: usize = 250_000;
 /// As many as SQLite has placeholders.
 const MAX_ARGUMENTS_EACH: usize = 32_766;
@@ -19,10 +18,10 @@ const MAX_ARGUMENTS_EACH: usize = 32_766;
 #[serde(deny_unknown_fields)]
 pub(crate) struct Batch {
     #[serde(deserialize_with = "statements")]
-    pub(crate) statements: Vec<Statement>,
+    pub(crate) statements: Vec<Packed>,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Statement {
     pub(crate) sql: String,
@@ -30,7 +29,6 @@ pub(crate) struct Statement {
     pub(crate) args: Arguments,
 }
 
-#[derive(Serialize)]
 pub(crate) enum Arguments {
     Positional(Vec<Argument>),
     /// In the order of their names.
@@ -52,14 +50,14 @@ impl Default for Arguments {
     }
 }
 
-fn statements<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Statement>, D::Error> {
+fn statements<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Packed>, D::Error> {
     input.deserialize_seq(StatementList)
 }
 
 struct StatementList;
 
 impl<'de> Visitor<'de> for StatementList {
-    type Value = Vec<Statement>;
+    type Value = Vec<Packed>;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("an array of statements")
@@ -70,7 +68,7 @@ impl<'de> Visitor<'de> for StatementList {
         while let Some(statement) = items.next_element::<Statement>()? {
             arguments += statement.args.len();
             at_most(arguments, MAX_ARGUMENTS, "arguments in a request")?;
-            statements.push(statement);
+            statements.push(Packed::from(&statement));
             at_most(statements.len(), MAX_STATEMENTS, "statements in a request")?;
         }
         Ok(statements)
@@ -102,7 +100,6 @@ impl<'de> Visitor<'de> for ArgumentList {
             values.push(value);
             at_most(values.len(), MAX_ARGUMENTS_EACH, "arguments of a statement")?;
         }
-        values.shrink_to_fit();
         Ok(Arguments::Positional(values))
     }
 

@@ -9,6 +9,7 @@ mod functions;
 mod heap;
 mod limits;
 mod math;
+mod packed;
 mod rules;
 mod script;
 mod tokens;
@@ -31,6 +32,7 @@ impl App for Sql {
     const NAME: &str = "sql";
     const ROLES: &[&str] = &["customer"];
     const MIGRATIONS: &[&str] = &[];
+    const ENCLAVE_MIB: u32 = 128;
 
     fn routes(self) -> Vec<Route> {
         vec![Route::post("/v1/sql", Self::ROLES, transaction::run).max_body(Self::MAX_BODY_BYTES)]

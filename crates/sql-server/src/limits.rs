@@ -12,6 +12,9 @@ use tokio::{task::JoinHandle, time::sleep};
 pub(crate) const MAX_TIME: Duration = Duration::from_secs(10);
 pub(crate) const MAX_VALUE_BYTES: i32 = 4 << 20;
 pub(crate) const MAX_RESULT_BYTES: usize = 8 << 20;
+const SMALL_RESULT_BYTES: usize = 512 << 10;
+/// Room for the brackets that end a reply, which do not count.
+const CLOSING_BYTES: usize = 8;
 
 /// All but the first bound recursion, which with SQLite's defaults overflows a handler's stack.
 const SQLITE_LIMITS: [(Limit, i32); 4] = [
@@ -89,6 +92,10 @@ impl Write for Output {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if self.0.len() + bytes.len() > MAX_RESULT_BYTES {
             return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        if self.0.len() + bytes.len() > self.0.capacity().max(SMALL_RESULT_BYTES) {
+            // In one step, since under Gramine each step holds the reply twice.
+            self.0.reserve_exact(MAX_RESULT_BYTES + CLOSING_BYTES - self.0.len());
         }
         self.0.write(bytes)
     }

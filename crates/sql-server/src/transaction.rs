@@ -8,10 +8,11 @@ use standby_enclave_runtime::{
 };
 
 use crate::{
-    batch::{Arguments, Batch, Statement},
+    batch::Batch,
     functions,
     heap::{self, MAX_HEAP_BYTES},
     limits::{Limits, MAX_RESULT_BYTES, MAX_TIME, MAX_VALUE_BYTES, Output},
+    packed::{Arguments, Statement},
     rules,
     value::Cell,
 };
@@ -23,7 +24,7 @@ pub(crate) fn run(request: &mut Request) -> Result<Reply, Error> {
     let batch: Batch = request.json()?;
     let mut may_write = false;
     for (index, statement) in batch.statements.iter().enumerate() {
-        let piece = rules::check(&statement.sql).map_err(|why| Fault::Refused(why).at(index))?;
+        let piece = rules::check(statement.sql()).map_err(|why| Fault::Refused(why).at(index))?;
         may_write |= piece.may_write();
     }
     if may_write || request.idempotency_key()?.is_some() {
@@ -43,14 +44,14 @@ fn results(db: &Connection, batch: &Batch) -> Result<Vec<u8>, Error> {
             return Err(Fault::Late.at(index).into());
         }
         out.0.extend((index > 0).then_some(b','));
-        execute(db, statement, &mut out).map_err(|fault| fault.at(index))?;
+        execute(db, &statement.unpack(), &mut out).map_err(|fault| fault.at(index))?;
     }
     out.0.extend(b"]}\n");
     Ok(out.0)
 }
 
 fn execute(db: &Connection, statement: &Statement, out: &mut Output) -> Result<(), Fault> {
-    let mut parsed = rusqlite::Batch::new(db, &statement.sql);
+    let mut parsed = rusqlite::Batch::new(db, statement.sql);
     let (Some(mut prepared), None) =
         heap::limited(|| Ok::<_, Fault>((parsed.next()?, parsed.next()?)))?
     else {
@@ -85,17 +86,17 @@ fn bind(prepared: &mut rusqlite::Statement, arguments: &Arguments) -> Result<(),
             Err(Fault::Refused(format!("its placeholders take {wanted} `args`, not {given}")))
         }
         Arguments::Positional(values) => (1..).zip(values).try_for_each(|(place, value)| {
-            Ok(prepared.raw_bind_parameter::<usize, _>(place, &value.0)?)
+            Ok(prepared.raw_bind_parameter::<usize, _>(place, value)?)
         }),
         Arguments::Named(values) => {
             let mut used = vec![false; values.len()];
-            let find = |name: &str| values.binary_search_by(|(key, _)| key.as_str().cmp(name)).ok();
+            let find = |name: &str| values.binary_search_by(|(key, _)| (*key).cmp(name)).ok();
             for place in 1..=wanted {
                 let name = prepared.parameter_name(place).unwrap_or("?");
                 let found = find(name).or_else(|| find(&name[1..]));
                 let found = found.ok_or_else(|| Fault::Refused(format!("`args` lacks {name}")))?;
                 used[found] = true;
-                prepared.raw_bind_parameter(place, &values[found].1.0)?;
+                prepared.raw_bind_parameter(place, &values[found].1)?;
             }
             used.iter().position(|used| !used).map_or(Ok(()), |spare| {
                 Err(Fault::Refused(format!("no placeholder takes `{}`", values[spare].0)))

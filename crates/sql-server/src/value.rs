@@ -42,12 +42,6 @@ fn tagged<S: Serializer>(out: S, tag: &str, value: impl Serialize) -> Result<S::
     map.end()
 }
 
-impl Serialize for Argument {
-    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        Cell((&self.0).into()).serialize(out)
-    }
-}
-
 impl<'de> Deserialize<'de> for Argument {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         input.deserialize_any(AnyValue).map(Self)

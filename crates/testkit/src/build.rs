@@ -14,11 +14,12 @@ use serde_json::Value;
 pub fn build(package: &str, profile: &str) -> PathBuf {
     let this = std::env::current_exe().unwrap();
     let target = this.ancestors().nth(3).expect("this runs from TARGET/PROFILE/deps");
+    let is_meters_enclave = (package, profile) == ("standby-enclave-server", "enclave");
     let output = cargo()
         .args(["build", "--quiet", "--locked", "--message-format=json-render-diagnostics"])
-        .args((profile == "enclave").then_some("--config=gramine/cargo.toml"))
+        .args(is_meters_enclave.then_some("--config=gramine/cargo.toml"))
         .args(["--package", package, "--profile", profile, "--target-dir"])
-        .arg(target.join("alone"))
+        .arg(target.join(if is_meters_enclave { "alone-meter" } else { "alone" }))
         .stderr(Stdio::inherit())
         .output()
         .expect("cargo runs");

@@ -5,9 +5,14 @@ use std::{
     fs,
     io::{self, BufRead, BufReader, Read, Write},
     net::TcpStream,
+    sync::Arc,
 };
 
-use rustls::{ClientConnection, StreamOwned};
+use rustls::{
+    ClientConfig, ClientConnection, NamedGroup, RootCertStore, StreamOwned,
+    pki_types::{PrivateKeyDer, pem::PemObject},
+    version::TLS13,
+};
 use serde_json::{Value, json};
 use standby_client::Profile;
 use standby_pki::{Key, Roots, read_chain, tls};
@@ -35,20 +40,41 @@ pub struct Response {
 impl Raw {
     /// Names the profile's user to the router. The handshake runs with the first request.
     pub fn connect(profile: &Profile) -> Self {
+        Self::connect_with(profile, Self::tls(profile))
+    }
+
+    pub fn connect_with(profile: &Profile, tls: ClientConnection) -> Self {
         let socket = TcpStream::connect(&profile.settings().address).unwrap();
         socket.set_nodelay(true).and(socket.set_read_timeout(Some(PATIENCE))).unwrap();
-        let stream = BufReader::new(StreamOwned::new(Self::tls(profile), socket));
+        let stream = BufReader::new(StreamOwned::new(tls, socket));
         Self { host: profile.host(), token: None, profile: profile.clone(), stream }
     }
 
     /// The client's side of a handshake that has not begun.
     pub fn tls(profile: &Profile) -> ClientConnection {
-        let file = |name| profile.file(name);
-        let key = Key::read(&file(Profile::KEY)).unwrap();
-        let (chain, roots) =
-            (read_chain(&file(Profile::CERTIFICATE)), Roots::read(&file(Profile::ROOTS)));
-        let config = tls::to_instance(&key, chain.unwrap(), &roots.unwrap()).unwrap();
+        let key = Key::read(&profile.file(Profile::KEY)).unwrap();
+        let chain = read_chain(&profile.file(Profile::CERTIFICATE)).unwrap();
+        let roots = Roots::read(&profile.file(Profile::ROOTS)).unwrap();
+        Self::tls_with(profile, tls::to_instance(&key, chain, &roots).unwrap())
+    }
+
+    pub fn tls_with(profile: &Profile, config: Arc<ClientConfig>) -> ClientConnection {
         ClientConnection::new(config, profile.host().try_into().unwrap()).unwrap()
+    }
+
+    /// The settings of a client that knows one kind of key exchange.
+    pub fn offering(profile: &Profile, group: NamedGroup) -> Arc<ClientConfig> {
+        let mut provider = Arc::unwrap_or_clone(standby_pki::provider());
+        provider.kx_groups.retain(|known| known.name() == group);
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(read_chain(&profile.file(Profile::ROOTS)).unwrap());
+        let key = PrivateKeyDer::from_pem_file(profile.file(Profile::KEY)).unwrap();
+        let config = ClientConfig::builder_with_provider(provider.into())
+            .with_protocol_versions(&[&TLS13])
+            .unwrap()
+            .with_root_certificates(roots)
+            .with_client_auth_cert(read_chain(&profile.file(Profile::CERTIFICATE)).unwrap(), key);
+        config.unwrap().into()
     }
 
     #[track_caller]
@@ -105,6 +131,13 @@ impl Raw {
 
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.stream.get_mut().write_all(bytes).and_then(|()| self.stream.get_mut().flush())
+    }
+
+    /// Reads only the first line of a response.
+    pub fn status(&mut self) -> io::Result<u16> {
+        let mut line = String::new();
+        self.stream.read_line(&mut line)?;
+        line.split(' ').nth(1).unwrap_or_default().parse().map_err(io::Error::other)
     }
 
     pub fn response(&mut self) -> io::Result<Response> {

@@ -21,9 +21,9 @@ pub struct Server {
     /// Where clients connect. Both addresses stay the same through restarts.
     pub address: SocketAddr,
     pub admin: SocketAddr,
-    /// A restart uses these, so a test may change them first.
+    /// A restart uses these two, so a test may change them first.
     pub arguments: Vec<String>,
-    standby: Standby,
+    pub standby: Standby,
     log: PathBuf,
     child: Child,
 }

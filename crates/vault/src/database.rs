@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeSet,
     panic::{self, AssertUnwindSafe},
+    sync::{Arc, Weak},
 };
 
 use standby_proto::{
@@ -12,6 +13,7 @@ use standby_proto::{
 
 use crate::{
     Unavailable, compaction,
+    download::Snapshot,
     draft::Draft,
     error::Error,
     history::{self, Lineage, Run},
@@ -33,6 +35,8 @@ pub(crate) struct Database {
     pub(crate) manifest: Manifest,
     /// The run that this opening's commits belong to.
     run: Run,
+    /// The trees of snapshots. What only they kept is left to the next sweep.
+    snapshots: Vec<Weak<Tree>>,
 }
 
 /// Keeps the application's errors apart from the vault's, which take precedence.
@@ -42,7 +46,7 @@ impl Database {
     pub(crate) fn new(pages: SharedPages, ledger: Ledger, manifest: Manifest) -> Self {
         let id = u64::from_be_bytes(random_bytes());
         let run = Run { id, first_version: ledger.head().version + 1 };
-        Self { sql: None, pages, ledger, manifest, run }
+        Self { sql: None, pages, ledger, manifest, run, snapshots: Vec::new() }
     }
 
     /// Names the latest commit. After a restore, the head's own version can be higher.
@@ -102,13 +106,21 @@ impl Database {
         }
     }
 
+    pub(crate) fn snapshot(&mut self) -> Result<Snapshot, Error> {
+        self.ledger.confirm()?;
+        let snapshot = self.guarded(|this| Snapshot::of_latest(&mut this.pages.lock()))?;
+        self.snapshots.retain(|tree| tree.strong_count() > 0);
+        self.snapshots.push(Arc::downgrade(&snapshot.tree));
+        Ok(snapshot)
+    }
+
     /// Deletes what crashed, lost and paused commits have left behind.
     pub(crate) fn sweep(&mut self) {
         if !self.ledger.may_delete() {
             return;
         }
         let (head, mut pages) = (self.ledger.head(), self.pages.lock());
-        let kept = reached(&pages.committed, self.ledger.root());
+        let kept = self.needed(&pages.committed, self.ledger.root());
         let is_stray = |blob: &BlobId| {
             blob.epoch == head.epoch && blob.version <= head.version && !kept.contains(blob)
         };
@@ -199,7 +211,7 @@ impl Database {
         }
         self.manifest = manifest;
         let mut pages = self.pages.lock();
-        let kept = reached(&draft.tree, Some(root));
+        let kept = self.needed(&draft.tree, Some(root));
         let candidates = reached(&pages.committed, old_root).into_iter().chain(draft.blobs_sent());
         pages.committed = draft.tree;
         if self.ledger.may_delete() {
@@ -210,6 +222,14 @@ impl Database {
             self.sweep();
         }
         Ok(())
+    }
+
+    /// The blobs of the latest commit, and of every snapshot.
+    fn needed(&self, latest: &Tree, root: Option<RootRef>) -> BTreeSet<BlobId> {
+        let mut blobs = reached(latest, root);
+        let snapshots = self.snapshots.iter().filter_map(Weak::upgrade);
+        blobs.extend(snapshots.flat_map(|tree| reached(&tree, None)));
+        blobs
     }
 
     fn sql(&mut self) -> rusqlite::Result<&mut Sql> {

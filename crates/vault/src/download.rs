@@ -3,27 +3,45 @@
 //! `secure_delete` wipes a row where it lies when it is deleted, but not the copies that moving
 //! cells between pages or rolling back to a savepoint have left elsewhere.
 
-use std::io::Write;
+use std::sync::Arc;
 
 use crate::{
     blob::{PAGE, Page},
     error::Error,
     pages::Pages,
+    tree::{Listed, Place, Tree},
 };
 
-pub(crate) fn stream(pages: &mut Pages, out: &mut dyn Write) -> Result<(), Error> {
-    let failed = |error| Error::Unavailable(format!("the download could not be sent: {error}"));
-    let mut data = [0; PAGE];
-    for (page, is_free) in (0..).zip(free_pages(pages)?) {
-        if is_free {
-            data.fill(0);
-        } else {
-            pages.read_committed(page, &mut data)?;
-            wipe_gap(&mut data, if page == 0 { 100 } else { 0 });
-        }
-        out.write_all(&data).map_err(failed)?;
+/// One commit, being read from start to end. Its vault deletes none of its blobs while it exists.
+pub struct Snapshot {
+    pub(crate) tree: Arc<Tree>,
+    free: Vec<bool>,
+    next: u32,
+}
+
+impl Snapshot {
+    pub(crate) fn of_latest(pages: &mut Pages) -> Result<Self, Error> {
+        Ok(Self { free: free_pages(pages)?, tree: Arc::new(pages.committed.clone()), next: 0 })
     }
-    Ok(())
+
+    /// About how many bytes it holds.
+    pub fn memory(&self) -> usize {
+        let Tree { leaves, blobs, .. } = &*self.tree;
+        self.free.len() + leaves.len() * size_of::<Place>() + 2 * blobs.len() * size_of::<Listed>()
+    }
+
+    pub(crate) fn read(&mut self, pages: &mut Pages, most: usize) -> Result<Vec<u8>, Error> {
+        let count = (most / PAGE).max(1).min((self.tree.pages - self.next) as usize);
+        let mut piece = vec![0; count * PAGE];
+        for (page, data) in (self.next..).zip(piece.as_chunks_mut().0) {
+            if !self.free[page as usize] {
+                pages.reader.read_page(&self.tree, page, data)?;
+                wipe_gap(data, if page == 0 { 100 } else { 0 });
+            }
+        }
+        self.next += count as u32;
+        Ok(piece)
+    }
 }
 
 /// For each page, whether it is a leaf of SQLite's free list.

@@ -33,6 +33,7 @@ mod vault;
 mod vfs;
 
 pub use backend::{Blobs, Heads, Swap, Unavailable};
+pub use download::Snapshot;
 pub use error::Error;
 pub use replies::Once;
 pub use root::{blobs_needed, find_root, later_format, slot_labels};

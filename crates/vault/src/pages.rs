@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::{
-    blob::{Label, PAGE, Page},
+    blob::{PAGE, Page},
     draft::Draft,
     error::Error,
     journal::{Journal, Stored},
@@ -86,8 +86,7 @@ impl Pages {
     }
 
     pub(crate) fn read_committed(&mut self, page: u32, out: &mut Page) -> Result<(), Error> {
-        let place = self.reader.locate(&self.committed, page)?;
-        self.reader.read(&self.committed, place, Label::Page(page), out)
+        self.reader.read_page(&self.committed, page, out)
     }
 
     pub(crate) fn write(&mut self, file: FileKind, offset: u64, bytes: &[u8]) -> Result<(), Error> {

@@ -65,6 +65,16 @@ impl Reader {
         self.leaves.insert(name, leaf);
     }
 
+    pub(crate) fn read_page(
+        &mut self,
+        tree: &Tree,
+        page: u32,
+        out: &mut Page,
+    ) -> Result<(), Error> {
+        let place = self.locate(tree, page)?;
+        self.read(tree, place, Label::Page(page), out)
+    }
+
     /// Reads the record at `place`, which must hold `label`.
     pub(crate) fn read(
         &mut self,

@@ -1,6 +1,6 @@
 //! The vault as its user sees it.
 
-use std::{collections::BTreeMap, fmt, io::Write};
+use std::{collections::BTreeMap, fmt};
 
 use rusqlite::Connection;
 use standby_proto::{
@@ -11,7 +11,7 @@ use standby_proto::{
 use crate::{
     backend::{Blobs, Heads},
     database::Database,
-    download,
+    download::Snapshot,
     error::Error,
     history::{self, Lineage, Run},
     keys::{BlobKeys, Identity},
@@ -179,10 +179,20 @@ impl Vault {
         })
     }
 
-    /// Writes the database as a plain SQLite file. A failure of `out` is [`Error::Unavailable`].
-    pub fn download(&mut self, out: &mut dyn Write) -> Result<(), Error> {
-        self.database.ledger.confirm()?;
-        self.database.guarded(|database| download::stream(&mut database.pages.lock(), out))
+    /// The latest commit, for [`read_snapshot`](Self::read_snapshot). Later ones do not change it.
+    pub fn snapshot(&mut self) -> Result<Snapshot, Error> {
+        self.database.snapshot()
+    }
+
+    /// The next piece of the snapshot as a plain SQLite file: whole pages, of up to `most` bytes
+    /// together. At its end the piece is empty.
+    pub fn read_snapshot(
+        &mut self,
+        snapshot: &mut Snapshot,
+        most: usize,
+    ) -> Result<Vec<u8>, Error> {
+        self.database.ledger.check()?;
+        self.database.guarded(|database| snapshot.read(&mut database.pages.lock(), most))
     }
 
     /// Commits a tombstone, then deletes every blob unless a backup has paused deletion. If the

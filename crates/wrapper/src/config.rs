@@ -3,6 +3,7 @@
 use std::{
     io,
     net::SocketAddr,
+    path::PathBuf,
     process::{Command, Stdio},
     sync::Arc,
     time::Duration,
@@ -34,6 +35,11 @@ pub struct Config {
 pub trait Launcher: Send + Sync {
     /// The wrapper sets its standard streams and its process group.
     fn command(&self) -> Command;
+
+    /// Files whose bytes go to the command's standard input, ahead of the `Boot` line.
+    fn files_to_send(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
 
     /// Where the command's standard error goes.
     fn stderr(&self) -> Stdio {

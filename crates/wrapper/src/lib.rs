@@ -11,6 +11,7 @@ mod blobs;
 mod calls;
 mod config;
 mod epc;
+mod input;
 mod keeper;
 mod listen;
 mod process;

@@ -1,11 +1,8 @@
 //! An instance's process.
 
-use std::{io, process::Stdio};
+use std::io::{self, PipeWriter};
 
-use tokio::{
-    process::{Child, ChildStdin},
-    task::spawn_blocking,
-};
+use tokio::{process::Child, task::spawn_blocking};
 
 use self::exit::Exit;
 use crate::config::Launcher;
@@ -18,11 +15,13 @@ pub(crate) struct Process {
 
 impl Process {
     /// On failure, says what could not be run and why.
-    pub(crate) async fn spawn(launcher: &dyn Launcher) -> Result<(Self, ChildStdin), String> {
+    pub(crate) async fn spawn(launcher: &dyn Launcher) -> Result<(Self, PipeWriter), String> {
         let mut command = launcher.command();
         let program = command.get_program().display().to_string();
+        let (stdin, input) =
+            io::pipe().map_err(|error| format!("cannot run {program}: {error}"))?;
         // Under Gramine an instance's log comes on its standard output, and ours is for results.
-        command.stdin(Stdio::piped()).stdout(io::stderr()).stderr(launcher.stderr());
+        command.stdin(stdin).stdout(io::stderr()).stderr(launcher.stderr());
         // Ctrl-C must reach only the wrapper, which then stops its instances in good order.
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
@@ -31,12 +30,11 @@ impl Process {
             let child = tokio::process::Command::from(command).spawn()?;
             Ok::<_, io::Error>(Self { exit: child.id().and_then(Exit::of), child })
         });
-        let mut process = spawned
+        let process = spawned
             .await
             .unwrap_or_else(|error| Err(error.into()))
             .map_err(|error| format!("cannot run {program}: {error}"))?;
-        let stdin = process.child.stdin.take().expect("standard input is piped");
-        Ok((process, stdin))
+        Ok((process, input))
     }
 
     /// None once it has been waited for, and the id may be another's.
@@ -117,7 +115,10 @@ mod exit {
 
 #[cfg(all(test, target_os = "linux"))]
 mod tests {
-    use std::{process::Command, time::Duration};
+    use std::{
+        process::{Command, Stdio},
+        time::Duration,
+    };
 
     use tokio::{io::AsyncReadExt, time::timeout};
 

@@ -1,6 +1,6 @@
 //! Sees one instance from its launch to its end.
 
-use std::{future::pending, net::SocketAddr, sync::Arc, time::Duration};
+use std::{future::pending, io::PipeWriter, net::SocketAddr, sync::Arc, time::Duration};
 
 use standby_channel::{Error, Receiver, Sender};
 use standby_proto::{
@@ -9,9 +9,7 @@ use standby_proto::{
     pool::InstanceId,
 };
 use tokio::{
-    io::AsyncWriteExt,
     net::TcpStream,
-    process::ChildStdin,
     sync::mpsc,
     task::JoinSet,
     time::{sleep, timeout},
@@ -19,6 +17,7 @@ use tokio::{
 
 use crate::{
     config::{Launcher, Leases},
+    input,
     keeper::{Keeper, Launch, Mail},
     process::Process,
 };
@@ -66,7 +65,7 @@ impl Supervisor {
         self.keeper.exited(launch.id, &launch.token, &how);
     }
 
-    async fn attend(&self, launch: &mut Launch, mut process: Process, stdin: ChildStdin) -> String {
+    async fn attend(&self, launch: &mut Launch, mut process: Process, stdin: PipeWriter) -> String {
         let id = launch.id;
         self.keeper.spawned(id, process.id().expect("not yet waited for"));
         let settings = self.settings.clone();
@@ -108,17 +107,13 @@ impl Supervisor {
         how
     }
 
-    /// Writes the boot line and closes the pipe. It never finishes, so it can stay in a `select!`.
-    async fn boot(&self, mut stdin: ChildStdin, boot: Boot) {
+    /// Feeds standard input and closes it. It never finishes, so it can stay in a `select!`.
+    async fn boot(&self, stdin: PipeWriter, boot: Boot) {
         let delay = self.launcher.start_delay();
         if !delay.is_zero() {
             sleep(delay).await;
         }
-        let mut line = serde_json::to_vec(&boot).expect("a boot line is plain data");
-        line.push(b'\n');
-        // An instance that does not read it will exit or miss its deadline, and either says more.
-        let _ = stdin.write_all(&line).await;
-        drop((stdin, line, boot));
+        input::send(stdin, self.launcher.files_to_send(), boot).await;
         pending().await
     }
 

@@ -27,6 +27,10 @@ impl State for Watched {
         self.count(self.state.commit(change))
     }
 
+    fn probe(&self) -> Result<(), Failure> {
+        self.count(self.state.probe())
+    }
+
     fn tidy(&self) -> Result<(), Failure> {
         self.count(self.state.tidy())
     }

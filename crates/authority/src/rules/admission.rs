@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// Also how long code that the policy has dropped can go on serving the user that it has.
-const CERTIFICATE_LIFE: Duration = Duration::from_secs(2 * 3600);
+pub(super) const CERTIFICATE_LIFE: Duration = Duration::from_secs(2 * 3600);
 
 pub(super) fn admit(
     context: &Context,

@@ -2,6 +2,8 @@
 //!
 //! A lease that a power cut loses only ends its instance, so most changes here are expendable.
 
+use std::time::Duration;
+
 use standby_proto::{
     Digest,
     authority::{Reason, Refusal, Reply},
@@ -9,6 +11,7 @@ use standby_proto::{
 };
 
 use super::{
+    admission::CERTIFICATE_LIFE,
     cap,
     context::{Context, app},
 };
@@ -17,6 +20,9 @@ use crate::{
     records::{self, Lease},
     state::{Transaction, scan, transact},
 };
+
+/// More than replicas' clocks differ by, and less than half of a default lease.
+const MAX_SKEW: Duration = Duration::from_secs(120);
 
 pub(super) fn grant(
     context: &Context,
@@ -60,7 +66,7 @@ fn live(context: &Context, state: &mut Transaction, id: Digest) -> Result<Lease,
     lease.ok_or_else(|| Reason::NoLease.because("the instance's lease has expired or was ended"))
 }
 
-fn is_over(context: &Context, lease: &Lease) -> bool {
+pub(super) fn is_over(context: &Context, lease: &Lease) -> bool {
     context.now.as_secs() >= lease.expires.min(lease.attested_until)
 }
 
@@ -73,6 +79,10 @@ pub(super) fn renew(context: &Context, id: Digest) -> Result<Reply, Refusal> {
     let policy = context.policy()?;
     transact(context.state, |state| {
         let mut lease = live(context, state, id)?;
+        if lease.attested_until > (context.now + CERTIFICATE_LIFE + MAX_SKEW).as_secs() {
+            let cause = "the authority's clock has gone back since this instance was admitted";
+            return Err(Reason::NoLease.because(cause));
+        }
         lease.expires = (context.now + policy.lease_life()).as_secs();
         state.put(&records::lease(id), &lease);
         state.expendable();
@@ -85,20 +95,6 @@ pub(super) fn renew(context: &Context, id: Digest) -> Result<Reply, Refusal> {
 
 pub(super) fn release(context: &Context, id: Digest) -> Result<Reply, Refusal> {
     end_if(context, id, Transaction::expendable, |_| true).map(|_| Reply::Done)
-}
-
-pub(super) fn sweep(context: &Context) -> Result<(), Refusal> {
-    let mut after = None;
-    loop {
-        let page = page(context, after)?;
-        for (id, _) in page.iter().filter(|(_, lease)| is_over(context, lease)) {
-            end_if(context, *id, Transaction::expendable, |lease| is_over(context, lease))?;
-        }
-        match page.last() {
-            Some((last, _)) => after = Some(*last),
-            None => return Ok(()),
-        }
-    }
 }
 
 pub(super) fn change(context: &Context, id: Digest, change: LeaseChange) -> Result<(), Refusal> {
@@ -126,13 +122,16 @@ pub(super) fn list(context: &Context, after: Option<Digest>) -> Result<Vec<Lease
     Ok(page(context, after)?.into_iter().map(summary).collect())
 }
 
-fn page(context: &Context, after: Option<Digest>) -> Result<Vec<(Digest, Lease)>, Refusal> {
+pub(super) fn page(
+    context: &Context,
+    after: Option<Digest>,
+) -> Result<Vec<(Digest, Lease)>, Refusal> {
     let after = after.map(|id| id.to_string()).unwrap_or_default();
     let leases = scan::<Lease>(context.state, records::LEASES, &after, PAGE)?.into_iter();
     Ok(leases.filter_map(|(id, lease)| Some((id.parse().ok()?, lease))).collect())
 }
 
-fn end_if<'a>(
+pub(super) fn end_if<'a>(
     context: &Context<'a>,
     id: Digest,
     durability: impl Fn(&mut Transaction<'a>),

@@ -2,6 +2,7 @@
 
 mod admission;
 mod clients;
+mod clock;
 mod heads;
 mod policy;
 mod replicas;
@@ -29,6 +30,7 @@ struct World {
     deployment: Deployment,
     authority: Authority,
     now: Cell<Duration>,
+    steady: Cell<Instant>,
     serial: Cell<u64>,
 }
 
@@ -53,11 +55,23 @@ impl World {
         let (domain, app) = ("example.test".parse().unwrap(), "meter".parse().unwrap());
         deployment.create(&domain, &app, Platform::Simulated, START).unwrap();
         let authority = open(&deployment);
-        Self { _dir: dir, deployment, authority, now: Cell::new(START), serial: Cell::new(0) }
+        Self {
+            _dir: dir,
+            deployment,
+            authority,
+            now: Cell::new(START),
+            steady: Cell::new(Instant::now()),
+            serial: Cell::new(0),
+        }
     }
 
     fn wait(&self, seconds: u64) {
         self.now.set(self.now.get() + Duration::from_secs(seconds));
+        self.steady.set(self.steady.get() + Duration::from_secs(seconds));
+    }
+
+    fn sweep(&self) {
+        self.authority.sweep(self.now.get(), self.steady.get()).unwrap();
     }
 
     /// The next policy: the first one, accepting [`CODE`], with `edits` made to its text.

@@ -13,6 +13,7 @@ use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
 use super::{Change, Entry, Failure, State, Stored};
 
 const FORMAT: u32 = 1;
+const PROBE_BYTES: usize = 16 << 10;
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Two connections, so that a read never waits for a write to reach the disk. In WAL mode it
@@ -109,6 +110,11 @@ impl State for Sqlite {
         }
         transaction.commit()?;
         Ok(true)
+    }
+
+    /// Larger than a login's write, since a full disk may still have room for a smaller one.
+    fn probe(&self) -> Result<(), Failure> {
+        super::write_and_delete(self, vec![0; PROBE_BYTES])
     }
 }
 

@@ -10,6 +10,7 @@ use std::{
 
 use axum::{Json, extract::State, routing::get};
 use serde::Serialize;
+use standby_authority::Monitor;
 use standby_sni_router::Router;
 use standby_wrapper::{InstanceStatus, Wrapper};
 
@@ -17,6 +18,7 @@ use standby_wrapper::{InstanceStatus, Wrapper};
 pub(super) struct Parts {
     router: Router,
     wrappers: Vec<Wrapper>,
+    authority: Monitor,
     is_open: Arc<AtomicBool>,
 }
 
@@ -29,8 +31,8 @@ struct Status {
 }
 
 impl Parts {
-    pub(super) fn new(router: Router, wrappers: Vec<Wrapper>) -> Self {
-        Self { router, wrappers, is_open: Arc::default() }
+    pub(super) fn new(router: Router, wrappers: Vec<Wrapper>, authority: Monitor) -> Self {
+        Self { router, wrappers, authority, is_open: Arc::default() }
     }
 
     pub(super) fn admin(&self) -> axum::Router {
@@ -47,7 +49,9 @@ impl Parts {
             .route("/metrics", get(metrics))
             .with_state(self.clone())
             .merge(standby_admin::probes(move || {
-                parts.is_open.load(Ordering::Relaxed) && parts.router.is_ready()
+                parts.is_open.load(Ordering::Relaxed)
+                    && parts.router.is_ready()
+                    && parts.authority.is_ready()
             }))
     }
 

@@ -2,15 +2,17 @@
 
 use std::{
     fs,
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     process::Command,
 };
 
 use anyhow::{Context, Result, ensure};
 use standby_pki::Purpose;
-use standby_proto::Digest;
+use standby_proto::{Digest, instance::THREADS_PER_ROLE};
+use standby_stub::Pin;
 
-use super::{libraries, tools};
+use super::{libraries, size::EnclaveSize, tools};
 use crate::application::Application;
 
 const TEMPLATE: &str = include_str!("instance.manifest.template");
@@ -20,17 +22,27 @@ const MANIFEST: &str = "instance.manifest";
 const SIGNED_MANIFEST: &str = "instance.manifest.sgx";
 const SIGNATURE: &str = "instance.sig";
 const PROGRAM: &str = "app";
+const STUB: &str = "stub";
 /// Not measured: an instance refuses a wrapper that takes it for another application.
 const APPLICATION: &str = "application.json";
 const TRUST: &str = "trust";
-const RESOLVER_FILES: [(&str, &str); 2] =
-    [("etc/hosts", "127.0.0.1 localhost\n"), ("etc/nsswitch.conf", "hosts: files dns\n")];
+const RESOLVER_FILES: [(&str, &[u8]); 2] =
+    [("etc/hosts", b"127.0.0.1 localhost\n"), ("etc/nsswitch.conf", b"hosts: files dns\n")];
+
+/// The runtime's main thread and its lease's, three of Gramine's, and two to spare, since a slot is
+/// freed only some time after its thread has ended.
+const OTHER_THREADS: usize = 7;
+/// What an application on the first release's runtime needs, whatever its roles.
+const FEWEST_THREADS: usize = 10;
 
 pub(crate) struct Bundle(PathBuf);
 
-/// What a policy that accepts a signer tells its enclaves apart by.
 #[derive(clap::Args, Default)]
-pub(crate) struct Version {
+pub(crate) struct Options {
+    /// The enclave's memory: a power of two, such as 128M [default: what the application asks for,
+    /// which is 64M for the meter and 128M for SQL]
+    #[arg(long, value_name = "SIZE")]
+    enclave_size: Option<EnclaveSize>,
     /// The enclave's ISVPRODID, which a policy calls `product`
     #[arg(long, value_name = "N", default_value_t = 0)]
     product_id: u16,
@@ -45,39 +57,70 @@ impl Bundle {
         dir: &Path,
         program: &Path,
         trust_dir: &Path,
-        version: &Version,
+        options: &Options,
     ) -> Result<Self> {
         let bundle = Self(std::path::absolute(dir)?);
         let installation = tools::installed_path("gramine.pkglibdir")?;
         bundle.copy(&installation.join("libsysdb.so"), "libsysdb.so")?;
+        let pins = bundle.add_program(program, &installation.join("runtime/glibc"))?;
+        let files = bundle.add_trusted_files(trust_dir)?;
 
-        let mut sources = vec![(program.to_owned(), PROGRAM.to_owned())];
-        for name in [Purpose::Authority, Purpose::Clients].map(Purpose::roots_file) {
-            sources.push((trust_dir.join(&name), format!("{TRUST}/{name}")));
+        // Noted, since the program may not run outside Gramine on a wrapper's machine.
+        let (application, needed) = Application::with_enclave_mib(program)?;
+        fs::write(bundle.0.join(APPLICATION), serde_json::to_vec(&application)?)?;
+        let needed = EnclaveSize::from_mib(needed.into()).context("`App::ENCLAVE_MIB`")?;
+        let size = options.enclave_size.unwrap_or(needed);
+        if size < needed {
+            let name = &application.name;
+            note!(
+                "warning: {name} asks for {needed}, so in {size} a busy instance may run out of memory"
+            );
         }
-        for library in libraries::of(program, &installation.join("runtime/glibc"))? {
-            let name = format!("lib/{}", library.file_name().unwrap_or_default().display());
-            sources.push((library, name));
-        }
-        let mut files = Vec::new();
-        for (source, name) in &sources {
-            bundle.copy(source, name)?;
-            files.push(name.as_str());
-        }
-        for (name, text) in RESOLVER_FILES {
-            fs::write(bundle.place(name)?, text)?;
-            files.push(name);
-        }
-        files.sort_unstable();
+        let threads = application.roles.len() * THREADS_PER_ROLE + OTHER_THREADS;
 
-        tools::output(bundle.tool("gramine-manifest")?.args([
+        let manifest = tools::output(bundle.tool("gramine-manifest")?.args([
+            format!("-Dpins={}", pins.join(" ")),
             format!("-Dfiles={}", files.join(" ")),
-            format!("-Dproduct_id={}", version.product_id),
-            format!("-Dsecurity_version={}", version.security_version),
+            format!("-Denclave_size={size}"),
+            format!("-Dthreads={}", threads.max(FEWEST_THREADS)),
+            format!("-Dproduct_id={}", options.product_id),
+            format!("-Dsecurity_version={}", options.security_version),
             format!("--string={TEMPLATE}"),
-        ]))
-        .and_then(|manifest| Ok(fs::write(bundle.0.join(MANIFEST), manifest)?))?;
+        ]))?;
+        fs::write(bundle.0.join(MANIFEST), manifest)?;
         Ok(bundle)
+    }
+
+    /// Adds the program and its libraries, and returns the stub's arguments for them.
+    fn add_program(&self, program: &Path, patched: &Path) -> Result<Vec<String>> {
+        let libraries = libraries::of(program, patched)?.into_iter().map(|library| {
+            let name = format!("lib/{}", library.file_name().unwrap_or_default().display());
+            (library, name)
+        });
+        let mut arguments = Vec::new();
+        for (source, name) in
+            [(program.to_owned(), PROGRAM.to_owned())].into_iter().chain(libraries)
+        {
+            self.copy(&source, &name)?;
+            arguments
+                .extend(Pin::new(format!("/{name}"), &fs::read(self.0.join(name))?).arguments());
+        }
+        Ok(arguments)
+    }
+
+    /// Adds the small files that Gramine checks itself, and returns their names.
+    fn add_trusted_files(&self, trust_dir: &Path) -> Result<Vec<String>> {
+        let mut names = Vec::new();
+        for (name, contents) in RESOLVER_FILES.into_iter().chain([(STUB, standby_stub::PROGRAM)]) {
+            fs::write(self.place(name)?, contents)?;
+            names.push(name.to_owned());
+        }
+        // Gramine asks it of an entry point. MRENCLAVE does not depend on modes.
+        fs::set_permissions(self.0.join(STUB), fs::Permissions::from_mode(0o755))?;
+        for file in [Purpose::Authority, Purpose::Clients].map(Purpose::roots_file) {
+            self.copy(&trust_dir.join(&file), names.push_mut(format!("{TRUST}/{file}")))?;
+        }
+        Ok(names)
     }
 
     /// One that `standby enclave build` made.
@@ -112,9 +155,23 @@ impl Bundle {
         command
     }
 
-    /// Notes what it is, since its program may not run outside Gramine on a wrapper's machine.
-    pub(crate) fn label(&self, application: &Application) -> Result<()> {
-        Ok(fs::write(self.0.join(APPLICATION), serde_json::to_vec(application)?)?)
+    /// What the stub expects on standard input. The first release's enclaves have no stub, and
+    /// their only argument is their own name.
+    pub(crate) fn pinned_files(&self) -> Result<Vec<PathBuf>> {
+        let arguments: Vec<String> = self.setting("loader", "argv")?;
+        let paths = Pin::paths(arguments.iter().skip(1));
+        Ok(paths.map(|path| self.0.join(path.trim_start_matches('/'))).collect())
+    }
+
+    pub(crate) fn enclave_mib(&self) -> Result<u64> {
+        Ok(self.setting::<String>("sgx", "enclave_size")?.parse::<EnclaveSize>()?.mib())
+    }
+
+    fn setting<T: serde::de::DeserializeOwned>(&self, table: &str, key: &str) -> Result<T> {
+        let path = self.0.join(MANIFEST);
+        let manifest: toml::Table = standby_pki::files::read_toml(&path)?;
+        let value = manifest.get(table).and_then(|table| table.get(key)?.clone().try_into().ok());
+        value.with_context(|| format!("{} has no {table}.{key}", path.display()))
     }
 
     pub(crate) fn application(&self) -> Result<Application> {
@@ -163,7 +220,7 @@ mod tests {
         for setting in [
             "sgx.debug = false",
             "sgx.remote_attestation = \"dcap\"",
-            "sgx.enclave_size = \"64M\"",
+            "sgx.cpu_features.amx = \"disabled\"",
             "sgx.file_check_policy = \"strict\"",
             "fs.root.type = \"tmpfs\"",
             &format!("loader.env.{} = \"/trust\"", standby_proto::instance::TRUST_DIR_VARIABLE),

@@ -9,8 +9,7 @@ use anyhow::{Context, Result, ensure};
 use standby_proto::Digest;
 
 use crate::{
-    application::Application,
-    gramine::{Bundle, Version},
+    gramine::{Bundle, Options},
     serve::LaunchArgs,
 };
 
@@ -43,7 +42,7 @@ pub(crate) struct Build {
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
     #[command(flatten)]
-    version: Version,
+    options: Options,
 }
 
 pub(super) fn run(command: Command) -> Result<()> {
@@ -70,9 +69,10 @@ fn build(args: &Build) -> Result<Digest> {
         .with_context(|| format!("cannot write to {}", parent.display()))?;
     let draft = workshop.path().join("enclave");
     fs::create_dir(&draft)?;
-    let bundle = Bundle::create(&draft, &args.app_command, &args.trust, &args.version)?;
-    bundle.label(&Application::of(&args.app_command)?)?;
+    let bundle = Bundle::create(&draft, &args.app_command, &args.trust, &args.options)?;
     let mrenclave = bundle.sign(&args.key)?;
+    let mib = bundle.enclave_mib()?;
     fs::rename(&draft, &out).with_context(|| format!("cannot create {}", out.display()))?;
+    note!("Each instance takes {mib} MiB of EPC. In the Helm chart, that is sgx.enclaveMiB={mib}.");
     Ok(mrenclave)
 }

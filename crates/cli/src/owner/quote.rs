@@ -1,6 +1,10 @@
 //! `standby quote verify`.
 
-use std::{fs::File, io::Read, path::PathBuf};
+use std::{
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, bail};
 use standby_attest::{Collateral, Genuine, Manufacturer};
@@ -41,10 +45,7 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(Command::Verify(args): Command) -> Result<()> {
-    let mut quote = Vec::new();
-    File::open(&args.file)
-        .and_then(|file| file.take(MAX_QUOTE_BYTES).read_to_end(&mut quote))
-        .with_context(|| format!("cannot read {}", args.file.display()))?;
+    let quote = read(&args.file)?;
     let collateral = Collateral::from_json(&files::read_text(&args.collateral)?)
         .with_context(|| args.collateral.display().to_string())?;
     let now = args.at.unwrap_or_else(|| standby_authority::now().as_secs());
@@ -76,6 +77,14 @@ pub(super) fn run(Command::Verify(args): Command) -> Result<()> {
         if advisories.is_empty() { "none".to_owned() } else { advisories.join(", ") }
     );
     Ok(())
+}
+
+pub(super) fn read(path: &Path) -> Result<Vec<u8>> {
+    let mut quote = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_QUOTE_BYTES).read_to_end(&mut quote))
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(quote)
 }
 
 fn check(policy: &Policy, app: Option<&AppName>, genuine: &Genuine) -> Result<()> {

@@ -26,10 +26,10 @@ pub(crate) struct Args {
     /// A file of 64 hex digits, which an admin address off loopback needs
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
-    /// Fetch Intel's collateral from this caching service
+    /// Fetch Intel's collateral from this caching service, or from Intel's own
     #[arg(long, value_name = "URL")]
     pccs: Option<String>,
-    /// The roots of that service's HTTPS certificate, if they are not public ones
+    /// That service's own HTTPS certificate, or its roots, if they are not public ones
     #[arg(long, value_name = "FILE", requires = "pccs")]
     pccs_ca: Option<PathBuf>,
     /// Read Intel's collateral from the .json files in this directory

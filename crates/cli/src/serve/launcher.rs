@@ -22,10 +22,8 @@ use tempfile::TempDir;
 use super::program::ProgramArgs;
 use crate::{
     application::{Application, BuiltIn},
-    gramine::{self, Bundle, Log, Version},
+    gramine::{self, Bundle, Host, Log, Options},
 };
-
-const SGX_DEVICE: &str = "/dev/sgx_enclave";
 
 #[derive(clap::Args)]
 pub(crate) struct LaunchArgs {
@@ -68,8 +66,17 @@ pub(crate) struct Launch {
 }
 
 enum Runner {
-    Native { arguments: Vec<String>, environment: Vec<(&'static str, OsString)> },
-    Gramine { loader: PathBuf, bundle: Bundle, log: Log, _scratch: Option<TempDir> },
+    Native {
+        arguments: Vec<String>,
+        environment: Vec<(&'static str, OsString)>,
+    },
+    Gramine {
+        loader: PathBuf,
+        bundle: Bundle,
+        pinned: Vec<PathBuf>,
+        log: Log,
+        _scratch: Option<TempDir>,
+    },
 }
 
 impl LaunchArgs {
@@ -87,12 +94,7 @@ impl LaunchArgs {
         );
         if self.wants_sgx() {
             ensure!(!simulated, "--launcher gramine-sgx attests with hardware: drop --simulate");
-            if let Err(error) = File::options().read(true).write(true).open(SGX_DEVICE) {
-                bail!(
-                    "--launcher gramine-sgx needs SGX, but {SGX_DEVICE} cannot be opened: {error}; \
-                     use a machine with SGX enabled, and a user who may open it"
-                );
-            }
+            Host::this().require().context("--launcher gramine-sgx needs SGX")?;
         } else {
             ensure!(
                 simulated,
@@ -130,6 +132,11 @@ impl LaunchArgs {
         Ok(application)
     }
 
+    /// The size of the enclave that `--enclave` names, if it names one.
+    pub(super) fn enclave_mib(&self) -> Result<Option<u64>> {
+        self.enclave.as_deref().map(|dir| Bundle::open(dir)?.enclave_mib()).transpose()
+    }
+
     pub(crate) fn simulated_measurement(&self, trust_dir: &Path) -> Result<Digest> {
         ensure!(!self.wants_sgx(), "`standby enclave build` prints an SGX enclave's entry");
         match self.enclave.as_deref().map(Bundle::open).transpose()? {
@@ -154,7 +161,7 @@ impl LaunchArgs {
             Some(dir) => (Bundle::open(dir)?, None),
             None => {
                 let dir = TempDir::with_prefix("standby-gramine-")?;
-                (Bundle::create(dir.path(), &program, trust_dir, &Version::default())?, Some(dir))
+                (Bundle::create(dir.path(), &program, trust_dir, &Options::default())?, Some(dir))
             }
         };
         tracing::info!("instances run under {}", loader.display());
@@ -162,7 +169,13 @@ impl LaunchArgs {
             program: bundle.program(),
             trust_dir: bundle.trust_dir(),
             program_file: None,
-            runner: Runner::Gramine { loader, bundle, log: Log::start()?, _scratch },
+            runner: Runner::Gramine {
+                loader,
+                pinned: bundle.pinned_files()?,
+                bundle,
+                log: Log::start()?,
+                _scratch,
+            },
             start_delay,
         })
     }
@@ -214,6 +227,13 @@ impl Launcher for Launch {
                 command.env_clear().envs(only("PATH"));
                 command
             }
+        }
+    }
+
+    fn files_to_send(&self) -> Vec<PathBuf> {
+        match &self.runner {
+            Runner::Native { .. } => Vec::new(),
+            Runner::Gramine { pinned, .. } => pinned.clone(),
         }
     }
 

@@ -39,6 +39,9 @@ pub(crate) struct Args {
     /// How long sessions get to finish after SIGTERM
     #[arg(long, value_name = "D", default_value = "30s", value_parser = humantime::parse_duration)]
     drain: Duration,
+    /// The EPC that is reserved for each instance, in MiB. A larger enclave gets a warning
+    #[arg(long, value_name = "N")]
+    epc_mib: Option<u64>,
     #[command(flatten)]
     pool: PoolArgs,
 }
@@ -46,6 +49,14 @@ pub(crate) struct Args {
 pub(super) async fn run(args: Args) -> Result<()> {
     args.pool.launch.check(args.simulate.is_some())?;
     let app = args.pool.launch.application()?;
+    if let Some((size, reserved)) = args.pool.launch.enclave_mib()?.zip(args.epc_mib)
+        && size > reserved
+    {
+        tracing::warn!(
+            "each enclave takes {size} MiB of EPC, and only {reserved} are reserved, so a full pool \
+             may be paged out and slow: in the Helm chart, set sgx.enclaveMiB={size}"
+        );
+    }
     args.store.iter().try_for_each(store::Location::refuse_backup)?;
     let mut shutdown = Shutdown::listen()?;
     let token = read_token(args.token_file.as_deref())?;

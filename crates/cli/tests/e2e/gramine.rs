@@ -1,13 +1,17 @@
 //! Real Gramine, without SGX.
 
-use std::{fs, process::Command};
+use std::{fs, path::PathBuf, process::Command};
 
-use serde_json::{Value, json};
 use standby_testkit::{
-    Cluster, Outcome, Raw, Standby, is_running, own_address, slim_binary, wait_until,
+    Cluster, Outcome, Raw, Server, Standby, files_under, is_running, own_address, slim_binary,
+    wait_until,
 };
 
-use crate::{AVERAGE, bob, dev, readings, standby};
+use crate::{
+    AVERAGE, bob, dev,
+    memory::{Capped, load_sql, load_the_meter},
+    readings, standby,
+};
 
 #[test]
 #[ignore = "needs Gramine"]
@@ -25,28 +29,77 @@ fn dev_serves_under_gramine_quietly_and_its_instances_die_with_it() {
     wait_until("the instance to end", || !is_running(pid));
 }
 
+/// Eleven threads' stacks and frames, and the PAL with its own memory. See docs/gramine.md.
+const SGX_ONLY: u64 = 6500 << 10;
+
 #[test]
 #[ignore = "needs Gramine"]
-fn the_largest_batches_fit_in_the_address_space_of_an_enclave() {
-    // Ten threads' stacks and frames, and the PAL with its own memory. See docs/gramine.md.
-    const SGX_ONLY_KIB: u64 = 6 << 10;
+fn the_meter_fits_in_64_mb_under_every_load_at_once() {
     let dev = dev(&["--launcher=gramine-direct", &app_command()]);
-    let mut bob = bob(&dev, "customer");
-    // Each falls between the readings of the last, so it changes every page.
-    for round in 0..3 {
-        let reading = |step: i64| {
-            json!({ "timestamp": 1_600_000_000 + step * 900 + round, "duration": 900,
-                "power": 1.234_567_890_123, "impedance": 35.234_567_890_123, "tension": 230.123_456_789 })
-        };
-        bob.post("/v1/metrics", &(0..100_000).map(reading).collect::<Value>()).ok();
-    }
-    assert_eq!(bob.get(AVERAGE).ok()["count"], 300_000);
+    let bob = Capped::start(&dev);
+    bob.cap((64 << 20) - SGX_ONLY);
+    load_the_meter(bob);
+}
 
-    let pid = dev.pids("user", "bob")[0];
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let peak = status.split_once("VmPeak:").unwrap().1.split_whitespace().next().unwrap();
-    println!("{peak} KiB were mapped at most");
-    assert!(peak.parse::<u64>().unwrap() + SGX_ONLY_KIB < 64 << 10);
+#[test]
+#[ignore = "needs Gramine"]
+fn sql_fits_in_128_mb_under_every_load_at_once() {
+    let dev =
+        dev(&["--launcher=gramine-direct", &format!("--app-command={}", slim_sql().display())]);
+    let bob = Capped::start(&dev);
+    bob.cap((128 << 20) - SGX_ONLY);
+    load_sql(bob);
+}
+
+#[test]
+#[ignore = "needs Gramine"]
+fn an_enclave_has_its_applications_size_unless_another_is_given() {
+    let standby = standby();
+    standby.line("init keys --simulated --domain=standby.test").ok();
+    let sql = format!("--app-command={}", slim_sql().display());
+    for (out, options, size, is_warned) in [
+        ("meter", &[&*app_command()][..], "64M", false),
+        ("sql", &[&sql], "128M", false),
+        ("large", &[&sql, "--enclave-size=1G"], "1024M", false),
+        ("small", &[&sql, "--enclave-size=64M"], "64M", true),
+    ] {
+        let outcome = build_with(&standby, out, options);
+        assert_eq!(outcome.stderr.contains("warning"), is_warned, "{outcome:?}");
+        let manifest = fs::read_to_string(standby.path(out).join("instance.manifest.sgx")).unwrap();
+        assert!(manifest.contains(&format!("enclave_size = \"{size}\"")), "{manifest}");
+    }
+    let wrapper = "wrapper --authority=127.0.0.1:1 --trust=keys/trust --store=store --epc-mib=64 \
+                   --simulate=keys/simulator/quoter --launcher=gramine-direct --enclave=sql";
+    let wrapper = Server::start(&standby, &wrapper.split(' ').collect::<Vec<_>>());
+    assert!(wrapper.log().contains("sgx.enclaveMiB=128"));
+}
+
+#[test]
+#[ignore = "needs Gramine"]
+fn one_altered_byte_of_the_program_or_a_library_changes_the_measurement_or_stops_it() {
+    let standby = standby();
+    standby.line("init keys --simulated --domain=standby.test").ok();
+    let entry = build(&standby, "built").ok();
+    let mut files = files_under(&standby.path("built/lib"));
+    files.push(standby.path("built/app"));
+    let wrapper = "wrapper --authority=127.0.0.1:1 --trust=keys/trust --store=store \
+                   --simulate=keys/simulator/quoter --launcher=gramine-direct --enclave=built";
+    for file in files {
+        let good = fs::read(&file).unwrap();
+        let mut altered = good.clone();
+        altered[good.len() / 2] ^= 1;
+        fs::write(&file, altered).unwrap();
+        let wrapper = Server::start(&standby, &wrapper.split(' ').collect::<Vec<_>>());
+        let refusal =
+            format!("/{} is not the file that was measured", file.file_name().unwrap().display());
+        wait_until(&refusal, || wrapper.log().contains(&refusal));
+        fs::write(&file, good).unwrap();
+    }
+
+    // A byte after its end, so that it still runs.
+    fs::copy(slim_binary(), standby.path("longer")).unwrap();
+    Outcome::of(Command::new("truncate").args(["--size=+1"]).arg(standby.path("longer"))).ok();
+    assert_ne!(build_with(&standby, "other", &["--app-command=longer"]).ok(), entry);
 }
 
 #[test]
@@ -107,11 +160,19 @@ fn app_command() -> String {
     format!("--app-command={}", slim_binary().display())
 }
 
+fn slim_sql() -> PathBuf {
+    standby_testkit::build("standby-sql-server", "enclave")
+}
+
 fn build(standby: &Standby, out: &str) -> Outcome {
+    build_with(standby, out, &[&app_command()])
+}
+
+fn build_with(standby: &Standby, out: &str, options: &[&str]) -> Outcome {
     let key = standby.path("key.pem");
     if !key.exists() {
         Outcome::of(Command::new("gramine-sgx-gen-private-key").arg(key)).ok();
     }
     let command = ["enclave", "build", "--trust=keys/trust", "--key=key.pem", "--out", out];
-    standby.run(&[&command[..], &[&app_command()]].concat())
+    standby.run(&[&command, options].concat())
 }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use serde_json::Value;
 use standby_testkit::{Outcome, files_under};
 
 use crate::standby;
@@ -26,4 +27,25 @@ fn a_launcher_that_cannot_work_is_refused_in_one_line_before_anything_is_made() 
         Outcome::of(command.env("PATH", standby.path("nowhere"))).fails_with(words);
     }
     assert!(files_under(&standby.path("")).is_empty());
+}
+
+#[test]
+fn the_doctor_and_a_wrapper_name_the_same_remedies() {
+    let standby = standby();
+    let without_gramine = |line: &str| {
+        let mut command = standby.command(&line.split(' ').collect::<Vec<_>>());
+        Outcome::of(command.env("PATH", standby.path("nowhere")))
+    };
+    let (doctor, for_people) = (without_gramine("doctor --json"), without_gramine("doctor"));
+    let wrapper = without_gramine(&format!("{WRAPPER} --launcher=gramine-sgx --enclave=built"));
+    assert!(!doctor.succeeded && !for_people.succeeded && !wrapper.succeeded);
+
+    let report: Value = serde_json::from_str(&doctor.stdout).unwrap();
+    let checks = report["checks"].as_array().unwrap();
+    assert_eq!(Vec::from_iter(checks.iter().map(|it| &it["name"])), ["device", "aesm", "gramine"]);
+    assert_eq!(checks[2]["ok"], false);
+    for check in checks.iter().filter(|check| check["ok"] == false) {
+        let remedy = check["remedy"].as_str().unwrap();
+        assert!(wrapper.stderr.contains(remedy) && for_people.stdout.contains(remedy));
+    }
 }

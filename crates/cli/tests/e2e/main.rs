@@ -3,16 +3,21 @@
 mod applications;
 mod background;
 mod bad_input;
+mod collateral;
 mod commands;
 mod configuration;
 mod dashboard;
 mod firmware;
 mod first_steps;
+#[cfg(target_os = "linux")]
 mod gramine;
+mod key_exchange;
 mod launchers;
 mod libraries;
 mod load;
 mod main_job;
+#[cfg(target_os = "linux")]
+mod memory;
 mod meter_alarms;
 mod meter_mode;
 mod meter_queries;
@@ -24,6 +29,8 @@ mod pinning;
 mod pressure;
 mod programs;
 mod quotes;
+mod readiness;
+mod roles;
 mod sessions;
 mod soak;
 mod sql;

@@ -3,13 +3,14 @@
 use std::{
     fs,
     io::{BufRead, BufReader, Write},
-    net::TcpListener,
+    net::{TcpListener, TcpStream},
     thread,
 };
 
+use ciborium::Value;
 use rustls::{ServerConnection, StreamOwned};
 use standby_client::{Client, Digest, Error};
-use standby_testkit::{Cluster, StandIn, wait_for, wait_until};
+use standby_testkit::{Cluster, Raw, StandIn, wait_for, wait_until};
 
 use crate::{dev, standby};
 
@@ -64,6 +65,31 @@ fn a_client_that_cannot_check_its_pin_yet_keeps_to_one_spare_and_still_sends_no_
     let refusal = runtime.block_on(login).unwrap().unwrap();
     assert!(matches!(refusal, Error::Attestation(_)), "{refusal}");
     assert!(!cluster.standby.path("store/meter/bob").exists());
+}
+
+/// The steps of docs/api.md, with none of Standby's code for quotes.
+#[test]
+fn the_quote_is_where_the_manual_says() {
+    let dev = dev(&[]);
+    let profile = dev.profile("bob", "customer");
+    let mut tls = Raw::tls(&profile);
+    tls.complete_io(&mut TcpStream::connect(&profile.settings().address).unwrap()).unwrap();
+    let (_, cert) =
+        x509_parser::parse_x509_certificate(&tls.peer_certificates().unwrap()[0]).unwrap();
+    let extension = cert.extensions().iter().find(|it| it.oid.to_string() == "2.23.133.5.4.9");
+
+    let decode = |bytes: &[u8]| ciborium::from_reader::<Value, _>(bytes).unwrap();
+    let (tag, pair) = decode(extension.unwrap().value).into_tag().unwrap();
+    let [quote, claims] = [0, 1].map(|at| pair.as_array().unwrap()[at].as_bytes().unwrap());
+    let (name, hash) = decode(claims).into_map().unwrap().remove(0);
+    assert_eq!((tag, name.as_text()), (60000, Some("pubkey-hash")));
+    let of_key = Value::Array(vec![1.into(), Digest::of(cert.public_key().raw).0[..].into()]);
+    assert_eq!(decode(hash.as_bytes().unwrap()), of_key);
+    assert_eq!(quote[368..=431], [Digest::of(claims).0, [0; 32]].concat());
+
+    let running = &dev.standby.line("lease list --json").json()[0]["mrenclave"];
+    assert_eq!(hex::encode(&quote[112..=143]), running.as_str().unwrap());
+    assert_eq!((quote[0], quote[96] & 2), (3, 0));
 }
 
 #[test]

@@ -92,6 +92,7 @@ fn every_promised_json_key_still_exists() {
     for line in ["status", "policy show", "lease list"] {
         note(line, run(line));
     }
+    note("doctor", serde_json::from_str(&meter.standby.line("doctor --json").stdout).unwrap());
     note("dev /v1/status", meter.server.page("/v1/status"));
     note("router /v1/status", cluster.router.page("/v1/status"));
     note("wrapper /v1/pool", cluster.wrappers[0].page("/v1/pool"));

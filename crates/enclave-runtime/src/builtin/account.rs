@@ -4,7 +4,7 @@ use serde::Deserialize;
 use standby_instance::unexpected;
 use standby_proto::authority::{Call, Reply as AuthorityReply};
 
-use crate::{error::Error, reply::Reply, request::Request};
+use crate::{download, error::Error, reply::Reply, request::Request};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -28,10 +28,7 @@ pub(super) fn renew_certificate(request: &mut Request) -> Result<Reply, Error> {
 
 pub(super) fn download(request: &mut Request) -> Result<Reply, Error> {
     let NoParameters {} = request.query()?;
-    let access = request.access.clone();
-    Ok(Reply::streamed("application/vnd.sqlite3", move |out| {
-        access.with_vault(|vault, _| Ok(vault.download(out)?))
-    }))
+    download::begin(&request.access)
 }
 
 pub(super) fn erase(request: &mut Request) -> Result<Reply, Error> {

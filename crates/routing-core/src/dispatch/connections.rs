@@ -61,6 +61,8 @@ pub(super) struct Connection {
     pub(super) failures: u8,
     /// It has had to wait for an instance to become ready.
     pub(super) cold: bool,
+    /// Its instance has closed it, and only its client has not.
+    is_spent: bool,
 }
 
 pub(super) struct Connections {
@@ -90,7 +92,15 @@ impl Connections {
     pub(super) fn add(&mut self, now: Instant, id: ConnectionId, user: UserName, source: Source) {
         self.by_user.entry(user.clone()).or_default().push((id, source));
         let phase = Phase::Passing;
-        let connection = Connection { user, source, arrived: now, phase, failures: 0, cold: false };
+        let connection = Connection {
+            user,
+            source,
+            arrived: now,
+            phase,
+            failures: 0,
+            cold: false,
+            is_spent: false,
+        };
         self.by_id.insert(id, connection);
     }
 
@@ -133,6 +143,15 @@ impl Connections {
             connection.failures += 1;
             connection.failures
         })
+    }
+
+    pub(super) fn set_spent(&mut self, id: ConnectionId) {
+        self.by_id.get_mut(&id).into_iter().for_each(|connection| connection.is_spent = true);
+    }
+
+    /// The oldest of a user's connections that is spent.
+    pub(super) fn spent(&self, user: &UserName) -> Option<ConnectionId> {
+        self.of(user).iter().map(|(id, _)| *id).find(|id| self.by_id[id].is_spent)
     }
 
     pub(super) fn get(&self, id: ConnectionId) -> Option<&Connection> {

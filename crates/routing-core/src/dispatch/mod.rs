@@ -88,6 +88,12 @@ impl Dispatcher {
         self.serve(now);
     }
 
+    /// The instance has closed the connection. It is now the first to give way, so that a client
+    /// cannot keep its user's other roles out with connections that the instance has refused.
+    pub fn spent(&mut self, id: ConnectionId) {
+        self.connections.set_spent(id);
+    }
+
     /// The instance refused the connection, or closed it before its first byte.
     pub fn failed(&mut self, now: Instant, id: ConnectionId) {
         let Some(connection) = self.connections.get(id) else { return };
@@ -259,7 +265,8 @@ impl Dispatcher {
         must_wait: bool,
     ) -> Result<(), Refusal> {
         if self.connections.of(user).len() >= self.limits.connections_per_user {
-            let greedy = self.connections.greediest(user, source, |_| true);
+            let spent = self.connections.spent(user);
+            let greedy = spent.or_else(|| self.connections.greediest(user, source, |_| true));
             self.refuse(now, greedy.ok_or(Refusal::Crowded)?, Refusal::Evicted);
         }
         if must_wait && self.queued() >= self.limits.queue {

@@ -63,6 +63,8 @@ pub(super) enum Step {
     Rejected(Rejection),
     /// The instance did not answer, and the connection waits for another route.
     Failed,
+    /// The instance has closed, and the client has not. It is to be advanced again.
+    Spent,
     Close,
 }
 
@@ -227,6 +229,7 @@ impl Connection {
         if down.ended && !down_had_ended {
             self.client.finish_writing();
             (up.moved, self.deadline) = (false, Some(now + LINGER));
+            return Step::Spent;
         }
         if more { Step::Again } else { Step::Wait }
     }

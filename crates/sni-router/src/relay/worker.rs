@@ -170,6 +170,10 @@ impl Worker {
                 self.clients.put_in_line(slot);
             }
             Step::Failed => self.tell(|dispatcher, now| dispatcher.failed(now, seat.into())),
+            Step::Spent => {
+                self.tell(|dispatcher, _| dispatcher.spent(seat.into()));
+                self.clients.put_in_line(slot);
+            }
             Step::Close => return self.close(slot),
         }
         self.clients.reschedule(slot);

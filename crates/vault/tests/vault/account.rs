@@ -7,7 +7,7 @@ use crate::world::*;
 
 fn download(vault: &mut Vault) -> Vec<u8> {
     let mut file = Vec::new();
-    vault.download(&mut file).unwrap();
+    download_to(vault, &mut file).unwrap();
     assert_eq!(crate::world::size(vault), file.len());
     file
 }
@@ -45,10 +45,32 @@ fn a_download_opens_in_plain_sqlite_and_shows_no_deleted_or_undone_row() {
 }
 
 #[test]
-fn a_download_whose_reader_goes_away_leaves_the_vault_usable() {
+fn a_download_is_of_one_commit_whatever_follows_and_then_its_blobs_go() {
+    let world = World::new();
+    let mut vault = world.open();
+    run(&mut vault, &fill(3000)).unwrap();
+    let (expected, old_blobs) = (download(&mut vault), world.names());
+    let mut snapshot = vault.snapshot().unwrap();
+    let mut file = vault.read_snapshot(&mut snapshot, 1).unwrap();
+
+    run(&mut vault, "UPDATE t SET v = randomblob(length(v))").unwrap();
+    // Far enough for a sweep.
+    (0..64).for_each(|_| _ = add_row(&mut vault));
+    finish(&mut vault, snapshot, &mut file).unwrap();
+    assert!(file == expected);
+
+    let remaining = || world.names().iter().filter(|blob| old_blobs.contains(blob)).count();
+    assert_eq!(remaining(), old_blobs.len());
+    vault.close();
+    assert!(remaining() < old_blobs.len());
+}
+
+#[test]
+fn a_download_ends_when_its_account_is_erased() {
     let mut vault = World::new().open();
-    assert_fails!(vault.download(&mut [0; 5000].as_mut_slice()), Error::Unavailable(_));
-    add_row(&mut vault);
+    let mut snapshot = vault.snapshot().unwrap();
+    vault.erase().unwrap();
+    assert_fails!(vault.read_snapshot(&mut snapshot, 1), Error::Erased);
 }
 
 #[test]

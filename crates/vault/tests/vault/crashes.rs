@@ -199,7 +199,7 @@ fn of_two_vaults_one_commits_and_the_other_is_superseded_in_everything() {
         },
         &|vault| vault.slots().map(drop),
         &|vault| vault.remove_slots(&[]).map(drop),
-        &|vault| vault.download(&mut Vec::new()),
+        &|vault| download_to(vault, &mut Vec::new()),
         &|vault| vault.erase(),
     ];
     for operation in operations {

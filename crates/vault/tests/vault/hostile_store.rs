@@ -40,7 +40,7 @@ fn assert_names(result: Result<i64, Error>, blob: BlobId) {
 fn a_flipped_bit_anywhere_is_refused_by_name_or_lies_in_bytes_that_are_never_served() {
     let good = populated("alice");
     let mut expected = Vec::new();
-    good.open().download(&mut expected).unwrap();
+    download_to(&mut good.open(), &mut expected).unwrap();
     let (mut tried, mut refused) = (0, 0);
     for blob in good.names() {
         let len = good.state().blobs[&blob].len();
@@ -49,7 +49,8 @@ fn a_flipped_bit_anywhere_is_refused_by_name_or_lies_in_bytes_that_are_never_ser
             alter(&world, blob, |bytes| bytes[at] ^= 1 << (at % 8));
             let mut served = Vec::new();
             tried += 1;
-            match world.login(None).and_then(|(mut vault, _)| vault.download(&mut served)) {
+            match world.login(None).and_then(|(mut vault, _)| download_to(&mut vault, &mut served))
+            {
                 Ok(()) => assert!(served == expected, "{blob} at {at}"),
                 Err(error) => {
                     assert_names(Err(error), blob);

@@ -10,7 +10,7 @@ use standby_proto::{
     storage::{BlobId, Contents, Head, MAX_BLOB_BYTES, Receipt},
 };
 use standby_vault::{
-    Blobs, Entry, Error, Heads, Setup, Swap, Unavailable, Vault, rusqlite::Connection,
+    Blobs, Entry, Error, Heads, Setup, Snapshot, Swap, Unavailable, Vault, rusqlite::Connection,
 };
 
 pub(crate) const SCHEMA: &str = "CREATE TABLE t(id INTEGER PRIMARY KEY, v)";
@@ -243,6 +243,24 @@ macro_rules! assert_fails {
 pub(crate) use assert_fails;
 
 /// The database's length in bytes.
+/// Adds the rest of `snapshot` to `file`, as far as it can be read.
+pub(crate) fn finish(
+    vault: &mut Vault,
+    mut snapshot: Snapshot,
+    file: &mut Vec<u8>,
+) -> Result<(), Error> {
+    loop {
+        match vault.read_snapshot(&mut snapshot, 10_000)? {
+            piece if piece.is_empty() => return Ok(()),
+            piece => file.extend(piece),
+        }
+    }
+}
+
+pub(crate) fn download_to(vault: &mut Vault, file: &mut Vec<u8>) -> Result<(), Error> {
+    vault.snapshot().and_then(|snapshot| finish(vault, snapshot, file))
+}
+
 pub(crate) fn size(vault: &mut Vault) -> usize {
     let pages = |db: &Connection| Ok(db.pragma_query_value(None, "page_count", |row| row.get(0))?);
     vault.read::<u32, Error>(pages).unwrap() as usize * 4096

@@ -103,8 +103,9 @@ fn a_release_or_an_expiry_frees_a_lease_and_asking_twice_takes_one() {
     world.admitted();
     assert_refused(world.admit(&world.launch(CODE)), Reason::NotNow, "max_leases");
 
+    world.sweep();
     world.wait(300);
-    world.authority.sweep(world.now.get()).unwrap();
+    world.sweep();
     let _again = [world.admitted(), world.admitted(), world.admitted()];
 }
 

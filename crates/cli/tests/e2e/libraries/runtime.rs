@@ -39,6 +39,8 @@ fn _routes(
 }
 
 const _: fn(Route, u64) -> Route = Route::max_body;
+const _: fn(Route, usize) -> Route = Route::max_value;
+const _: u32 = Minimal::ENCLAVE_MIB;
 
 const _: fn(&Request) -> &UserName = Request::user;
 const _: fn(&Request) -> &Role = Request::role;

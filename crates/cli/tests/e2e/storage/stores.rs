@@ -1,9 +1,9 @@
 //! A store that is full, slow or absent gives `unavailable`, and loses nothing.
 
-use std::{fs, path::PathBuf, process::Command, time::Duration};
+use std::{fs, path::PathBuf, time::Duration};
 
 use standby_client::ErrorCode;
-use standby_testkit::{Dev, Outcome, Raw, files_under, is_running, wait_for, wait_until};
+use standby_testkit::{Dev, Raw, SmallDisk, files_under, is_running, wait_for, wait_until};
 
 use super::{
     fake_s3::State,
@@ -92,17 +92,8 @@ fn a_vanished_volume_takes_no_write_and_is_not_called_corrupt() {
 #[test]
 #[ignore = "needs root on Linux, to mount a tmpfs"]
 fn a_full_disk_refuses_writes_serves_reads_and_loses_nothing() {
-    struct Mounted(PathBuf);
-    impl Drop for Mounted {
-        fn drop(&mut self) {
-            _ = Command::new("umount").arg("--lazy").arg(&self.0).status();
-        }
-    }
     let standby = standby();
-    let disk = Mounted(standby.path(".standby/store"));
-    fs::create_dir_all(&disk.0).unwrap();
-    Outcome::of(Command::new("mount").args(["-t", "tmpfs", "-o", "size=1m", "tmpfs"]).arg(&disk.0))
-        .ok();
+    let disk = SmallDisk::mount(standby.path(".standby/store"), "1m");
     let mut dev = Dev::start(standby.clone(), &["--no-demo"]);
     dev.add_users(&["bob"]);
     let mut session = bob(&dev, "customer");

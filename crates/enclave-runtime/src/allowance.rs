@@ -1,0 +1,114 @@
+//! What each role may use of its instance, so that no role can starve another.
+//!
+//! All that waits on a client's pace is charged to one budget: connections, bodies and replies.
+//! What handlers use as they work is bounded by their number.
+
+use std::{sync::Arc, time::Duration};
+
+use standby_instance::{Charge, Share};
+use standby_proto::{
+    api::{ApiError, ErrorCode},
+    instance::THREADS_PER_ROLE,
+};
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore},
+    time::timeout,
+};
+
+/// How long a request waits for the others of its user before it is told to come back.
+pub(crate) const TURN_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// For handshakes, which have no role yet.
+const STRANGERS_RESERVE: usize = 1 << 20;
+/// Fewer than the 128 that a router lets through to a user, which leaves some to the other roles.
+const MAX_CONNECTIONS: usize = 112;
+/// The buffers of TLS and HTTP when all are full, with a small body or reply.
+const CONNECTION_COST: usize = 80 << 10;
+/// A body or a reply of this size is paid for with its connection.
+pub(crate) const SMALL_BYTES: usize = 8 << 10;
+/// Each reads the database after every commit.
+const MAX_STREAMS: usize = 32;
+
+pub(crate) struct Allowance {
+    pub(crate) memory: Share,
+    connections: Arc<Semaphore>,
+    threads: Arc<Semaphore>,
+    /// One fewer, so that a request which has arrived never waits for one that is arriving.
+    uploads: Arc<Semaphore>,
+    streams: Arc<Semaphore>,
+}
+
+/// The right to run a handler.
+pub(crate) struct Turn {
+    _thread: OwnedSemaphorePermit,
+}
+
+impl Allowance {
+    /// The strangers' share of an enclave's budget, and an allowance for each role.
+    pub(crate) fn divide(enclave_mib: u32, roles: usize) -> (Share, Vec<Arc<Self>>) {
+        let total = (8 + enclave_mib as usize / 8) << 20;
+        // The rest, which is as much as one role's, is for whoever needs it.
+        let each = (total - STRANGERS_RESERVE) / (roles + 1);
+        let mut shares =
+            Share::divide(total, [vec![each; roles], vec![STRANGERS_RESERVE]].concat());
+        let places = |count| Arc::new(Semaphore::new(count));
+        let allowance = |memory| Self {
+            memory,
+            connections: places(MAX_CONNECTIONS),
+            threads: places(THREADS_PER_ROLE),
+            uploads: places(THREADS_PER_ROLE - 1),
+            streams: places(MAX_STREAMS),
+        };
+        (shares.remove(roles), shares.into_iter().map(allowance).map(Arc::new).collect())
+    }
+
+    pub(crate) fn connection(&self) -> Result<(OwnedSemaphorePermit, Charge), ApiError> {
+        let place = self.connections.clone().try_acquire_owned().map_err(|_| {
+            let cause = format!("a role has at most {MAX_CONNECTIONS} connections: close some");
+            ErrorCode::Unavailable.because(cause)
+        })?;
+        Ok((place, self.memory.try_charge(CONNECTION_COST).ok_or_else(no_room)?))
+    }
+
+    pub(crate) fn stream(&self) -> Result<OwnedSemaphorePermit, ApiError> {
+        self.streams.clone().try_acquire_owned().map_err(|_| {
+            ErrorCode::Unavailable
+                .because(format!("a role has at most {MAX_STREAMS} event streams"))
+        })
+    }
+
+    pub(crate) async fn turn(&self) -> Result<Turn, ApiError> {
+        Ok(Turn { _thread: in_time(&self.threads).await? })
+    }
+
+    /// The right to have a handler wait for a body of up to `bytes`, and memory for what it keeps.
+    pub(crate) async fn upload(
+        &self,
+        bytes: u64,
+    ) -> Result<(OwnedSemaphorePermit, Charge), ApiError> {
+        let place = in_time(&self.uploads).await?;
+        let charge = self.charge(bytes.try_into().unwrap_or(usize::MAX));
+        Ok((place, timeout(TURN_TIMEOUT, charge).await.map_err(|_| no_room())?))
+    }
+
+    /// Waits for room. It never asks for more than the role can get without the others' help.
+    pub(crate) async fn charge(&self, bytes: usize) -> Charge {
+        self.memory.charge(bytes.min(self.memory.reserve() / 4 * 3)).await
+    }
+}
+
+async fn in_time(places: &Arc<Semaphore>) -> Result<OwnedSemaphorePermit, ApiError> {
+    let place = timeout(TURN_TIMEOUT, places.clone().acquire_owned()).await;
+    place.ok().and_then(Result::ok).ok_or_else(busy)
+}
+
+pub(crate) fn busy() -> ApiError {
+    ErrorCode::Unavailable.because("the instance is busy with this user's other requests")
+}
+
+pub(crate) fn no_room() -> ApiError {
+    ErrorCode::Unavailable.because(
+        "the instance's memory is taken by this user's other requests: read their replies, or \
+         close their connections",
+    )
+}
