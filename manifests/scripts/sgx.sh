@@ -28,7 +28,7 @@ check_sgx() {
   helm uninstall standby --namespace "$namespace" >/dev/null
   offer_epc null null
   pretending=
-  pass "SGX wrappers stay Pending until a node offers EPC, and then refuse to run without the device"
+  pass "SGX wrappers stay Pending until a node offers EPC, and then refuse to run without the device and AESM, naming the remedies"
 }
 
 wrappers_wait_for_epc() {
@@ -38,7 +38,7 @@ wrappers_wait_for_epc() {
 
 wrapper_refuses_to_simulate() {
   k logs --selector app.kubernetes.io/component=wrapper --ignore-errors >"$dir/sgx.log"
-  grep '/dev/sgx_enclave cannot be opened' "$dir/sgx.log"
+  grep '/dev/sgx_enclave cannot be opened.*device plugin.*--enable-sgxquotehelper' "$dir/sgx.log"
 }
 
 # offer_epc EPC DEVICES: as JSON. It stands in for Intel's device plugin.

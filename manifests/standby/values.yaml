@@ -6,7 +6,7 @@ mode: ""
 domain: ""
 # The application's name in the policy and in the store.
 app: meter
-# Built from images/Containerfile.
+# The target `standby` of images/builder.Containerfile, or built from images/Containerfile.
 image: ""
 imagePullPolicy: IfNotPresent
 imagePullSecrets: []
@@ -123,7 +123,8 @@ authority:
     # A Secret with ca.crt, tls.crt and tls.key.
     secret: ""
     prefix: /standby
-  # On SGX, the caching service that has Intel's collateral, and a ConfigMap with its ca.crt if that is private.
+  # On SGX, the caching service that has Intel's collateral, and a ConfigMap whose ca.crt is its own
+  # certificate or its root, if that is private.
   pccs:
     url: ""
     caConfigMap: ""
@@ -134,13 +135,14 @@ authority:
   extraArgs: []
 
 sgx:
-  # Built from images/sgx.Containerfile.
+  # The target `sgx` of images/builder.Containerfile.
   image: ""
-  # A Pod asks for this much enclave memory, times wrapper.max.
-  enclaveMiB: 64
+  # The enclave's size, which its build prints. A Pod asks for this much EPC, times wrapper.max.
+  # 0 means the application's default: 128 for sql, and 64 for any other.
+  enclaveMiB: 0
   # Where each node's AESM service has its socket.
   aesmDirectory: /var/run/aesmd
-  # The nodes' group that may open /dev/sgx_enclave, unless everyone may.
+  # The number of the nodes' group `sgx`, which by default alone may open /dev/sgx_enclave.
   groups: []
 
 networkPolicy:

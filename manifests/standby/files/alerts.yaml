@@ -104,7 +104,7 @@ groups:
         for: 1m
         labels: { severity: critical }
         annotations:
-          summary: No replica of the authority can read its state, so nobody can log in, read or write.
+          summary: No replica of the authority can use its state, so nobody can log in or write.
       - alert: StandbyStateFailing
         expr: rate(standby_authority_state_failures_total{kind="unavailable"}[5m]) > 0
         for: 10m

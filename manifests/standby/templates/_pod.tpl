@@ -2,9 +2,6 @@
 {{- define "standby.podMetadata" -}}
 {{- $ := first . -}}
 {{- $annotations := deepCopy $.Values.podAnnotations -}}
-{{- if and (eq (last .) "wrapper") (eq $.Values.mode "sgx") -}}
-{{- $_ := set $annotations "sgx.intel.com/quote-provider" "aesmd" -}}
-{{- end -}}
 {{- $port := get (dict "router" "9180" "wrapper" "9181" "authority" "9182") (last .) -}}
 {{- if and $port $.Values.monitoring.scrapeAnnotations -}}
 {{- $_ := merge $annotations (dict "prometheus.io/scrape" "true" "prometheus.io/port" $port "prometheus.io/path" "/metrics") -}}
@@ -64,11 +61,11 @@ topologySpreadConstraints:
 {{- $ := first . -}}
 name: {{ last . }}
 {{- if and (eq (last .) "wrapper") (eq $.Values.mode "sgx") }}
-image: {{ required "set sgx.image to the image built from images/sgx.Containerfile" $.Values.sgx.image | quote }}
+image: {{ required "set sgx.image to the image built from the target sgx of images/builder.Containerfile" $.Values.sgx.image | quote }}
 {{- else if and (eq (last .) "authority") $.Values.authority.image }}
 image: {{ quote $.Values.authority.image }}
 {{- else }}
-image: {{ required "set image to the image built from images/Containerfile" $.Values.image | quote }}
+image: {{ required "set image to the image built from the target standby of images/builder.Containerfile, or from images/Containerfile" $.Values.image | quote }}
 {{- end }}
 imagePullPolicy: {{ $.Values.imagePullPolicy }}
 terminationMessagePolicy: FallbackToLogsOnError
@@ -100,6 +97,14 @@ secret:
   secretName: {{ .Values.keysSecret | quote }}
   defaultMode: 0440
   items: [{key: token, path: token}]
+{{- end -}}
+
+{{- define "standby.defaultEnclaveMiB" -}}
+{{ ternary 128 64 (eq .Values.app "sql") }}
+{{- end -}}
+
+{{- define "standby.enclaveMiB" -}}
+{{ int (.Values.sgx.enclaveMiB | default (include "standby.defaultEnclaveMiB" .)) }}
 {{- end -}}
 
 {{- define "standby.keysMount" -}}

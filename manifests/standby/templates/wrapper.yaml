@@ -4,8 +4,11 @@
 {{- $s3 := .Values.store.s3 -}}
 {{- $resources := deepCopy .Values.wrapper.resources -}}
 {{- if $sgx -}}
-{{- /* Intel's webhook would add the device and the socket. Naming them here works without it too. */ -}}
-{{- $devices := dict "sgx.intel.com/epc" (printf "%dMi" (mul .Values.wrapper.max .Values.sgx.enclaveMiB)) "sgx.intel.com/enclave" "1" -}}
+{{- /*
+The device and AESM's socket are named here, and not left to Intel's webhook. Before 0.28 it rewrites
+a Pod that has its quote-provider annotation on every update, so the scaler's patches would be refused.
+*/ -}}
+{{- $devices := dict "sgx.intel.com/epc" (printf "%dMi" (mul .Values.wrapper.max (include "standby.enclaveMiB" .))) "sgx.intel.com/enclave" "1" -}}
 {{- $resources = merge $resources (dict "limits" $devices "requests" $devices) -}}
 {{- end -}}
 {{- /*
@@ -87,6 +90,9 @@ spec:
             - {{ include "standby.logLevel" . }}
             - {{ include "standby.levelHeap" . }}
             - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            {{- if $sgx }}
+            - {name: STANDBY_EPC_MIB, value: {{ include "standby.enclaveMiB" . | quote }}}
+            {{- end }}
             {{- range $key, $value := $s3.env }}
             - {name: {{ quote $key }}, value: {{ quote $value }}}
             {{- end }}
