@@ -1,16 +1,15 @@
 //! What every experiment is given.
 
-use std::{path::PathBuf, time::Duration};
+use std::time::Duration;
 
 use rustix::process::{Resource, getrlimit, setrlimit};
 use tokio::runtime::Runtime;
 
-use crate::binaries;
+use crate::binaries::Build;
 
 pub(crate) struct Bench {
     pub(crate) length: Length,
-    pub(crate) standby: PathBuf,
-    pub(crate) slim: PathBuf,
+    pub(crate) build: Build,
     pub(crate) runtime: Runtime,
 }
 
@@ -28,8 +27,7 @@ impl Bench {
         // An experiment that needs more than it then has says so.
         let _ = setrlimit(Resource::Nofile, limit);
         eprintln!("Building standby and standby-meter");
-        let (standby, slim) = (binaries::standby(), binaries::slim());
-        Self { length, standby, slim, runtime: Runtime::new().unwrap() }
+        Self { length, build: Build::this(), runtime: Runtime::new().unwrap() }
     }
 
     /// One of three values, by the length of the run.

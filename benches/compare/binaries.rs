@@ -5,12 +5,32 @@ use std::{
     path::{Path, PathBuf},
 };
 
+/// The two programs of one version of Standby.
+pub(crate) struct Build {
+    pub(crate) standby: PathBuf,
+    pub(crate) slim: PathBuf,
+}
+
+impl Build {
+    pub(crate) fn this() -> Self {
+        Self { standby: standby(), slim: slim() }
+    }
+
+    /// An earlier release's, in the directory that `STANDBY_BASELINE` names.
+    pub(crate) fn baseline() -> Option<Self> {
+        let dir = workspace().join(env::var_os("STANDBY_BASELINE")?);
+        let [standby, slim] = ["standby", "standby-meter"].map(|name| dir.join(name));
+        assert!(standby.is_file() && slim.is_file(), "{dir:?} lacks standby or standby-meter");
+        Some(Self { standby, slim })
+    }
+}
+
 /// `standby`, optimised if this program is.
 ///
 /// Cargo holds no lock while a benchmark runs, so it is built in the same directory. Naming the
 /// workspace and this benchmark selects the features that `cargo bench` did, so that no library is
 /// compiled again.
-pub(crate) fn standby() -> PathBuf {
+fn standby() -> PathBuf {
     let (profile, dir) =
         if cfg!(debug_assertions) { ("dev", "debug") } else { ("release", "release") };
     let status = standby_testkit::cargo()
@@ -23,7 +43,7 @@ pub(crate) fn standby() -> PathBuf {
 }
 
 /// `standby-meter`, built alone as it is for an enclave.
-pub(crate) fn slim() -> PathBuf {
+fn slim() -> PathBuf {
     let profile = if cfg!(debug_assertions) { "dev" } else { "enclave" };
     standby_testkit::build("standby-enclave-server", profile)
 }

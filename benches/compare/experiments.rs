@@ -4,10 +4,12 @@ mod admissions;
 mod crowd;
 mod heads;
 mod idle;
+mod key_exchange;
 mod login;
 mod meters;
 mod pool;
 mod proxies;
+mod release;
 mod savings;
 mod scale;
 mod session_table;
@@ -24,7 +26,9 @@ type Experiment = fn(&Bench, &mut Report);
 /// Those that make many files or sockets come last, since the kernel is busy with them afterwards.
 pub(crate) const ALL: &[(&str, Experiment)] = &[
     ("start", start::run),
+    ("release", release::run),
     ("login", login::run),
+    ("key-exchange", key_exchange::run),
     ("savings", savings::run),
     ("idle", idle::run),
     ("strategies", strategies::run),

@@ -8,7 +8,11 @@ use std::{
 use standby_load::{Latencies, Load, Operation, Report, Visit};
 use standby_testkit::{Dev, Signal, Standby, http_get, wait_until};
 
-use crate::{bench::Bench, binaries, process};
+use crate::{
+    bench::Bench,
+    binaries::{self, Build},
+    process,
+};
 
 /// What SGX commits for each instance, whatever the instance uses.
 pub(crate) const ENCLAVE_MB: f64 = 64.0;
@@ -54,9 +58,19 @@ impl Start {
 impl<'a> Site<'a> {
     /// `options` are split at their spaces.
     pub(crate) fn start(bench: &'a Bench, start: Start, users: usize, options: &str) -> Self {
-        let standby = Standby::new(&bench.standby);
+        Self::start_with(bench, &bench.build, start, users, options)
+    }
+
+    pub(crate) fn start_with(
+        bench: &'a Bench,
+        build: &Build,
+        start: Start,
+        users: usize,
+        options: &str,
+    ) -> Self {
+        let standby = Standby::new(&build.standby);
         // A copy, or contenders would share its pages and each would seem smaller.
-        fs::copy(&bench.slim, standby.path("standby-meter")).unwrap();
+        fs::copy(&build.slim, standby.path("standby-meter")).unwrap();
         let names: Vec<_> = (0..users).map(Self::user).collect();
         for names in names.chunks(1_000) {
             let names = names.iter().map(String::as_str);

@@ -19,8 +19,8 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
          The rate by the clock also pays for starting the instances on the same machine.",
     );
     let count = bench.pick(8, 400, 1_000);
-    let program = format!("--app-command={}", bench.slim.display());
-    let cluster = Cluster::start(Standby::new(&bench.standby), &[&[&program, "--standby=0"]]);
+    let program = format!("--app-command={}", bench.build.slim.display());
+    let cluster = Cluster::start(Standby::new(&bench.build.standby), &[&[&program, "--standby=0"]]);
     let (authority, began) = (cluster.authority.pid(), Instant::now());
     let before = process::cpu(authority);
     let size = [format!("--standby={count}"), format!("--max={count}")];

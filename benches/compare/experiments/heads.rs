@@ -66,7 +66,7 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
 
 impl BackEnd {
     fn start(bench: &Bench, users: &[String], etcd: Option<Etcd>) -> Self {
-        let mut cluster = Cluster::start(Standby::new(&bench.standby), &[&["--standby=0"]]);
+        let mut cluster = Cluster::start(Standby::new(&bench.build.standby), &[&["--standby=0"]]);
         cluster.add_users(&users.iter().map(String::as_str).collect::<Vec<_>>());
         StandIn::allow(&cluster, 10_000);
         let replica = etcd.as_ref().map(|etcd| {

@@ -72,6 +72,23 @@ fn throughput(bench: &Bench, report: &mut Report) {
     let site = Site::start(bench, Start::Native, at_once, "--standby=2");
     site.prepare(at_once);
     site.settle();
+    let [sessions, rate, cost] = whole_sessions(&site, at_once, each);
+    site.verify();
+    report.say(&format!(
+        "{at_once} meters push 960 readings again and again, each time to a new process with a \
+         native start. The load shares the machine."
+    ));
+    report.table(
+        "meters-rate",
+        "Sessions|A second|CPU ms each",
+        &[row![sessions as usize, rate, cost]],
+    );
+    report.target("Whole meter sessions a second", rate, Target::AtLeast(60.0));
+}
+
+/// `at_once` meters each push 960 readings `each` times, from a settled pool until it is full again.
+/// Gives the sessions, those in a second, and the milliseconds of CPU for each.
+pub(super) fn whole_sessions(site: &Site, at_once: usize, each: usize) -> [f64; 3] {
     let (at, stay, work) = (Duration::ZERO, Duration::ZERO, Work::Meter { hours: 4 });
     let visits = (0..at_once * each).map(|index| Visit { user: index % at_once, at, stay, work });
     // A login straight after a logout can find the old instance still there, and must not count.
@@ -80,12 +97,5 @@ fn throughput(bench: &Bench, report: &mut Report) {
     site.run(&visits.collect::<Vec<_>>());
     site.settle();
     let (seconds, sessions) = (began.elapsed().as_secs_f64(), claims() - before);
-    let row = row![sessions as usize, sessions / seconds, (site.cpu() - cpu) * 1e3 / sessions];
-    site.verify();
-    report.say(&format!(
-        "{at_once} meters push 960 readings again and again, each time to a new process with a \
-         native start. The load shares the machine."
-    ));
-    report.table("meters-rate", "Sessions|A second|CPU ms each", &[row]);
-    report.target("Whole meter sessions a second", sessions / seconds, Target::AtLeast(60.0));
+    [sessions, sessions / seconds, (site.cpu() - cpu) * 1e3 / sessions]
 }

@@ -50,7 +50,7 @@ impl Proxy {
     }
 
     pub(super) fn router(bench: &Bench, backend: &Backend, threads: usize) -> Self {
-        let (dir, admin) = (Standby::new(&bench.standby), own_address());
+        let (dir, admin) = (Standby::new(&bench.build.standby), own_address());
         let router =
             Self::spawn("standby router", env!("CARGO_PKG_VERSION").into(), dir, |dir, address| {
                 let mut command = dir.command(&["router", "--domain", DOMAIN]);
