@@ -1,5 +1,5 @@
 # Nodes with SGX, Intel's device plugin and an AESM service, and an authority outside the cluster.
-# Also set domain, image, sgx.image, authority.addresses, and store.s3.url or store.volume.storageClass.
+# Also set domain, image, sgx.image, authority.addresses, sgx.groups, and store.s3.url or store.volume.storageClass.
 mode: sgx
 
 wrapper:

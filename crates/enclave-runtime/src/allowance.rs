@@ -22,6 +22,8 @@ pub(crate) const TURN_TIMEOUT: Duration = Duration::from_secs(20);
 const STRANGERS_RESERVE: usize = 1 << 20;
 /// Fewer than the 128 that a router lets through to a user, which leaves some to the other roles.
 const MAX_CONNECTIONS: usize = 112;
+/// Connections past that which wait to be told so. They have places at the router too.
+const MAX_REFUSED: usize = 4;
 /// The buffers of TLS and HTTP when all are full, with a small body or reply.
 const CONNECTION_COST: usize = 80 << 10;
 /// A body or a reply of this size is paid for with its connection.
@@ -32,6 +34,7 @@ const MAX_STREAMS: usize = 32;
 pub(crate) struct Allowance {
     pub(crate) memory: Share,
     connections: Arc<Semaphore>,
+    refused: Arc<Semaphore>,
     threads: Arc<Semaphore>,
     /// One fewer, so that a request which has arrived never waits for one that is arriving.
     uploads: Arc<Semaphore>,
@@ -55,6 +58,7 @@ impl Allowance {
         let allowance = |memory| Self {
             memory,
             connections: places(MAX_CONNECTIONS),
+            refused: places(MAX_REFUSED),
             threads: places(THREADS_PER_ROLE),
             uploads: places(THREADS_PER_ROLE - 1),
             streams: places(MAX_STREAMS),
@@ -68,6 +72,11 @@ impl Allowance {
             ErrorCode::Unavailable.because(cause)
         })?;
         Ok((place, self.memory.try_charge(CONNECTION_COST).ok_or_else(no_room)?))
+    }
+
+    /// The right to keep a connection that will not be served, until it has asked something.
+    pub(crate) fn refusal(&self) -> Option<OwnedSemaphorePermit> {
+        self.refused.clone().try_acquire_owned().ok()
     }
 
     pub(crate) fn stream(&self) -> Result<OwnedSemaphorePermit, ApiError> {

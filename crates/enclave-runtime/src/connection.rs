@@ -30,6 +30,8 @@ use crate::{
 const QUIET_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long a connection that will not be served has to ask something, and so learn why.
 const TIME_TO_BE_REFUSED: Duration = Duration::from_secs(2);
+/// The same, while several others wait. It is enough for a request that came with the handshake.
+const TIME_IN_A_CROWD: Duration = Duration::from_millis(20);
 const TIME_TO_CLOSE_VAULT: Duration = Duration::from_secs(1);
 
 impl standby_instance::Service for Service {
@@ -54,14 +56,17 @@ impl standby_instance::Service for Service {
     async fn serve(self: Arc<Self>, mut client: Authenticated, wind_down: watch::Receiver<()>) {
         let Some(handshake) = client.stream.get_mut().0.settle() else { return };
         let allowance = self.instance.allowance(&client.peer.client.role);
-        let has_unread = match allowance.and_then(|it| Ok((it, it.connection()?))) {
+        let has_unread = match allowance.clone().and_then(|it| Ok((it, it.connection()?))) {
             Ok((allowance, (_place, charge))) => {
                 drop(handshake);
                 self.converse(&mut client, Ok(allowance), charge, wind_down).await
             }
             Err(refusal) => {
+                let place = allowance.map(|allowance| allowance.refusal());
+                let patience =
+                    if matches!(place, Ok(None)) { TIME_IN_A_CROWD } else { TIME_TO_BE_REFUSED };
                 let refusing = self.converse(&mut client, Err(&refusal), handshake, wind_down);
-                timeout(TIME_TO_BE_REFUSED, refusing).await.unwrap_or(false)
+                timeout(patience, refusing).await.unwrap_or(false)
             }
         };
         if has_unread {

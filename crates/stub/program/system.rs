@@ -15,6 +15,8 @@ const FTRUNCATE: usize = 77;
 const EXIT_GROUP: usize = 231;
 /// `O_WRONLY | O_CREAT | O_EXCL`.
 const NEW_FILE: usize = 0o301;
+/// `standby_stub::FAILED`.
+const FAILED: usize = 65;
 const READ_AND_EXECUTE: usize = 0o500;
 
 // The entry point, and the six routines that Rust's `core` may call.
@@ -115,7 +117,7 @@ fn panic(_: &core::panic::PanicInfo) -> ! {
 fn exit() -> ! {
     loop {
         // SAFETY: it takes no pointer.
-        unsafe { call(EXIT_GROUP, [1, 0, 0]) };
+        unsafe { call(EXIT_GROUP, [FAILED, 0, 0]) };
     }
 }
 

@@ -17,6 +17,9 @@ use standby_proto::Digest;
 /// The executable. It is empty on a platform that Gramine does not run on.
 pub const PROGRAM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/stub"));
 
+/// The exit status of a stub that has run nothing.
+pub const FAILED: i32 = 65;
+
 /// A file that the stub accepts only with exactly these contents.
 pub struct Pin {
     path: String,

@@ -9,7 +9,7 @@ use std::{
     sync::Mutex,
 };
 
-use standby_stub::{PROGRAM, Pin};
+use standby_stub::{FAILED, PROGRAM, Pin};
 
 const SCRIPT: &[u8] = b"#!/bin/sh\necho \"$# $KEPT\"; wc -c <library; cat\n";
 const BOOT: &[u8] = b"the boot line\n";
@@ -37,7 +37,10 @@ fn run(input: &[u8]) -> Output {
 fn assert_stopped(input: &[u8], words: &str) {
     let Output { status, stdout, stderr } = run(input);
     let stderr = String::from_utf8(stderr).unwrap();
-    assert!(status.code() == Some(1) && stdout.is_empty() && stderr.contains(words), "{stderr}");
+    assert!(
+        status.code() == Some(FAILED) && stdout.is_empty() && stderr.contains(words),
+        "{stderr}"
+    );
 }
 
 #[test]

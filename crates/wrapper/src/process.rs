@@ -43,7 +43,7 @@ impl Process {
     }
 
     /// Says how it ended. Cancel-safe.
-    pub(crate) async fn wait(&mut self) -> String {
+    pub(crate) async fn wait(&mut self, launcher: &dyn Launcher) -> String {
         // The group has the process's id, which is certain to be no other's only until the wait.
         if let Some(exit) = &self.exit
             && exit.has_come().await
@@ -51,7 +51,10 @@ impl Process {
             self.kill();
         }
         match self.child.wait().await {
-            Ok(status) => format!("the instance ended with {status}"),
+            Ok(status) => match status.code().and_then(|code| launcher.explain(code)) {
+                Some(cause) => cause.into(),
+                None => format!("the instance ended with {status}"),
+            },
             Err(error) => format!("cannot wait for the instance: {error}"),
         }
     }
@@ -142,7 +145,7 @@ mod tests {
     async fn an_instance_that_exits_by_itself_takes_what_it_started_with_it() {
         let (mut process, _) = Process::spawn(&LeavesAChild).await.unwrap();
         let mut shared = process.child.stderr.take().unwrap();
-        assert!(process.wait().await.ends_with("exit status: 3"));
+        assert!(process.wait(&LeavesAChild).await.ends_with("exit status: 3"));
         let closed = timeout(Duration::from_secs(30), shared.read(&mut [0])).await;
         assert_eq!(closed.expect("the child still holds the pipe").unwrap(), 0);
     }

@@ -107,8 +107,8 @@ fn explain(url: &str, error: &ureq::Error) -> String {
             ". The service does not have that: check the address, and that it knows this platform"
         }
         _ if https::is_untrusted(error) => {
-            ". Give the service's certificate, or its root, with --pccs-ca. A stock PCCS keeps its \
-             own in ssl_key/file.crt"
+            ". That certificate is under no public root, or is not the one given: name the service's \
+             own, or its root, with --pccs-ca. A stock PCCS keeps its own in ssl_key/file.crt"
         }
         _ => "",
     };

@@ -48,7 +48,7 @@ impl Host {
     pub(crate) fn require(&self) -> Result<()> {
         let fault = |check: Check| Some(format!("{}. {}", check.detail, check.remedy?));
         let faults: Vec<_> = self.checks().into_iter().filter_map(fault).collect();
-        ensure!(faults.is_empty(), "{}", faults.join(" "));
+        ensure!(faults.is_empty(), "{}", faults.join(" Also, "));
         Ok(())
     }
 

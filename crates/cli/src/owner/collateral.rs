@@ -56,6 +56,9 @@ pub(super) fn run(Command::Fetch(args): Command) -> Result<()> {
     let collateral = pccs.fetch(&platform).map_err(Error::msg)?;
     let expiry = collateral_expiry(&collateral);
     ensure!(expiry.is_some(), "the service's collateral does not say when it expires");
+    if let Some(dir) = args.out.parent() {
+        std::fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
+    }
     files::write_public(&args.out, collateral.to_json() + "\n")?;
 
     let at = expiry.unwrap_or_default();

@@ -244,6 +244,13 @@ impl Launcher for Launch {
         }
     }
 
+    fn explain(&self, status: i32) -> Option<&'static str> {
+        let cause = "the enclave's files are not those that were measured, or do not fit: copy its \
+                     directory again, and see the wrapper's log";
+        (matches!(self.runner, Runner::Gramine { .. }) && status == standby_stub::FAILED)
+            .then_some(cause)
+    }
+
     fn start_delay(&self) -> Duration {
         self.start_delay
     }

@@ -39,6 +39,8 @@ fn a_stock_pccs_is_trusted_by_exactly_its_own_certificate() {
     assert_eq!(outcome.stderr, "");
     outcome.ok();
     assert_eq!(written(&standby), serde_json::from_str::<Value>(&collateral).unwrap());
+    let trusted = format!("--pccs-ca={}", Pccs::file("stock.crt").display());
+    standby.line(&format!("{} {trusted}", without.replace("out.json", "new/out.json"))).ok();
 }
 
 #[test]

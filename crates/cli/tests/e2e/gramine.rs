@@ -93,6 +93,13 @@ fn one_altered_byte_of_the_program_or_a_library_changes_the_measurement_or_stops
         let refusal =
             format!("/{} is not the file that was measured", file.file_name().unwrap().display());
         wait_until(&refusal, || wrapper.log().contains(&refusal));
+        let router = Server::start(
+            &standby,
+            &["router", "--domain=standby.test", &format!("--wrapper={}", wrapper.address)],
+        );
+        wait_until("the status to say why", || {
+            router.page("/v1/status").to_string().contains("not those that were measured")
+        });
         fs::write(&file, good).unwrap();
     }
 
