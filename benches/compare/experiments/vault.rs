@@ -83,6 +83,7 @@ fn open(dir: PathBuf) -> Vault {
         user: "bench".parse().unwrap(),
         roles: vec![role.clone()],
         secrets: BTreeMap::from([(1, Secret::random())]),
+        terms: standby_proto::authority::Terms { quota: None, is_upgraded: true },
         migrations: Meter::MIGRATIONS,
         blobs: Box::new(Directory(dir)),
         heads: Box::new(OwnHead(NO_DATABASE)),
@@ -119,6 +120,10 @@ fn scan(db: &Connection, len: i64) -> Result<(), Error> {
 struct Directory(PathBuf);
 
 impl Blobs for Directory {
+    fn twin(&self) -> Box<dyn Blobs> {
+        Box::new(Self(self.0.clone()))
+    }
+
     fn get(&mut self, blob: BlobId, offset: u32, len: u32) -> Result<Option<Vec<u8>>, Unavailable> {
         Ok(File::open(self.0.join(blob.to_string())).ok().map(|file| {
             let mut bytes = vec![0; len as usize];
@@ -154,7 +159,7 @@ impl Heads for OwnHead {
         Ok(self.0)
     }
 
-    fn swap(&mut self, expected: Head, new: Head) -> Result<Swap, Unavailable> {
+    fn swap(&mut self, expected: Head, new: Head, _: u64) -> Result<Swap, Unavailable> {
         assert_eq!(std::mem::replace(&mut self.0, new), expected);
         Ok(Swap::Done { may_delete: true })
     }

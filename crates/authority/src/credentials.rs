@@ -9,7 +9,7 @@ use standby_pki::{
     issue::{Ca, Identity, expiry},
     read_chain,
 };
-use standby_proto::Secret;
+use standby_proto::{Digest, Secret};
 
 use crate::{EtcdConfig, monitor::Expiry};
 
@@ -32,6 +32,8 @@ pub(crate) struct Credentials {
     pub(crate) instance_roots: String,
     /// The owner's SubjectPublicKeyInfo.
     pub(crate) owner: Vec<u8>,
+    /// Made from the key of the state, which outlasts lost state, new roots and a new owner's key.
+    pub(crate) deployment: Option<Digest>,
     pub(crate) simulator: Option<(Manufacturer, Arc<Collateral>)>,
 }
 
@@ -60,6 +62,9 @@ impl Credentials {
             client_verifier: ClientVerifier::new(&Roots::of(Purpose::Clients, dir)?)?,
             instance_roots: read_text(&dir.join(Purpose::Instances.roots_file()))?.to_string(),
             owner: bytes(OWNER_KEY)?,
+            deployment: state_key(dir)
+                .ok()
+                .map(|key| Digest::of(&[b"standby deployment 1", &key.expose()[..]].concat())),
             simulator,
         })
     }

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use bytesize::ByteSize;
 use serde::Deserialize;
 use standby_attest::Rules;
 use standby_pki::Key;
@@ -44,6 +45,8 @@ pub enum Platform {
 pub struct AppPolicy {
     pub max_leases: u32,
     pub accept: Rules,
+    /// For each user's database.
+    pub quota: Option<ByteSize>,
     /// By version. Every key slot needs one of them, and new slots take the highest.
     pub(crate) vault_secrets: BTreeMap<u32, Secret>,
     #[serde(default)]
@@ -101,6 +104,13 @@ impl Policy {
         }
         if !(1..=36_500).contains(&self.certificate_days) {
             return Err("`certificate_days` must be from 1 to 36500".into());
+        }
+        let is_odd = |quota: ByteSize| !(ByteSize::kib(16)..=ByteSize::gib(4)).contains(&quota);
+        if let Some((name, _)) = self.apps.iter().find(|(_, app)| app.quota.is_some_and(is_odd)) {
+            return Err(format!(
+                "`apps.{name}.quota` must be from 16 KiB to 4 GiB: give a number of bytes, or text \
+                 such as \"100 MB\""
+            ));
         }
         match self.apps.iter().find(|(_, app)| app.vault_secrets.is_empty()) {
             Some((name, _)) => {

@@ -1,16 +1,24 @@
 //! What the authority answers. The rules are given the time, the state and the collateral.
 
+mod accounts;
 mod admission;
+mod audit;
 mod cap;
 mod certificates;
+mod changes;
 mod commands;
 mod context;
 mod epochs;
+mod first_release;
 mod heads;
 mod leases;
+mod pauses;
+mod pins;
 mod sweep;
 #[cfg(test)]
 mod tests;
+mod upgrade;
+mod users;
 
 use std::{
     sync::Arc,
@@ -51,17 +59,21 @@ impl Authority {
     }
 
     /// Answers an instance or a wrapper. `peer` is the public key that TLS has proved.
-    pub(crate) fn answer(
-        &self,
-        peer: &[u8],
-        request: Request,
-        now: Duration,
-    ) -> Result<Reply, Refusal> {
+    pub fn answer(&self, peer: &[u8], request: Request, now: Duration) -> Result<Reply, Refusal> {
         let context = &self.context(peer, now);
         match request {
             Request::Admit { lease, app, evidence } => {
-                admission::admit(context, lease, &app, &evidence)
+                admission::admit(context, (lease, false), &app, &evidence)
             }
+            Request::Join { lease, app, evidence } => {
+                admission::admit(context, (lease, true), &app, &evidence)
+            }
+            Request::Vouch(token) => pins::vouch(context, token.digest()),
+            Request::Locate(token) => pins::locate(context, token.digest()),
+            Request::Store(app) => Ok(Reply::Store {
+                deployment: self.credentials.deployment,
+                is_used: accounts::has_databases(context, &app)?,
+            }),
             Request::Release(token) => leases::release(context, token.digest()),
             Request::Leased { lease, call } => match call {
                 Call::Renew => leases::renew(context, lease),
@@ -69,7 +81,11 @@ impl Authority {
                 Call::Collateral { evidence } => admission::collateral(context, lease, &evidence),
                 Call::Login { chain } => heads::login(context, lease, &chain),
                 Call::ReadHead => heads::read(context, lease),
-                Call::Swap { expected, new } => heads::swap(context, lease, expected, new),
+                Call::Swap { expected, new } => heads::swap(context, lease, (expected, new), None),
+                Call::Open { chain } => heads::open(context, lease, &chain),
+                Call::Commit { expected, new, bytes } => {
+                    heads::swap(context, lease, (expected, new), Some(bytes))
+                }
                 Call::RenewCertificate { chain, request } => {
                     certificates::renew(context, lease, &chain, &request)
                 }
@@ -78,12 +94,7 @@ impl Authority {
     }
 
     /// Answers an operator or the owner.
-    pub(crate) fn obey(
-        &self,
-        peer: &[u8],
-        command: Command,
-        now: Duration,
-    ) -> Result<Outcome, Refusal> {
+    pub fn obey(&self, peer: &[u8], command: Command, now: Duration) -> Result<Outcome, Refusal> {
         commands::obey(&self.context(peer, now), command)
     }
 

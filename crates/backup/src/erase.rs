@@ -1,39 +1,108 @@
-//! Erasing an account without its key.
+//! Erasing an account without its key, and opening it again.
 
-use standby_authority::Remote;
-use standby_proto::operator::{Account, Outcome, OwnerCommand};
+use std::collections::BTreeMap;
 
-use crate::{Error, Store, origin, roots::age};
+use standby_authority_client::Remote;
+use standby_proto::{
+    operator::{Account, OwnerCommand},
+    orders::{Change, Record},
+    storage::Generation,
+};
 
-/// The account is erased either way.
+use crate::{
+    Error, Site,
+    shelf::{self, File, Shelf},
+    site::apps,
+};
+
 #[derive(Debug, PartialEq, Eq)]
-pub enum Erased {
-    Wholly {
-        blobs: usize,
-        /// The store lacked the last commit, as a copy of it would.
-        is_behind: bool,
-    },
-    /// A running backup or restore may need the blobs. Erasing again, after it, deletes them.
-    ButForBlobs,
+pub struct Erased {
+    pub blobs: usize,
+    /// The store lacked the last commit, as a copy of it would.
+    pub is_behind: bool,
 }
 
-/// Commits a tombstone unless there is one, and then deletes the account's blobs.
-pub fn erase(remote: &mut Remote, store: &Store, account: &Account) -> Result<Erased, Error> {
-    origin::check(remote, store, account)?;
-    let tombstone = match remote.own(OwnerCommand::Erase(account.clone()))? {
-        Outcome::Heads(heads) if heads.len() == 1 => heads[0].1,
-        _ => return Err(Error::Refused("the authority's answer has no tombstone".into())),
-    };
-    // A backup that starts after this question copies the tombstone, and needs no blob.
-    if remote.summary()?.deletion_paused {
-        return Ok(Erased::ButForBlobs);
+impl Site<'_> {
+    /// Commits a tombstone, and then deletes every generation from before it. `is_unmounted` says
+    /// that the store is a directory which no wrapper has used.
+    pub fn erase(self, account: &Account, is_unmounted: bool) -> Result<Erased, Error> {
+        check_app(self.remote, account)?;
+        let (is_marked, seen) = (self.identify()?, self.remote.record(account)?);
+        if !is_marked {
+            let has_had_data = seen
+                .is_some_and(|it| it.now.head.root().is_some() || (is_unmounted && it.is_erased()));
+            if has_had_data && !shelf::has_blobs(self.store)? {
+                return Err(Error::EmptyStore(self.store.to_string()));
+            }
+            let (shelves, records) = (
+                BTreeMap::from([(account.clone(), Shelf::of(self.store, account)?)]),
+                self.remote.records()?,
+            );
+            self.strangers(
+                &shelves,
+                &self.secret_ids()?,
+                records.iter().map(|(it, record)| (it, record.now.head)),
+            )?;
+        }
+        let record = tombstone(self.remote, account)?;
+        let delete = || {
+            let shelf = Shelf::of(self.store, account)?;
+            let doomed = Vec::from_iter(
+                shelf.files().filter(|(generation, file)| is_erased(&record, *generation, file)),
+            );
+            self.store.delete(
+                doomed.iter().map(|(generation, file)| file.path(account, *generation)).collect(),
+            )?;
+            let blobs = Vec::from_iter(doomed.iter().filter_map(|(_, file)| file.blob));
+            let last = seen.and_then(|seen| seen.now.head.root()).map(|root| root.blob.stamp());
+            let is_behind = blobs.iter().max().is_some_and(|top| Some(top.stamp()) < last);
+            Ok(Erased { blobs: blobs.len(), is_behind })
+        };
+        delete().map_err(|error| Error::Unfinished(Box::new(error)))
     }
-    let unfinished = |error| Error::Unfinished(Box::new(error));
-    let mut blobs = Vec::from_iter(store.list_traces(account).map_err(unfinished)?);
-    // Anything later belongs to the account as it was reopened since.
-    blobs.retain(|blob| age(*blob) <= (tombstone.epoch, tombstone.version));
-    store.delete(account, &blobs).map_err(unfinished)?;
-    let is_behind = (blobs.last())
-        .is_some_and(|last| last.epoch == tombstone.epoch && last.version + 1 < tombstone.version);
-    Ok(Erased::Wholly { blobs: blobs.len(), is_behind })
+}
+
+/// Whether a file is from before the erasure. The record is the tombstone, or is from after it.
+fn is_erased(record: &Record, generation: Generation, file: &File) -> bool {
+    // Until the store is upgraded, an account is reopened within its generation.
+    let is_within = generation == record.now.generation
+        && file.blob.is_some_and(|it| Some(it.stamp()) <= record.erased);
+    is_within
+        || (generation < record.now.generation && (record.is_erased() || record.mark.is_none()))
+}
+
+/// Erases the account at the authority alone, and returns its record afterwards.
+pub fn tombstone(remote: &Remote, account: &Account) -> Result<Record, Error> {
+    check_app(remote, account)?;
+    let first = remote.record(account)?;
+    let mut seen = first;
+    loop {
+        seen = match remote.change(account, seen.as_ref(), Change::Erase)? {
+            // Perhaps by an earlier copy of this request, and reopened since.
+            (_, Some(record)) if record.erased > first.and_then(|first| first.erased) => {
+                return Ok(record);
+            }
+            (_, latest) if latest == seen => return Err(Error::Overtaken(account.clone())),
+            (_, latest) => latest,
+        };
+    }
+}
+
+/// Lets the next login of an erased account create an empty database, in a new generation.
+pub fn reopen(remote: &Remote, account: &Account) -> Result<(), Error> {
+    check_app(remote, account)?;
+    let seen = remote.record(account)?;
+    if seen.is_some_and(|seen| seen.is_erased()) && !remote.standing()?.is_upgraded {
+        // While older wrappers run, it is reopened as their release would.
+        _ = remote.own(OwnerCommand::Upgrade { force: false });
+    }
+    match remote.change(account, seen.as_ref(), Change::Reopen)? {
+        (false, Some(record)) if record.is_erased() => Err(Error::Overtaken(account.clone())),
+        _ => Ok(()),
+    }
+}
+
+fn check_app(remote: &Remote, account: &Account) -> Result<(), Error> {
+    let is_known = apps(remote)?.iter().any(|app| app.name == account.app);
+    if is_known { Ok(()) } else { Err(Error::UnknownApp(account.app.clone())) }
 }

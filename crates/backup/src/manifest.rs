@@ -1,24 +1,24 @@
 //! The file that makes a backup complete: the heads, and the blobs that go with them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use standby_authority::Remote;
 use standby_proto::{
     AppName, Digest,
-    operator::Account,
-    storage::{BlobId, Head},
+    operator::{Account, AppSummary},
+    storage::{BlobId, Contents, Head, Stamp},
 };
+use standby_store::layout;
 
-use crate::{Error, Store};
+use crate::Error;
 
-pub(crate) const FILE: &str = "manifest.json";
-const FORMAT: u32 = 1;
+/// In format 1 a place had one manifest, and its blobs had no folders.
+pub(crate) const FORMAT: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Manifest {
-    format: u32,
-    /// When the heads were copied, in Unix seconds.
+    pub(crate) format: u32,
+    /// When its run began, in Unix seconds.
     pub(crate) taken: u64,
     /// Names the vault secrets of its deployment, without which none of it opens.
     pub(crate) secrets: Vec<Digest>,
@@ -29,8 +29,20 @@ pub(crate) struct Manifest {
 pub(crate) struct Entry {
     pub(crate) account: Account,
     pub(crate) head: Head,
-    #[serde(with = "by_name")]
-    pub(crate) blobs: BTreeMap<BlobId, Digest>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) bytes: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) erased: Option<Stamp>,
+    #[serde(with = "by_path")]
+    pub(crate) blobs: BTreeMap<BlobId, Saved>,
+}
+
+/// One blob of a backup.
+#[derive(Clone)]
+pub(crate) struct Saved {
+    /// The id of the run that wrote it. It is empty if the first release did.
+    pub(crate) folder: String,
+    pub(crate) sha256: Digest,
 }
 
 /// All that every format has in common.
@@ -40,75 +52,108 @@ struct Mark {
 }
 
 impl Manifest {
-    pub(crate) fn new(taken: u64, secrets: Vec<Digest>, accounts: Vec<Entry>) -> Self {
-        Self { format: FORMAT, taken, secrets, accounts }
-    }
-
-    /// Restoring another deployment's backup, or bringing it up to date, would only destroy data.
-    pub(crate) fn check_deployment(&self, backup: &Store, secrets: &[Digest]) -> Result<(), Error> {
-        if !self.secrets.iter().any(|secret| secrets.contains(secret)) {
-            return Err(Error::Refused(format!(
-                "{backup} shares no vault secret with the policy in force: it is another \
-                 deployment's backup, or all the secrets that it was made under have been retired"
-            )));
+    /// `path` names the file in messages.
+    pub(crate) fn parse(bytes: &[u8], path: String) -> Result<Self, Error> {
+        let unreadable = |error: serde_json::Error| Error::Unreadable {
+            path: path.clone(),
+            cause: error.to_string(),
+        };
+        match serde_json::from_slice(bytes).map_err(unreadable)? {
+            Mark { format: FORMAT } => serde_json::from_slice(bytes).map_err(unreadable),
+            Mark { format: 1 } => {
+                let mut manifest: Self = serde_json::from_slice(bytes).map_err(unreadable)?;
+                // It noted no erasure, but only that left a head with a version and no database.
+                for entry in manifest
+                    .accounts
+                    .iter_mut()
+                    .filter(|it| it.head.root().is_none() && it.head.version > 0)
+                {
+                    entry.erased = Some(entry.head.stamp());
+                }
+                Ok(manifest)
+            }
+            Mark { format } => Err(Error::Newer { path, format }),
         }
-        Ok(())
     }
 
-    /// The policy's applications of which it has no blob.
-    pub(crate) fn absent(&self, remote: &mut Remote) -> Result<Vec<AppName>, Error> {
-        let apps = remote.summary()?.policy.into_iter().flat_map(|policy| policy.apps);
+    pub(crate) fn to_bytes(&self) -> Vec<u8> {
+        serde_json::to_vec(self).expect("a manifest is plain data")
+    }
+
+    pub(crate) fn shares_a_secret(&self, secrets: &[Digest]) -> bool {
+        self.secrets.iter().any(|secret| secrets.contains(secret))
+    }
+
+    /// Those of the applications of which it has no blob.
+    pub(crate) fn absent(&self, apps: Vec<AppSummary>) -> Vec<AppName> {
         let saved = || self.accounts.iter().filter(|entry| !entry.blobs.is_empty());
-        Ok(apps
+        apps.into_iter()
             .map(|app| app.name)
             .filter(|app| saved().all(|it| it.account.app != *app))
-            .collect())
+            .collect()
     }
 
-    pub(crate) fn require(backup: &Store) -> Result<Self, Error> {
-        Self::read(backup)?.ok_or_else(|| {
-            Error::Refused(format!("{backup} holds no complete backup: it has no {FILE}"))
-        })
+    pub(crate) fn folders(&self) -> BTreeSet<String> {
+        self.accounts.iter().flat_map(|it| it.blobs.values()).map(|it| it.folder.clone()).collect()
     }
 
-    /// `None` if no backup has been completed there.
-    pub(crate) fn read(backup: &Store) -> Result<Option<Self>, Error> {
-        let Some(bytes) = backup.get_file(FILE)? else { return Ok(None) };
-        let refuse = |fault: String| Error::Refused(format!("{backup}/{FILE} {fault}"));
-        let damaged = |error| {
-            refuse(format!("is damaged: {error}. To make a new backup there, delete that file"))
-        };
-        let Mark { format } = serde_json::from_slice(&bytes).map_err(damaged)?;
-        if format != FORMAT {
-            return Err(refuse(format!("has format {format}, which needs a newer standby")));
+    /// Each blob's path in the place, and its SHA-256.
+    pub(crate) fn paths(&self) -> impl Iterator<Item = (String, Digest)> {
+        self.accounts.iter().flat_map(Entry::paths)
+    }
+
+    /// Turns into a tombstone each database that has been erased since.
+    pub(crate) fn apply(&mut self, erasures: &BTreeMap<Account, Stamp>) {
+        for entry in &mut self.accounts {
+            if let Some(&erased) =
+                erasures.get(&entry.account).filter(|it| entry.is_before(Some(**it)))
+            {
+                entry.head = Head {
+                    epoch: erased.epoch,
+                    version: erased.version,
+                    contents: Contents::Erased,
+                };
+                (entry.erased, entry.bytes, entry.blobs) = (Some(erased), None, BTreeMap::new());
+            }
         }
-        serde_json::from_slice(&bytes).map(Some).map_err(damaged)
-    }
-
-    pub(crate) fn write(&self, backup: &Store) -> Result<(), Error> {
-        backup.put_file(FILE, serde_json::to_vec(self).expect("a manifest is plain data"))
     }
 }
 
-pub(crate) fn secret_ids(remote: &mut Remote) -> Result<Vec<Digest>, Error> {
-    let missing = || Error::Refused("the authority has no policy: upload it first".into());
-    let apps = remote.summary()?.policy.ok_or_else(missing)?.apps;
-    Ok(apps.into_iter().flat_map(|app| app.vault_secrets).collect())
+impl Entry {
+    /// Whether it has any data from before that erasure.
+    pub(crate) fn is_before(&self, erasure: Option<Stamp>) -> bool {
+        self.blobs.keys().any(|blob| Some(blob.stamp()) <= erasure)
+    }
+
+    pub(crate) fn paths(&self) -> impl Iterator<Item = (String, Digest)> {
+        self.blobs
+            .iter()
+            .map(|(blob, saved)| (layout::path(&self.account, &saved.folder, blob), saved.sha256))
+    }
 }
 
-mod by_name {
+/// As an object from each blob's path below its account to its SHA-256.
+mod by_path {
     use serde::{Deserializer, Serializer, de::Error};
 
-    use super::{BTreeMap, BlobId, Deserialize, Digest};
+    use super::{BTreeMap, BlobId, Deserialize, Digest, Saved};
+    use crate::BackupId;
 
-    type Blobs = BTreeMap<BlobId, Digest>;
+    type Blobs = BTreeMap<BlobId, Saved>;
 
     pub(super) fn serialize<S: Serializer>(blobs: &Blobs, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_map(blobs.iter().map(|(blob, digest)| (blob.to_string(), digest)))
+        let path = |folder, blob| format!("{folder}/{blob}").trim_start_matches('/').to_owned();
+        to.collect_map(blobs.iter().map(|(blob, saved)| (path(&saved.folder, blob), saved.sha256)))
     }
 
     pub(super) fn deserialize<'a, D: Deserializer<'a>>(from: D) -> Result<Blobs, D::Error> {
-        let named = BTreeMap::<String, Digest>::deserialize(from)?.into_iter();
-        named.map(|(name, digest)| Ok((name.parse().map_err(D::Error::custom)?, digest))).collect()
+        let read = |(path, sha256): (String, Digest)| {
+            let (folder, name) = path.split_once('/').unwrap_or(("", &path));
+            if !folder.is_empty() {
+                folder.parse::<BackupId>().map_err(D::Error::custom)?;
+            }
+            Ok((name.parse().map_err(D::Error::custom)?, Saved { folder: folder.into(), sha256 }))
+        };
+        BTreeMap::<String, Digest>::deserialize(from)?.into_iter().map(read).collect()
     }
 }

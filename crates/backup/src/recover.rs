@@ -2,20 +2,26 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use standby_authority::Remote;
 use standby_proto::{
     operator::Account,
-    storage::{BlobId, Contents, Head, RootRef},
+    orders::{Change, Order, Record},
+    storage::{BlobId, Generation, RootRef},
 };
 
 use crate::{
-    Choices, Doubt, Error, Store,
-    manifest::secret_ids,
-    origin,
+    Doubt, Error, Site, origin,
     pause::{DEFAULT_TERM, Pause},
-    roots::{self, age, head_above, root_of},
-    store::{Listing, in_parallel},
+    shelf::{self, Shelf, Shelves},
+    site::Records,
 };
+
+/// The owner's word on which commit is the latest, for some accounts.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Choices<'a> {
+    pub blobs: &'a [BlobId],
+    /// Whether one may take the place of what its user has written since.
+    pub discard_later: bool,
+}
 
 #[derive(Debug)]
 #[non_exhaustive]
@@ -25,111 +31,156 @@ pub struct Recovered {
     pub doubts: Vec<Doubt>,
 }
 
-/// Begins an epoch in which each account's head is the latest root in `store`, or the one in a
-/// chosen blob. It writes and deletes no blob.
-pub fn recover(remote: &mut Remote, store: &Store, choices: Choices) -> Result<Recovered, Error> {
-    let (chosen, secrets) = (choices.blobs, secret_ids(remote)?);
-    let mut pause = Pause::start(remote, DEFAULT_TERM)?;
-    let before = pause.heads()?;
-    let (stored, strangers, found) = pause.during(|| {
-        let mut stored = store.list()?;
-        stored.values_mut().for_each(roots::plausible);
-        let mut strangers = origin::strangers((store, &stored), &secrets, &before)?;
-        strangers.retain(|_, blob| !chosen.contains(blob));
-        stored.retain(|account, _| !strangers.contains_key(account));
-        let found = in_parallel(&Vec::from_iter(&stored), |&(account, listing)| {
-            let roots = match chosen.iter().find(|blob| listing.contains(blob)) {
-                Some(blob) => Vec::from_iter(roots::read(store, account, *blob)?),
-                None => roots::top(store, account, listing)?,
-            };
-            Ok((account.clone(), roots))
+type Commit = (Generation, RootRef);
+
+impl Site<'_> {
+    /// Makes each account's head the latest commit in the store, or the chosen one, in a new epoch.
+    pub fn recover(self, choices: Choices) -> Result<Recovered, Error> {
+        self.identify()?;
+        let (secrets, pause) = (self.secret_ids()?, Pause::start(self, DEFAULT_TERM)?);
+        let (shelves, records) = (shelf::list(self.store, None)?, self.remote.records()?);
+        if shelves.values().flat_map(|shelf| shelf.0.values()).all(|folder| folder.blobs.is_empty())
+        {
+            return Err(Error::NoCommit(self.store.to_string()));
+        }
+        let mut strangers = self.strangers(
+            &shelves,
+            &secrets,
+            records.iter().map(|(it, record)| (it, record.now.head)),
+        )?;
+        let chosen = self.find_chosen(choices, &shelves, &records)?;
+        strangers.retain(|account, _| !chosen.contains_key(account));
+
+        let subject = Vec::from_iter(choices.blobs.iter().map(|blob| format!("--choose {blob}")));
+        let order = self.begin(("store recover", subject.join(" ")), None, (&shelves, 0))?;
+        self.mark()?;
+        let accounts = BTreeSet::from_iter(
+            records.keys().chain(shelves.keys()).filter(|it| !strangers.contains_key(it)),
+        );
+        let none = Shelf::default();
+        let found = self.runner.each(accounts, |&account| {
+            pause.keep();
+            let (record, shelf) = (records.get(account), shelves.get(account).unwrap_or(&none));
+            let mut doubts = Vec::new();
+            match chosen.get(account) {
+                Some(&commit) => self.take_chosen(order, (account, record), commit, choices)?,
+                None => self.recover_one(order, (account, record), shelf, &mut doubts)?,
+            }
+            let now = self.remote.record(account)?;
+            doubts.extend(
+                now.map(|now| self.disagreement(account, now, shelf)).transpose()?.flatten(),
+            );
+            Ok((now.is_some_and(|it| it.now.head.root().is_some()), doubts))
         })?;
-        Ok((stored, strangers, BTreeMap::from_iter(found)))
-    })?;
-    let all_roots = || found.values().flatten();
-    if let Some(blob) = chosen.iter().find(|blob| all_roots().all(|root| root.blob != **blob)) {
-        return Err(Error::Refused(format!(
-            "{blob} is not a root in {store}, or is a second choice for one user"
-        )));
-    }
-    if all_roots().next().is_none() {
-        return Err(Error::Refused(format!("{store} holds no commit: is it the right store?")));
+        self.finish(order, true)?;
+        let databases = found.iter().filter(|(has_database, _)| *has_database).count();
+        let doubts = origin::doubts(&strangers)
+            .into_iter()
+            .chain(found.into_iter().flat_map(|(_, doubts)| doubts));
+        Ok(Recovered { epoch: order.epoch, databases, doubts: doubts.collect() })
     }
 
-    let roots_of = |account: &Account| found.get(account).map_or(&[][..], Vec::as_slice);
-    let (mut settled, mut doubts) = (Vec::new(), origin::doubts(&strangers));
-    let epoch = pause.replace_heads(roots::last_epoch(&stored), |current| {
-        for account in current.keys().chain(found.keys()).collect::<BTreeSet<_>>() {
-            let (head, listing, roots) =
-                (current.get(account).copied(), stored.get(account), roots_of(account));
-            if let Some(&choice) = roots.first().filter(|root| chosen.contains(&root.blob)) {
-                choices.check((store, listing), account, choice, head)?;
-            }
-            let contents = match head {
-                Some(head) if stands(head, (listing, roots), chosen) => head.contents,
-                _ => match roots::settle(account, roots, &mut doubts) {
-                    Some(root) => Contents::Database(root),
-                    // With no head, a login beside these blobs is refused rather than given nothing.
-                    None => {
-                        doubts.push(Doubt::NoRoot(account.clone()));
-                        continue;
+    fn recover_one(
+        self,
+        order: Order,
+        (account, record): (&Account, Option<&Record>),
+        shelf: &Shelf,
+        doubts: &mut Vec<Doubt>,
+    ) -> Result<(), Error> {
+        let Some(record) = record else {
+            return self.adopt(order, account, None, doubts).map(drop);
+        };
+        if !self.catch_up(order, (account, record), shelf, doubts)? {
+            // So that receipts of an epoch which the authority has forgotten are not from the future.
+            self.remote.change(account, Some(record), Change::Renew { epoch: order.epoch })?;
+        }
+        Ok(())
+    }
+
+    fn take_chosen(
+        self,
+        order: Order,
+        (account, record): (&Account, Option<&Record>),
+        commit: Commit,
+        choices: Choices,
+    ) -> Result<(), Error> {
+        let is_taken = record.is_some_and(|it| {
+            (Some(commit.1), commit.0) == (it.now.head.root(), it.now.generation)
+        });
+        if is_taken || self.take(order, (account, record), commit, !choices.discard_later)? {
+            return Ok(());
+        }
+        Err(Error::Overtaken(account.clone()))
+    }
+
+    /// A warning gives that advice, and it may be followed long after, when the user has written again.
+    fn find_chosen(
+        self,
+        choices: Choices,
+        shelves: &Shelves,
+        records: &Records,
+    ) -> Result<BTreeMap<Account, Commit>, Error> {
+        let (store, mut chosen) = (self.store.to_string(), BTreeMap::new());
+        for &blob in choices.blobs {
+            let holder = shelves
+                .iter()
+                .find(|(_, shelf)| shelf.0.values().any(|it| it.blobs.contains(&blob)));
+            let no_root = || Error::NoSuchRoot { store: store.clone(), blob };
+            let (account, shelf) =
+                holder.filter(|(account, _)| !chosen.contains_key(*account)).ok_or_else(no_root)?;
+            let (record, mut found) = (records.get(account), Err(no_root()));
+            for (&generation, folder) in
+                shelf.0.iter().filter(|(_, folder)| folder.blobs.contains(&blob))
+            {
+                let home = self.home(account, generation);
+                match home.root_in(blob)? {
+                    Some(root) if home.is_complete(root, folder)? => found = Ok((generation, root)),
+                    Some(_) if found.is_err() => {
+                        found = Err(Error::IncompleteChoice {
+                            store: store.clone(),
+                            account: account.clone(),
+                            blob,
+                        });
                     }
-                },
-            };
-            settled.push((account.clone(), head_above(contents, head, listing)));
-        }
-        Ok(settled.clone())
-    })?;
-    // Only now, since users wait while the heads are replaced.
-    let disagreements = pause.during(|| {
-        in_parallel(&settled, |(account, head)| {
-            disagreement((store, stored.get(account)), account, *head, roots_of(account))
-        })
-    });
-    match disagreements {
-        Ok(found) => doubts.extend(found.into_iter().flatten()),
-        Err(Error::Overlapped) => return Err(Error::Overlapped),
-        Err(error) => doubts.push(Doubt::Unchecked(error)),
-    }
-    let databases = settled.iter().filter_map(|(_, head)| root_of(head)).count();
-    Ok(Recovered { epoch, databases, doubts })
-}
-
-/// Whether the authority knows at least as much as the store. Its word then settles a tie, keeps
-/// an account erased, and keeps a store that has lost a commit from passing for whole.
-fn stands(head: Head, (listing, roots): (Option<&Listing>, &[RootRef]), chosen: &[BlobId]) -> bool {
-    let Some(top) = roots.first() else { return true };
-    match head.contents {
-        Contents::Database(_) | Contents::Empty if chosen.contains(&top.blob) => false,
-        Contents::Database(root) if listing.is_none_or(|it| !it.contains(&root.blob)) => {
-            age(root.blob) >= age(top.blob)
-        }
-        Contents::Database(_) | Contents::Erased | Contents::Empty => !roots::follows(top, head),
-    }
-}
-
-/// What the owner should know of a new head that the store does not bear out.
-fn disagreement(
-    store: (&Store, Option<&Listing>),
-    account: &Account,
-    head: Head,
-    roots: &[RootRef],
-) -> Result<Option<Doubt>, Error> {
-    let unclaimed = |top: &RootRef| Doubt::Unclaimed { account: account.clone(), blob: top.blob };
-    Ok(match head.contents {
-        Contents::Empty => roots.first().map(unclaimed),
-        Contents::Database(root) if !roots::is_complete(store, account, root)? => {
-            Some(match roots::last_complete(store, account, Some(root.blob))? {
-                Some(whole) => Doubt::Behind { account: account.clone(), blob: whole.blob },
-                None => Doubt::Gone(account.clone()),
-            })
-        }
-        Contents::Database(root) => {
-            match roots.first().filter(|top| age(top.blob) > age(root.blob)) {
-                Some(top) if roots::is_complete(store, account, *top)? => Some(unclaimed(top)),
-                _ => None,
+                    _ => {}
+                }
+            }
+            chosen.insert(account.clone(), found?);
+            if record.is_some_and(|record| Some(blob.stamp()) <= record.erased) {
+                return Err(Error::ErasedSince(account.clone()));
+            }
+            if !choices.discard_later && self.has_written_since(account, blob, record, shelf)? {
+                return Err(Error::WrittenSince { account: account.clone(), blob });
             }
         }
-        Contents::Erased => None,
-    })
+        Ok(chosen)
+    }
+
+    /// A damaged commit of an earlier epoch does not count: giving it up is what the warning offered.
+    fn has_written_since(
+        self,
+        account: &Account,
+        blob: BlobId,
+        record: Option<&Record>,
+        shelf: &Shelf,
+    ) -> Result<bool, Error> {
+        let is_later = |root: &RootRef| root.blob.stamp() > blob.stamp();
+        if let Some(Record { now, .. }) = record
+            && let Some(root) = now.head.root().filter(is_later)
+            && (root.blob.epoch == now.head.epoch
+                || self
+                    .home(account, now.generation)
+                    .is_complete(root, shelf.folder(now.generation))?)
+        {
+            return Ok(true);
+        }
+        // The authority may have lost its heads, or been rolled back.
+        let Some(latest) = self.latest(account, shelf)? else { return Ok(false) };
+        let stored = self
+            .home(account, latest.generation)
+            .last_complete(shelf.folder(latest.generation), None)?;
+        Ok(stored
+            .filter(is_later)
+            .is_some_and(|root| record.is_none_or(|it| root.blob.stamp() > it.now.head.stamp())))
+    }
 }

@@ -2,32 +2,81 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use standby_authority::Remote;
 use standby_proto::{
-    AppName,
-    storage::{Contents, Head},
+    AppName, UserName,
+    operator::Account,
+    orders::{Install, Order, Record},
+    storage::Contents,
 };
 
 use crate::{
-    Doubt, Error, Store,
-    manifest::Entry,
+    Archive, BackupId, Doubt, Error, Site, Which,
+    install::{Fate, moved},
+    manifest::{Entry, Manifest},
+    origin,
     pause::{DEFAULT_TERM, Pause},
-    plan::Plan,
-    roots::{self, head_above, root_of},
-    store::{Listing, in_parallel, path},
-    unsaved::without_backup,
+    shelf::{self, Shelf, Shelves},
+    site::{Records, apps},
 };
 
-/// Few, so that little time passes between finding the epoch unchanged and deleting.
-const TIDIED_AT_ONCE: usize = 64;
+/// The accounts that an order is about.
+#[derive(Debug, Clone, Default)]
+pub struct Whom {
+    /// None means everybody.
+    pub users: BTreeSet<UserName>,
+    /// Only their data of this application.
+    pub app: Option<AppName>,
+}
+
+impl Whom {
+    pub(crate) fn includes(&self, account: &Account) -> bool {
+        self.is_everybody()
+            || (self.users.contains(&account.user)
+                && self.app.as_ref().is_none_or(|app| *app == account.app))
+    }
+
+    pub(crate) fn is_everybody(&self) -> bool {
+        self.users.is_empty()
+    }
+
+    /// As the options that name them.
+    pub(crate) fn options(&self) -> String {
+        let users = self.users.iter().map(|user| format!(" --user {user}"));
+        users.chain(self.app.iter().map(|app| format!(" --app {app}"))).collect()
+    }
+
+    /// The first user who has none of the `accounts`.
+    pub(crate) fn lacking<'a>(
+        &self,
+        accounts: impl Iterator<Item = &'a Account>,
+    ) -> Option<UserName> {
+        let found = BTreeSet::from_iter(accounts.map(|account| &account.user));
+        self.users.iter().find(|user| !found.contains(user)).cloned()
+    }
+}
+
+/// A restore that has passed its checks.
+pub struct Plan {
+    pub backup: BackupId,
+    /// How many databases it would put back, and how many blobs it has checked.
+    pub databases: usize,
+    pub blobs: usize,
+    pub doubts: Vec<Doubt>,
+    /// Accounts that the backup lacks, and whose latest commit the store lacks too.
+    pub lost: Vec<Account>,
+    whom: Whom,
+    manifest: Manifest,
+    shelves: Shelves,
+    store_is_lost: bool,
+}
 
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Restored {
     pub epoch: u64,
-    /// When the backup was taken, in Unix seconds.
-    pub taken: u64,
     pub restored: usize,
+    /// Those of them that an earlier, unfinished run had restored. They are left as they are.
+    pub resumed: usize,
     /// Databases that the backup lacks, and that go on as the store has them.
     pub kept: usize,
     pub erased: usize,
@@ -38,122 +87,201 @@ pub struct Restored {
     pub absent: Vec<AppName>,
 }
 
-/// Puts every database in `backup` back, and begins an epoch in which they are the latest.
-///
-/// No head changes until every blob has been checked and stored.
-pub fn restore(
-    remote: &mut Remote,
-    store: &Store,
-    backup: &Store,
-    plan: Plan,
-) -> Result<Restored, Error> {
-    let Plan { manifest, store_is_lost, strangers, .. } = plan;
-    let absent = manifest.absent(remote)?;
-    let saved: BTreeMap<_, _> = manifest.accounts.iter().map(|e| (&e.account, e)).collect();
-    let mut pause = Pause::start(remote, DEFAULT_TERM)?;
-    let before = pause.heads()?;
-    let mut wanted: Vec<_> = manifest.accounts.iter().collect();
-    wanted.retain(|entry| is_wanted(entry, before.get(&entry.account)));
-    let (stored, unsaved) = pause.during(|| {
-        in_parallel(&wanted, |entry| put_back(entry, (backup, store), &Listing::new()))?;
-        let mut stored = store.list()?;
-        stored.retain(|account, _| !strangers.contains_key(account));
-        stored.values_mut().for_each(roots::plausible);
-        let mut others = Vec::from_iter(&stored);
-        others.retain(|(account, _)| saved.get(account).is_none_or(|entry| entry.blobs.is_empty()));
-        let unsaved = in_parallel(&others, |&(account, listing)| {
-            Ok((account.clone(), roots::top(store, account, listing)?))
-        })?;
-        Ok((stored, BTreeMap::from_iter(unsaved)))
-    })?;
+impl Site<'_> {
+    /// Reads every blob that would be restored, and refuses what looks like a mistake. It changes
+    /// nothing. `store_is_lost` accepts a store that lacks latest commits.
+    pub fn plan_restore(
+        self,
+        (archive, which): (Archive, Which),
+        whom: Whom,
+        store_is_lost: bool,
+    ) -> Result<Plan, Error> {
+        let (is_marked, backup) = (self.identify()?, archive.choose(which)?);
+        let (mut manifest, in_force) = (archive.load(backup)?, self.secret_ids()?);
+        manifest.accounts.retain(|entry| whom.includes(&entry.account));
+        let blobs = archive.check(&[backup], manifest.paths().collect())?;
 
-    let mut report = Restored { taken: manifest.taken, absent, ..Restored::default() };
-    let last =
-        saved.values().map(|entry| entry.head.epoch).fold(roots::last_epoch(&stored), u64::max);
-    report.epoch = pause.replace_heads(last, |current| {
-        wanted.retain(|entry| is_wanted(entry, current.get(&entry.account)));
-        let restored: BTreeSet<_> = wanted.iter().map(|entry| &entry.account).collect();
-        let mut heads = Vec::new();
-        let accounts = saved.keys().copied().chain(current.keys()).chain(stored.keys());
-        for account in accounts.collect::<BTreeSet<_>>() {
-            let (then, now) =
-                (saved.get(account).map(|entry| entry.head), current.get(account).copied());
-            let contents = match then {
-                Some(head) if restored.contains(account) => head.contents,
-                _ => {
-                    let roots = unsaved.get(account).map_or(&[][..], Vec::as_slice);
-                    without_backup(
-                        (store, store_is_lost),
-                        account,
-                        (then, now),
-                        (stored.get(account), roots),
-                        &mut report.doubts,
-                    )?
-                }
-            };
-            *match contents {
-                Contents::Database(_) if restored.contains(account) => &mut report.restored,
-                Contents::Database(_) => &mut report.kept,
-                Contents::Erased => &mut report.erased,
-                Contents::Empty => &mut report.empty,
-            } += 1;
-            // With its version, an account that a loss has emptied would pass for a reopened one.
-            let now = now.filter(|now| root_of(now).is_none() || contents != Contents::Empty);
-            let known = then.into_iter().chain(now);
-            heads.push((account.clone(), head_above(contents, known, stored.get(account))));
+        let _pause = Pause::start(self, DEFAULT_TERM)?;
+        let (mut shelves, records) =
+            (self.shelves_of(&whom, &manifest)?, self.records_of(&whom, &manifest)?);
+        let mut doubts = self.check_secrets((archive, &manifest), &records, &in_force)?;
+        let is_erased = |entry: &Entry| {
+            entry.head.contents == Contents::Erased
+                || records
+                    .get(&entry.account)
+                    .is_some_and(|it| it.is_erased() || entry.is_before(it.erased))
+        };
+        let wanted = manifest
+            .accounts
+            .iter()
+            .filter(|entry| entry.head.root().is_some() && !is_erased(entry));
+        let wanted = BTreeSet::from_iter(wanted.map(|entry| &entry.account));
+        if let Some(user) = whom.lacking(wanted.iter().copied()) {
+            let erased = manifest
+                .accounts
+                .iter()
+                .find(|entry| entry.account.user == user && is_erased(entry));
+            return Err(erased.map_or(Error::NotInBackup(user), |entry| {
+                Error::ErasedSince(entry.account.clone())
+            }));
         }
-        Ok(heads)
-    })?;
-    for entries in wanted.chunks(TIDIED_AT_ONCE) {
-        tidy(&mut pause, entries, (backup, store), report.epoch)?;
-    }
-    Ok(report)
-}
 
-/// Whether the entry is a database, and one that has not been erased since.
-fn is_wanted(entry: &Entry, now: Option<&Head>) -> bool {
-    let was_erased = now.is_some_and(|now| match now.contents {
-        Contents::Erased => true,
-        Contents::Empty => {
-            now.version > 0 && (now.epoch, now.version) > (entry.head.epoch, entry.head.version)
+        let saved = manifest.accounts.iter().map(|entry| (&entry.account, entry.head));
+        let heads = saved.chain(records.iter().map(|(account, record)| (account, record.now.head)));
+        let strangers =
+            self.strangers(&shelves, &[&in_force[..], &manifest.secrets].concat(), heads)?;
+        doubts.extend(origin::doubts(&strangers));
+        shelves.retain(|account, _| !strangers.contains_key(account));
+        let mut lost = self.unlisted(&records, &shelves)?;
+        if !whom.is_everybody() {
+            // Their damage is why they are named. Other users' commits show if the store is the right one.
+            let (whole, lacking) = self.sample(|account| !whom.includes(account))?;
+            lost.retain(|_| !is_marked && whole == 0);
+            lost.extend(lacking.into_iter().filter(|_| whole == 0));
         }
-        Contents::Database(_) => false,
-    });
-    matches!(entry.head.contents, Contents::Database(_)) && !was_erased
-}
-
-/// Copies the entry's blobs but for those `present`, checking each.
-fn put_back(
-    entry: &Entry,
-    (backup, store): (&Store, &Store),
-    present: &Listing,
-) -> Result<(), Error> {
-    for (&blob, digest) in entry.blobs.iter().filter(|(blob, _)| !present.contains(blob)) {
-        let bytes = backup.get_exactly(&entry.account, blob, digest)?.ok_or_else(|| {
-            let name = path(&entry.account, blob);
-            Error::Refused(format!("the backup is damaged: {backup}/{name} is missing or altered"))
-        })?;
-        store.put(&entry.account, blob, bytes)?;
-    }
-    Ok(())
-}
-
-/// Makes up for what an instance of the old epoch swept away during the copy. Then deletes the
-/// commits that the restore undid, which no instance would, and which a recovery would bring back.
-fn tidy(
-    pause: &mut Pause,
-    entries: &[&Entry],
-    (backup, store): (&Store, &Store),
-    epoch: u64,
-) -> Result<(), Error> {
-    let undone = pause.during(|| {
-        in_parallel(entries, |&entry| {
-            let mut present = store.list_account(&entry.account)?;
-            put_back(entry, (backup, store), &present)?;
-            present.retain(|blob| blob.epoch < epoch && !entry.blobs.contains_key(blob));
-            Ok((&entry.account, Vec::from_iter(present)))
+        if let Some(account) = lost.first().filter(|_| !store_is_lost) {
+            return Err(Error::StoreIsBehind {
+                store: self.store.to_string(),
+                account: account.clone(),
+            });
+        }
+        lost.retain(|account| whom.includes(account) && !wanted.contains(account));
+        Ok(Plan {
+            backup,
+            databases: wanted.len(),
+            blobs,
+            doubts,
+            lost,
+            whom,
+            manifest,
+            shelves,
+            store_is_lost,
         })
-    })?;
-    // Apart, since a restore that has overtaken this one may have put those very blobs back.
-    pause.during(|| in_parallel(&undone, |(account, blobs)| store.delete(account, blobs))).map(drop)
+    }
+
+    /// Puts each database of the plan back, in a new generation. What it replaces stays in the store.
+    pub fn restore(self, archive: Archive, plan: Plan) -> Result<Restored, Error> {
+        let Plan { backup, whom, manifest, shelves, store_is_lost, .. } = &plan;
+        let above = manifest.accounts.iter().map(|entry| entry.head.epoch).max().unwrap_or(0);
+        let order = self.begin(
+            ("store restore", format!("--backup {backup}{}", whom.options())),
+            None,
+            (shelves, above),
+        )?;
+        self.mark()?;
+        let records = self.records_of(whom, manifest)?;
+        let saved =
+            BTreeMap::from_iter(manifest.accounts.iter().map(|entry| (&entry.account, entry)));
+        let (accounts, none) = (
+            BTreeSet::from_iter(saved.keys().copied().chain(records.keys()).chain(shelves.keys())),
+            Shelf::default(),
+        );
+        let outcomes = self.runner.each(accounts, |&account| {
+            let (record, shelf) =
+                (records.get(account).copied(), shelves.get(account).unwrap_or(&none));
+            let mut doubts = Vec::new();
+            let fate = match saved.get(account) {
+                Some(entry) if entry.head.root().is_some() => {
+                    Some(self.restore_one(order, (archive, *backup), entry, record, shelf)?)
+                }
+                then => self
+                    .without_backup(
+                        order,
+                        (account, record),
+                        (then.copied(), shelf),
+                        *store_is_lost,
+                        &mut doubts,
+                    )
+                    .map(|()| None)?,
+            };
+            let contents = match fate {
+                Some(Fate::Erased) | None => {
+                    self.remote.record(account)?.map(|it| it.now.head.contents)
+                }
+                Some(_) => None,
+            };
+            if fate == Some(Fate::Erased) && contents != Some(Contents::Erased) {
+                doubts.push(Doubt::Reopened(account.clone()));
+            }
+            Ok((account, fate, contents, doubts))
+        })?;
+
+        let mut report = Restored { epoch: order.epoch, ..Restored::default() };
+        for (account, fate, contents, doubts) in outcomes {
+            report.doubts.extend(doubts);
+            report.resumed += usize::from(fate == Some(Fate::DoneBefore));
+            *match (fate, contents) {
+                (Some(Fate::Overtaken), _) => return Err(Error::Overtaken(account.clone())),
+                (Some(Fate::Installed | Fate::DoneBefore), _) => &mut report.restored,
+                (_, Some(Contents::Database(_))) => &mut report.kept,
+                (_, Some(Contents::Erased)) => &mut report.erased,
+                (_, Some(Contents::Empty) | None) => &mut report.empty,
+            } += 1;
+        }
+        if whom.is_everybody() {
+            report.absent = manifest.absent(apps(self.remote)?);
+        }
+        self.finish(order, whom.is_everybody())?;
+        Ok(report)
+    }
+
+    fn restore_one(
+        self,
+        order: Order,
+        (archive, backup): (Archive, BackupId),
+        entry: &Entry,
+        record: Option<Record>,
+        shelf: &Shelf,
+    ) -> Result<Fate, Error> {
+        let mut install =
+            Install { erased: entry.erased, ..moved(order, false, entry.head, entry.bytes) };
+        if record.is_none() {
+            install.found = self.latest(&entry.account, shelf)?.map(|latest| latest.placed());
+        }
+        let get = |blob, _: &_| match archive.blob_of(entry, blob)? {
+            Some(bytes) => Ok(bytes),
+            None => archive
+                .check(&[backup], entry.paths().collect())
+                .and(Err(Error::Overtaken(entry.account.clone()))),
+        };
+        let blobs = entry.blobs.keys().map(|blob| (*blob, ()));
+        self.put_back(
+            (&entry.account, record),
+            install,
+            |_| true,
+            |home| self.fill(home, blobs, get),
+        )
+    }
+
+    fn shelves_of(self, whom: &Whom, manifest: &Manifest) -> Result<Shelves, Error> {
+        if whom.is_everybody() {
+            return shelf::list(self.store, None);
+        }
+        let shelves = self
+            .runner
+            .each(&manifest.accounts, |entry| shelf::list(self.store, Some(&entry.account)))?;
+        Ok(shelves.into_iter().flatten().collect())
+    }
+
+    fn records_of(self, whom: &Whom, manifest: &Manifest) -> Result<Records, Error> {
+        if whom.is_everybody() {
+            return Ok(self.remote.records()?);
+        }
+        let record = |entry: &Entry| {
+            Ok(self.remote.record(&entry.account)?.map(|it| (entry.account.clone(), it)))
+        };
+        manifest.accounts.iter().map(record).filter_map(Result::transpose).collect()
+    }
+
+    /// The accounts whose latest root the store lacks. The listing is older than the heads.
+    fn unlisted(self, records: &Records, shelves: &Shelves) -> Result<Vec<Account>, Error> {
+        self.lacking_roots(records.iter().filter(|(account, Record { now, .. })| {
+            let is_listed = |blob| {
+                shelves
+                    .get(account)
+                    .is_some_and(|it| it.folder(now.generation).blobs.contains(&blob))
+            };
+            now.head.root().is_some_and(|root| !is_listed(root.blob))
+        }))
+    }
 }

@@ -1,68 +1,82 @@
 //! Whether the keys in a backup still open it, once vault secrets have been retired.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use standby_proto::{AppName, Digest, operator::Account, storage::Head};
-use standby_vault::SlotLabel;
+use standby_proto::{AppName, Digest, operator::Account, orders::Record};
+use standby_vault::{SlotLabel, slot_labels};
 
 use crate::{
-    Doubt, Error, Store,
+    Archive, Doubt, Error, Site,
     manifest::{Entry, Manifest},
-    roots::{self, root_of, slots},
-    store::in_parallel,
+    shelf::Shelf,
+    site::Records,
 };
 
-/// Refuses a restore after which a key that works now would not. Where the store cannot show which
-/// keys work, there is no working commit to lose, so it only doubts.
-pub(crate) fn check(
-    (backup, manifest): (&Store, &Manifest),
-    (store, heads): (Option<&Store>, &BTreeMap<Account, Head>),
-    in_force: &[Digest],
-) -> Result<Vec<Doubt>, Error> {
-    if manifest.secrets.iter().all(|secret| in_force.contains(secret)) {
-        return Ok(Vec::new());
-    }
-    if let Err(unrelated) = manifest.check_deployment(backup, in_force) {
-        let needed = in_parallel(&manifest.accounts, |entry| {
-            Ok(secrets_of(&entry.account, &saved_slots(backup, entry)?))
+impl Site<'_> {
+    /// Refuses a restore after which a key that works now would not. Where the store cannot show
+    /// which keys work, there is no working commit to lose, so it only doubts.
+    pub(crate) fn check_secrets(
+        self,
+        (archive, manifest): (Archive, &Manifest),
+        records: &Records,
+        in_force: &[Digest],
+    ) -> Result<Vec<Doubt>, Error> {
+        if manifest.secrets.iter().all(|secret| in_force.contains(secret)) {
+            return Ok(Vec::new());
+        }
+        if !manifest.shares_a_secret(in_force) {
+            let needed = self.runner.each(&manifest.accounts, |entry| {
+                Ok(secrets_of(&entry.account, &saved_slots(archive, entry)?))
+            })?;
+            let needed = BTreeSet::from_iter(needed.into_iter().flatten());
+            return Err(Error::OtherBackup {
+                place: archive.to_string(),
+                needs: (!needed.is_empty()).then(|| name(&needed)),
+            });
+        }
+
+        let opens = |slot: &SlotLabel| in_force.iter().any(|secret| slot.needs(secret));
+        let found = self.runner.each(&manifest.accounts, |entry| {
+            let account = &entry.account;
+            let (open, mut shut): (Vec<_>, Vec<_>) =
+                saved_slots(archive, entry)?.into_iter().partition(opens);
+            let record = records.get(account);
+            if shut.is_empty() || record.is_some_and(|record| record.now.head.root().is_none()) {
+                return Ok((false, Vec::new()));
+            }
+            let live = self.live_slots(account, record)?;
+            if let Some(live) = &live {
+                shut.retain(|slot| successors(slot, live, &open).any(opens));
+            }
+            Ok((live.is_some(), secrets_of(account, &shut)))
         })?;
-        let needed = BTreeSet::from_iter(needed.into_iter().flatten());
-        return Err(if needed.is_empty() {
-            unrelated
-        } else {
-            Error::Refused(format!("{unrelated}. If it is this one's, put back {}", name(&needed)))
-        });
+        let gather = |is_live| {
+            let found = found.iter().filter(|found| found.0 == is_live);
+            BTreeSet::from_iter(found.flat_map(|found| found.1.clone()))
+        };
+        let needed = gather(true);
+        if needed.is_empty() {
+            let doubt = |(app, version)| Doubt::Secret { app, version };
+            return Ok(gather(false).into_iter().map(doubt).collect());
+        }
+        Err(Error::LocksOut { place: archive.to_string(), needs: name(&needed) })
     }
 
-    let opens = |slot: &SlotLabel| in_force.iter().any(|secret| slot.needs(secret));
-    let found = in_parallel(&manifest.accounts, |entry| {
-        let account = &entry.account;
-        let (open, mut shut): (Vec<_>, Vec<_>) =
-            saved_slots(backup, entry)?.into_iter().partition(opens);
-        let head = heads.get(account);
-        if shut.is_empty() || head.is_some_and(|head| root_of(head).is_none()) {
-            return Ok((false, Vec::new()));
-        }
-        let live = store.map(|store| live_slots(store, account, head)).transpose()?.flatten();
-        if let Some(live) = &live {
-            shut.retain(|slot| successors(slot, live, &open).any(opens));
-        }
-        Ok((live.is_some(), secrets_of(account, &shut)))
-    })?;
-    let gather = |is_live| {
-        let found = found.iter().filter(|found| found.0 == is_live);
-        BTreeSet::from_iter(found.flat_map(|found| found.1.clone()))
-    };
-    let needed = gather(true);
-    if needed.is_empty() {
-        let doubt = |(app, version)| Doubt::Secret { app, version };
-        return Ok(gather(false).into_iter().map(doubt).collect());
+    /// Those of the head's commit, or of the store's latest if the head is lost.
+    fn live_slots(
+        self,
+        account: &Account,
+        record: Option<&Record>,
+    ) -> Result<Option<Vec<SlotLabel>>, Error> {
+        let placed = match record {
+            Some(record) => Some(record.now),
+            None => self
+                .latest(account, &Shelf::of(self.store, account)?)?
+                .map(|latest| latest.placed()),
+        };
+        let commit = placed.and_then(|it| Some((it.generation, it.head.root()?)));
+        commit.map_or(Ok(None), |(generation, root)| self.home(account, generation).slots(root))
     }
-    Err(Error::Refused(format!(
-        "restoring {backup} would lock users out: their keys in it need {}, which the policy has \
-         retired or changed. Put that back as it was, and upload the policy",
-        name(&needed)
-    )))
 }
 
 fn name(secrets: &BTreeSet<(AppName, u32)>) -> String {
@@ -86,20 +100,10 @@ fn secrets_of(account: &Account, slots: &[SlotLabel]) -> Vec<(AppName, u32)> {
     slots.iter().map(|slot| (account.app.clone(), slot.secret_version)).collect()
 }
 
-/// None for a damaged root, which the copy refuses.
-fn saved_slots(backup: &Store, entry: &Entry) -> Result<Vec<SlotLabel>, Error> {
-    Ok(slots(backup, &entry.account, root_of(&entry.head))?.unwrap_or_default())
-}
-
-/// Those of the head's commit, or of the store's latest if the head is lost.
-fn live_slots(
-    store: &Store,
-    account: &Account,
-    head: Option<&Head>,
-) -> Result<Option<Vec<SlotLabel>>, Error> {
-    let root = match head {
-        Some(head) => root_of(head),
-        None => roots::top(store, account, &store.list_account(account)?)?.first().copied(),
-    };
-    slots(store, account, root)
+fn saved_slots(archive: Archive, entry: &Entry) -> Result<Vec<SlotLabel>, Error> {
+    let Some(root) = entry.head.root() else { return Ok(Vec::new()) };
+    Ok(archive
+        .blob_of(entry, root.blob)?
+        .and_then(|bytes| slot_labels(root, &bytes))
+        .unwrap_or_default())
 }

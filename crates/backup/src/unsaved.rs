@@ -2,76 +2,69 @@
 
 use standby_proto::{
     operator::Account,
-    storage::{Contents, Head, RootRef},
+    orders::{Install, Order, Record},
+    storage::{Contents, Head},
 };
 
-use crate::{
-    Doubt, Error, Store,
-    plan::wrong_store,
-    roots::{self, root_of},
-    store::Listing,
-};
+use crate::{Doubt, Error, Site, install::moved, manifest::Entry, shelf::Shelf};
 
-/// `then` is its head in the backup, and `roots` are those of its top version in the store.
-pub(crate) fn without_backup(
-    (store, store_is_lost): (&Store, bool),
-    account: &Account,
-    (then, now): (Option<Head>, Option<Head>),
-    (listing, roots): (Option<&Listing>, &[RootRef]),
-    doubts: &mut Vec<Doubt>,
-) -> Result<Contents, Error> {
-    // Anything older was left by an erasure during a backup, or by a store that was put back.
-    let top = roots.first().filter(|top| then.is_none_or(|then| roots::follows(top, then)));
-    let unclaimed = |root: &RootRef| Doubt::Unclaimed { account: account.clone(), blob: root.blob };
-    // The listing is older than the heads.
-    let has = |blob| {
-        Ok::<_, Error>(
-            listing.is_some_and(|it| it.contains(&blob)) || store.get(account, blob)?.is_some(),
-        )
-    };
-    Ok(match (now.map(|head| head.contents), then) {
-        (Some(Contents::Database(root)), _) if !has(root.blob)? => {
-            if !store_is_lost {
-                return Err(wrong_store(store, account));
+impl Site<'_> {
+    /// `then` is its entry in the backup, if it has one.
+    pub(crate) fn without_backup(
+        self,
+        order: Order,
+        (account, record): (&Account, Option<Record>),
+        (then, shelf): (Option<&Entry>, &Shelf),
+        store_is_lost: bool,
+        doubts: &mut Vec<Doubt>,
+    ) -> Result<(), Error> {
+        let erased = then.and_then(|then| then.erased);
+        let Some(record) = record else {
+            if !self.adopt(order, account, erased, doubts)?
+                && let Some(then) = then.filter(|_| erased.is_some())
+            {
+                _ = self.install(
+                    account,
+                    None,
+                    Install { erased, ..moved(order, true, then.head, None) },
+                )?;
             }
-            match top {
-                Some(&root) if roots::is_complete((store, listing), account, root)? => {
-                    doubts.push(Doubt::Replaced { account: account.clone(), taken: root.blob });
-                    Contents::Database(root)
-                }
-                _ => {
-                    doubts.push(Doubt::NoRoot(account.clone()));
-                    Contents::Empty
-                }
+            return Ok(());
+        };
+        if store_is_lost && self.catch_up(order, (account, &record), shelf, doubts)? {
+            return Ok(());
+        }
+        let is_lost = store_is_lost && !self.lacking_roots([(account, &record)])?.is_empty();
+        let Some(root) = record.now.head.root().filter(|_| is_lost) else {
+            doubts.extend(self.disagreement(account, record, shelf)?);
+            return Ok(());
+        };
+
+        let generation =
+            self.latest(account, shelf)?.map_or(record.now.generation, |latest| latest.generation);
+        let whole = self
+            .home(account, generation)
+            .last_complete(shelf.folder(generation), Some(root.blob))?;
+        if let Some(whole) =
+            whole.filter(|whole| Some(whole.blob.stamp()) > erased.max(record.erased))
+        {
+            if self.take(order, (account, Some(&record)), (generation, whole), true)? {
+                doubts.push(Doubt::Replaced { account: account.clone(), taken: whole.blob });
             }
+            return Ok(());
         }
-        (Some(Contents::Empty), Some(then)) if root_of(&then).is_some() => {
-            doubts.push(Doubt::Reopened(account.clone()));
-            Contents::Empty
+        let empty =
+            moved(order, false, Head { contents: Contents::Empty, ..record.now.head }, None);
+        if self
+            .install(
+                account,
+                Some(&record),
+                Install { only_at: Some(record.now.head.version), ..empty },
+            )?
+            .is_ok()
+        {
+            doubts.push(Doubt::Emptied(account.clone()));
         }
-        // An erasure can leave a commit too, so only the owner can say.
-        (Some(Contents::Empty), _) => {
-            doubts.extend(top.map(unclaimed));
-            Contents::Empty
-        }
-        (Some(Contents::Database(root)), _) => {
-            let Some(top) = top.filter(|top| roots::age(top.blob) > roots::age(root.blob)) else {
-                return Ok(Contents::Database(root));
-            };
-            if !roots::is_complete((store, listing), account, *top)? {
-                Contents::Database(root)
-            } else if store_is_lost && now.is_some_and(|now| roots::follows(top, now)) {
-                doubts.push(Doubt::Replaced { account: account.clone(), taken: top.blob });
-                Contents::Database(*top)
-            } else {
-                doubts.push(unclaimed(top));
-                Contents::Database(root)
-            }
-        }
-        (Some(Contents::Erased), _) => Contents::Erased,
-        (None, Some(then)) if top.is_none() => then.contents,
-        (None, _) => {
-            roots::settle(account, roots, doubts).map_or(Contents::Empty, Contents::Database)
-        }
-    })
+        Ok(())
+    }
 }

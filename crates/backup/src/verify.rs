@@ -1,32 +1,53 @@
-//! Checking a backup against its manifest, with no key, authority or store.
+//! Checking backups against their manifests, with no key, authority or store.
 
-use crate::{
-    Error, Store,
-    manifest::Manifest,
-    store::{in_parallel, path},
-};
+use std::collections::BTreeSet;
+
+use standby_proto::Digest;
+
+use crate::{Archive, BackupId, Error, Which};
 
 /// How many damaged blobs an error names.
 const NAMED: usize = 10;
 
-/// Reads every blob of `backup`, and counts them if all are whole.
-pub fn verify(backup: &Store) -> Result<usize, Error> {
-    let manifest = Manifest::require(backup)?;
-    let entries = manifest.accounts.iter();
-    let blobs =
-        Vec::from_iter(entries.flat_map(|it| it.blobs.iter().map(|blob| (&it.account, blob))));
-    let damaged = in_parallel(&blobs, |&(account, (&blob, digest))| {
-        let is_whole = backup.get_exactly(account, blob, digest)?.is_some();
-        Ok((!is_whole).then(|| format!("{backup}/{}", path(account, blob))))
-    })?;
-    let damaged = Vec::from_iter(damaged.into_iter().flatten());
-    if damaged.is_empty() {
-        return Ok(blobs.len());
+impl Archive<'_> {
+    /// Reads every blob of one backup, or of them all, and counts them if all are whole.
+    pub fn verify(self, which: Option<Which>) -> Result<usize, Error> {
+        let latest = self.choose(which.unwrap_or(Which::Latest))?;
+        let ids = if which.is_some() { vec![latest] } else { self.list()? };
+        self.check(&ids, self.paths_of(&ids)?)
     }
-    Err(Error::Refused(format!(
-        "the backup is damaged. Blobs that are missing or altered: {} of {}, including {}",
-        damaged.len(),
-        blobs.len(),
-        damaged[..damaged.len().min(NAMED)].join(", ")
-    )))
+
+    /// `blobs` are some of those of the backups `ids`.
+    pub(crate) fn check(
+        self,
+        ids: &[BackupId],
+        blobs: BTreeSet<(String, Digest)>,
+    ) -> Result<usize, Error> {
+        let damaged = self
+            .runner
+            .each(&blobs, |blob| Ok(self.blob(&blob.0, blob.1)?.is_none().then_some(*blob)))?;
+        let mut damaged = Vec::from_iter(damaged.into_iter().flatten());
+        if !damaged.is_empty() {
+            // An erasure or a prune may have taken them meanwhile.
+            let needed = self.paths_of(ids)?;
+            damaged.retain(|blob| needed.contains(blob));
+        }
+        if damaged.is_empty() {
+            return Ok(blobs.len());
+        }
+        let examples =
+            damaged.iter().take(NAMED).map(|(path, _)| format!("{self}/{path}")).collect();
+        Err(Error::DamagedBackup { count: damaged.len(), examples })
+    }
+
+    fn paths_of(self, ids: &[BackupId]) -> Result<BTreeSet<(String, Digest)>, Error> {
+        let mut paths = BTreeSet::new();
+        for &id in ids {
+            match self.load(id) {
+                Err(Error::Pruned) if ids.len() > 1 => {}
+                manifest => paths.extend(manifest?.paths()),
+            }
+        }
+        Ok(paths)
+    }
 }

@@ -34,7 +34,7 @@ pub fn dial(address: impl ToSocketAddrs, timeout: Duration) -> Result<TcpStream,
     Err(failure)
 }
 
-/// A connection on which each message gets one answer. Drop it after any error.
+/// A connection that carries one request at a time. Drop it after any error.
 pub struct Caller<P, S> {
     stream: BufReader<S>,
     protocol: PhantomData<fn(P)>,
@@ -44,21 +44,29 @@ impl<P: Protocol, S: Read + Write> Caller<P, S> {
     pub fn connect(stream: S, token: Option<&Secret>) -> Result<Self, Error> {
         let stream = BufReader::with_capacity(1024, stream);
         let mut caller = Self { stream, protocol: PhantomData };
-        let welcome: Welcome = caller.exchange(&Greeting::new::<P>(token), MAX_GREETING)?;
-        welcome.map(|()| caller).map_err(Error::Refused)
+        caller.write(&Greeting::new::<P>(token), MAX_GREETING)?;
+        caller.read::<Welcome>(MAX_GREETING)?.map(|()| caller).map_err(Error::Refused)
     }
 
     pub fn call(&mut self, request: &P::Up) -> Result<P::Down, Error> {
-        self.exchange(request, P::MAX_MESSAGE)
+        self.send(request).and_then(|()| self.recv())
     }
 
-    fn exchange<T: DeserializeOwned>(
-        &mut self,
-        message: &impl Serialize,
-        limit: usize,
-    ) -> Result<T, Error> {
+    /// For a request that gets no answer, or several.
+    pub fn send(&mut self, request: &P::Up) -> Result<(), Error> {
+        self.write(request, P::MAX_MESSAGE)
+    }
+
+    pub fn recv(&mut self) -> Result<P::Down, Error> {
+        self.read(P::MAX_MESSAGE)
+    }
+
+    fn write(&mut self, message: &impl Serialize, limit: usize) -> Result<(), Error> {
         self.stream.get_mut().write_all(&frame::encode(message, limit)?)?;
-        self.stream.get_mut().flush()?;
+        Ok(self.stream.get_mut().flush()?)
+    }
+
+    fn read<T: DeserializeOwned>(&mut self, limit: usize) -> Result<T, Error> {
         let mut prefix = [0; frame::PREFIX];
         self.stream.read_exact(&mut prefix)?;
         let mut body = vec![0; frame::body_len(prefix, limit)?];

@@ -62,16 +62,20 @@ impl<S: AsyncRead + AsyncWrite> Visitor<S> {
         self.greeting.protocol == P::NAME
     }
 
+    pub fn version(&self) -> u16 {
+        self.greeting.version
+    }
+
     /// The token that the peer showed. The caller decides whether it will do.
     pub fn token(&self) -> Option<&Secret> {
         self.greeting.token.as_ref()
     }
 
-    /// Opens the connection, or refuses it if the peer speaks another protocol or version.
+    /// Opens the connection, or refuses it if the peer speaks another protocol or a later version.
     pub async fn welcome<P: Protocol>(
         mut self,
     ) -> Result<(Sender<S, P::Down>, Receiver<S, P::Up>), Error> {
-        if !self.speaks::<P>() || self.greeting.version != P::VERSION {
+        if !self.speaks::<P>() || !(1..=P::VERSION).contains(&self.version()) {
             let reason = format!("this port speaks {} version {}", P::NAME, P::VERSION);
             return Err(self.refuse(reason).await);
         }

@@ -13,11 +13,7 @@ mod error;
 mod frame;
 mod greeting;
 mod halves;
-#[cfg(feature = "tls")]
-mod replicas;
 
 pub use error::Error;
 pub use greeting::{GREETING_TIMEOUT, Visitor, connect};
 pub use halves::{Receiver, Sender};
-#[cfg(feature = "tls")]
-pub use replicas::{Answer, Replicas};

@@ -2,6 +2,7 @@
 //! in `standby-proto`.
 //!
 //! Each line of `released/NAME-VERSION.txt` is a direction, a message in hex, and its meaning as JSON.
+//! A version has the messages of the earlier ones too.
 
 use std::{fs, path::Path};
 
@@ -13,23 +14,24 @@ use standby_proto::{
     blobs::{BlobProtocol, BlobReply, BlobRequest},
     instance::{Boot, Description, InstanceProtocol, Order, Report},
     operator::{self, OperatorProtocol},
+    orders::Change,
     pool::{PoolEvent, PoolProtocol, PoolRequest},
     storage::Contents,
 };
 use tokio::io::{AsyncReadExt, AsyncWriteExt, duplex};
 
 #[test]
-fn instance_1_keeps_its_bytes() {
-    check::<InstanceProtocol>("instance-1", &[variants::<Report>(), variants::<Order>()]);
+fn instance_keeps_its_bytes() {
+    check::<InstanceProtocol>(&[variants::<Report>(), variants::<Order>()]);
 }
 
 #[test]
-fn blobs_1_keeps_its_bytes() {
-    check::<BlobProtocol>("blobs-1", &[variants::<BlobRequest>(), variants::<BlobReply>()]);
+fn blobs_keeps_its_bytes() {
+    check::<BlobProtocol>(&[variants::<BlobRequest>(), variants::<BlobReply>()]);
 }
 
 #[test]
-fn authority_1_keeps_its_bytes() {
+fn authority_keeps_its_bytes() {
     let enums = [
         variants::<authority::Request>(),
         variants::<authority::Call>(),
@@ -37,11 +39,11 @@ fn authority_1_keeps_its_bytes() {
         variants::<authority::Reason>(),
         variants::<Contents>(),
     ];
-    check::<AuthorityProtocol>("authority-1", &enums);
+    check::<AuthorityProtocol>(&enums);
 }
 
 #[test]
-fn operator_1_keeps_its_bytes() {
+fn operator_keeps_its_bytes() {
     let enums = [
         variants::<operator::Command>(),
         variants::<operator::OperatorCommand>(),
@@ -49,13 +51,14 @@ fn operator_1_keeps_its_bytes() {
         variants::<operator::Outcome>(),
         variants::<operator::LeaseChange>(),
         variants::<operator::Scope>(),
+        variants::<Change>(),
     ];
-    check::<OperatorProtocol>("operator-1", &enums);
+    check::<OperatorProtocol>(&enums);
 }
 
 #[test]
-fn pool_1_keeps_its_bytes() {
-    check::<PoolProtocol>("pool-1", &[variants::<PoolRequest>(), variants::<PoolEvent>()]);
+fn pool_keeps_its_bytes() {
+    check::<PoolProtocol>(&[variants::<PoolRequest>(), variants::<PoolEvent>()]);
 }
 
 #[test]
@@ -99,8 +102,9 @@ async fn the_greeting_and_both_answers_keep_their_bytes() {
     }
 }
 
-fn check<P: Protocol>(name: &str, enums: &[Vec<String>]) {
-    let samples = samples(name);
+fn check<P: Protocol>(enums: &[Vec<String>]) {
+    let name = P::NAME;
+    let samples = String::from_iter((1..=P::VERSION).map(|it| samples(&format!("{name}-{it}"))));
     for line in samples.lines() {
         match line.splitn(3, ' ').collect::<Vec<_>>()[..] {
             ["up", bytes, meaning] => check_one::<P::Up>(bytes, meaning),
@@ -111,7 +115,6 @@ fn check<P: Protocol>(name: &str, enums: &[Vec<String>]) {
     for variant in enums.concat() {
         assert!(samples.contains(&format!("\"{variant}\"")), "{name} has no sample of {variant}");
     }
-    assert_eq!(format!("{}-{}", P::NAME, P::VERSION), name);
 }
 
 fn check_one<T: Serialize + DeserializeOwned>(bytes: &str, meaning: &str) {

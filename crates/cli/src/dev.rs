@@ -14,7 +14,7 @@ use std::{
 
 use admin::Parts;
 use anyhow::Result;
-pub(crate) use enrol::enrol;
+pub(crate) use enrol::{enrol, introduce};
 use standby_authority::{Authority, Config};
 use standby_routing_core::Strategy;
 use standby_sni_router::{Limits, Router};
@@ -25,7 +25,6 @@ use crate::{
     listen,
     serve::{AdminPort, PoolArgs, WrapperFactory, every_core, read_token},
     shutdown::Shutdown,
-    store,
 };
 
 const ANY_PORT: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 0);
@@ -84,7 +83,7 @@ pub(crate) async fn run(mut args: Args) -> Result<()> {
     let factory = WrapperFactory::new(
         args.pool,
         app.name.clone(),
-        store::Location::Directory(directory.store()).create()?,
+        standby_store::Location::Directory(directory.store()).create()?,
         vec![authority.to_string()],
         &deployment.trust_dir(),
         Some(&deployment.quoter_file()),

@@ -19,7 +19,6 @@ mod logging;
 mod settings;
 mod shutdown;
 mod status;
-mod store;
 #[cfg(test)]
 mod surface;
 

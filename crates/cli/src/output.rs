@@ -53,6 +53,11 @@ pub(crate) fn columns(header: Vec<String>, rows: impl Iterator<Item = Vec<String
     }
 }
 
+/// Unix seconds, in RFC 3339.
+pub(crate) fn time(seconds: u64) -> String {
+    jiff::Timestamp::from_second(seconds.cast_signed()).unwrap_or(jiff::Timestamp::MAX).to_string()
+}
+
 /// As in `1 reading` and `2 readings`.
 pub(crate) fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

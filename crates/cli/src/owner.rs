@@ -1,6 +1,7 @@
 //! The commands of those who run a service: its owner, and the operators whom the policy names.
 
 mod access;
+mod audit;
 mod collateral;
 mod doctor;
 mod enclave;
@@ -8,17 +9,19 @@ mod enrolment;
 mod erasure;
 mod keys;
 mod lease;
+mod names;
 mod policy;
 mod quote;
 mod store;
 mod store_arg;
+mod user_list;
 mod users;
 
 use anyhow::Result;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
-    /// Enrol, revoke and erase users
+    /// List, enrol, revoke and erase users
     User(users::Args),
     /// Make the keys and the first policy of a real deployment
     Init(keys::InitArgs),
@@ -31,8 +34,10 @@ pub(crate) enum Command {
     Policy(policy::Args),
     /// List, suspend, resume and terminate instances' leases
     Lease(lease::Args),
-    /// Start, back up, restore and recover the store
+    /// Back up, restore, check and tidy the store
     Store(store::Args),
+    /// Show each order of the owner and the operators: who, what and when
+    Audit(audit::Args),
     /// Check an SGX quote
     #[command(subcommand)]
     Quote(quote::Command),
@@ -52,6 +57,7 @@ pub(crate) fn run(command: Command) -> Result<()> {
         Command::Policy(args) => policy::run(args),
         Command::Lease(args) => lease::run(&args),
         Command::Store(args) => store::run(&args),
+        Command::Audit(args) => audit::run(&args),
         Command::Quote(command) => quote::run(command),
         Command::Collateral(command) => collateral::run(command),
         Command::Doctor(args) => doctor::run(&args),

@@ -7,6 +7,7 @@ mod launcher;
 mod program;
 mod router;
 mod scaler;
+mod store_watch;
 mod wrapper;
 mod wrapper_factory;
 

@@ -12,7 +12,8 @@ mod profile;
 mod series;
 mod sql;
 mod times;
-mod typed_time;
+pub(crate) mod typed_time;
+mod upload;
 mod watch;
 mod whole_file;
 

@@ -1,6 +1,6 @@
 //! The calls that every application has: keys, the certificate, and the data as a whole.
 
-use std::io::Write;
+use std::{fs::File, io::Write};
 
 use http::Method;
 use serde::{Deserialize, de::IgnoredAny};
@@ -8,11 +8,15 @@ use serde_json::json;
 use standby_pki::{Key, files, issue};
 use standby_proto::{
     Role, Secret,
-    api::{ErrorCode, KeyInfo, NewKey},
+    api::{ErrorCode, KeyInfo, NewKey, Usage},
     authority::RenewedCertificate,
 };
 
-use crate::{Error, Profile, Session, data_key};
+use crate::{
+    Error, Profile, Session,
+    connection::{Call, NO_BODY},
+    data_key,
+};
 
 impl Session {
     pub async fn keys(&mut self) -> Result<Vec<KeyInfo>, Error> {
@@ -89,6 +93,17 @@ impl Session {
     /// Writes the whole database to `out` as a plain SQLite file, and returns its length.
     pub async fn download_database(&mut self, out: &mut (impl Write + Send)) -> Result<u64, Error> {
         self.download("/v1/database", out).await
+    }
+
+    /// Replaces all the user's data with a plain SQLite file, in one commit. The keys stay. The file
+    /// must have pages of 4,096 bytes, and no write-ahead log that it still needs.
+    pub async fn upload_database(&mut self, file: &File) -> Result<(), Error> {
+        let call = Call::new(&Method::PUT, "/v1/standby/database", &NO_BODY);
+        self.complete(Call { file: Some(file), ..call }).await.map(drop)
+    }
+
+    pub async fn usage(&mut self) -> Result<Usage, Error> {
+        self.get("/v1/standby/usage").await
     }
 
     /// Erases the user's data for good. No login succeeds afterwards.

@@ -1,10 +1,10 @@
 //! One TLS connection to the user's instance, through the router.
 
-use std::{sync::Arc, time::Duration};
+use std::{fs::File, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use http::{Method, Request, header};
-use http_body_util::{BodyExt, Full, Limited};
+use http_body_util::{BodyExt, Either, Full, Limited};
 use hyper::{body::Incoming, client::conn::http1};
 use hyper_util::rt::TokioIo;
 use rustls::{ClientConfig, pki_types::CertificateDer};
@@ -16,7 +16,7 @@ use standby_proto::{
 use tokio::{task::JoinHandle, time::timeout};
 use tokio_rustls::TlsConnector;
 
-use crate::{Error, Profile, socket};
+use crate::{Error, Profile, file_body::FileBody, socket};
 
 /// Longer than the router keeps a connection in its queue.
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(40);
@@ -34,7 +34,7 @@ pub(crate) struct Connection {
     /// From the header of the last reply.
     pub(crate) receipt: Option<Receipt>,
     host: String,
-    sender: http1::SendRequest<Full<Bytes>>,
+    sender: http1::SendRequest<Either<Full<Bytes>, FileBody>>,
     driver: JoinHandle<hyper::Result<()>>,
 }
 
@@ -43,6 +43,8 @@ pub(crate) struct Call<'a> {
     pub(crate) method: &'a Method,
     pub(crate) path: &'a str,
     pub(crate) body: &'a Bytes,
+    /// Sent in place of `body`.
+    pub(crate) file: Option<&'a File>,
     /// The id of the last event seen.
     pub(crate) after: Option<u64>,
     pub(crate) idempotency_key: Option<&'a str>,
@@ -50,7 +52,7 @@ pub(crate) struct Call<'a> {
 
 impl<'a> Call<'a> {
     pub(crate) fn new(method: &'a Method, path: &'a str, body: &'a Bytes) -> Self {
-        Self { method, path, body, after: None, idempotency_key: None }
+        Self { method, path, body, file: None, after: None, idempotency_key: None }
     }
 }
 
@@ -97,11 +99,18 @@ impl Connection {
         if let Some(key) = call.idempotency_key {
             request = request.header(IDEMPOTENCY_KEY, key);
         }
-        let request = request.body(Full::new(call.body.clone()));
+        let body = match call.file {
+            Some(file) => Either::Right(
+                FileBody::new(file)
+                    .map_err(|it| Error::Invalid(format!("cannot read the file: {it}")))?,
+            ),
+            None => Either::Left(Full::new(call.body.clone())),
+        };
+        let len = hyper::body::Body::size_hint(&body).lower();
+        let request = request.body(body);
         let request =
             request.map_err(|error| Error::Invalid(format!("not a valid request: {error}")))?;
-        let patience =
-            ANSWER_TIMEOUT + Duration::from_secs(call.body.len() as u64 / SLOWEST_BYTES_PER_SECOND);
+        let patience = ANSWER_TIMEOUT + Duration::from_secs(len / SLOWEST_BYTES_PER_SECOND);
         let exchange = async {
             self.sender.ready().await?;
             self.sender.send_request(request).await

@@ -17,6 +17,7 @@ mod connection;
 mod data_key;
 mod error;
 mod events;
+mod file_body;
 mod pinning;
 mod profile;
 mod receipts;
@@ -32,6 +33,6 @@ pub use session::Session;
 pub use standby_attest::{Enclave, Genuine, TcbStatus};
 pub use standby_proto::{
     Digest, Domain, InvalidName, NotHex, Role, Secret, UserName,
-    api::{ApiError, ErrorCode, KeyInfo},
+    api::{ApiError, ErrorCode, KeyInfo, Usage},
     storage::{Malformed, Receipt},
 };

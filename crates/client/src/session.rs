@@ -101,7 +101,7 @@ impl Session {
         self.complete(Call::new(&method, path, &body.into())).await
     }
 
-    async fn complete(&mut self, call: Call<'_>) -> Result<Vec<u8>, Error> {
+    pub(crate) async fn complete(&mut self, call: Call<'_>) -> Result<Vec<u8>, Error> {
         let mut attempts = Attempts::new();
         loop {
             match async { whole(self.send(call).await?).await }.await {
@@ -239,7 +239,7 @@ impl Session {
         if restored {
             let user = &self.client.profile().settings().user;
             tracing::warn!(
-                "the service's owner has restored or reset {user}'s data: some writes are lost"
+                "{user}'s data has been restored, reset or replaced by an upload: some writes are lost"
             );
         }
         (self.token, self.simulated) = (Some(token), simulated);

@@ -36,17 +36,26 @@ impl Access {
         })
     }
 
-    /// For a reply that outlasts its handler, and borrows one of its role's threads for each step.
-    /// A failure just ends that reply: the client's next request is told the cause.
+    /// [`with_vault`](Self::with_vault), [`on_a_thread`](Self::on_a_thread).
     pub(crate) async fn in_turn<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Vault) -> Result<T, Error> + Send + 'static,
     ) -> Option<T> {
+        let access = self.clone();
+        self.on_a_thread(move || access.with_vault(|vault, _| work(vault))).await
+    }
+
+    /// For a reply that outlasts its handler, and borrows one of its role's threads for each step.
+    /// A failure just ends that reply: the client's next request is told the cause.
+    pub(crate) async fn on_a_thread<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+    ) -> Option<T> {
         self.visit.slot()?;
-        let (access, turn) = (self.clone(), self.allowance.turn().await.ok()?);
+        let turn = self.allowance.turn().await.ok()?;
         let done = spawn_blocking(move || {
             let _turn = turn;
-            access.with_vault(|vault, _| work(vault))
+            work()
         });
         // As after any panic in the application.
         done.await.inspect_err(|_| self.instance.end()).ok()?.ok()

@@ -3,62 +3,105 @@
 use std::{
     net::{SocketAddr, TcpStream},
     sync::{Arc, Mutex, PoisonError},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use standby_channel::blocking::{Caller, dial};
 use standby_proto::{
     Secret,
-    blobs::{BlobProtocol, BlobReply, BlobRequest},
-    storage::BlobId,
+    blobs::{BlobProtocol, BlobRange, BlobReply, BlobRequest},
+    storage::{BlobId, Generation},
 };
 use standby_vault::{Blobs, Unavailable};
 
 /// Longer than the wrapper waits for its store, so that its reason is the one reported.
 const TIMEOUT: Duration = Duration::from_secs(40);
+/// A local disk answers well within this, and a store across a network does not.
+const SLOW: Duration = Duration::from_millis(2);
 
-/// Clones share one connection, which outlasts each opening of the vault.
+/// The way to the wrapper. Its connection outlasts each opening of the vault.
 #[derive(Clone)]
-pub(crate) struct WrapperBlobs {
+pub(crate) struct WrapperLink {
     wrapper: SocketAddr,
     token: Secret,
-    open: Arc<Mutex<Option<Connection>>>,
+    open: Arc<Mutex<Option<Open>>>,
 }
 
 type Connection = Caller<BlobProtocol, TcpStream>;
+/// With the generation that the wrapper has been told.
+type Open = (Connection, Option<Generation>);
 
-impl WrapperBlobs {
+pub(crate) struct WrapperBlobs {
+    link: WrapperLink,
+    generation: Generation,
+    quickest_get: Option<Duration>,
+}
+
+impl WrapperLink {
     /// Connects now, so that a login need not. The wrapper serves nothing until there is a user.
     pub(crate) fn connect(wrapper: SocketAddr, token: Secret) -> Result<Self, Unavailable> {
-        let open = Arc::new(Mutex::new(Some(connect(wrapper, &token)?)));
+        let open = Arc::new(Mutex::new(Some((connect(wrapper, &token)?, None))));
         Ok(Self { wrapper, token, open })
     }
 
+    pub(crate) fn enter(&self, generation: Generation) -> WrapperBlobs {
+        WrapperBlobs { link: self.clone(), generation, quickest_get: None }
+    }
+}
+
+impl WrapperBlobs {
+    /// Sends a request that gets `count` replies.
+    fn exchange(&self, request: &BlobRequest, count: usize) -> Result<Vec<BlobReply>, Unavailable> {
+        let WrapperLink { wrapper, token, open } = &self.link;
+        let mut open = open.lock().unwrap_or_else(PoisonError::into_inner);
+        let (mut caller, told) =
+            open.take().map_or_else(|| connect(*wrapper, token).map(|it| (it, None)), Ok)?;
+        if told != Some(self.generation) {
+            caller.send(&BlobRequest::Enter(self.generation)).map_err(unreachable)?;
+        }
+        caller.send(request).map_err(unreachable)?;
+        let replies =
+            (0..count).map(|_| caller.recv()).collect::<Result<_, _>>().map_err(unreachable)?;
+        *open = Some((caller, Some(self.generation)));
+        Ok(replies)
+    }
+
     fn call<T>(
-        &mut self,
+        &self,
         request: &BlobRequest,
         expected: impl FnOnce(BlobReply) -> Option<T>,
     ) -> Result<T, Unavailable> {
-        let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut caller = open.take().map_or_else(|| connect(self.wrapper, &self.token), Ok)?;
-        let reply = caller.call(request).map_err(unreachable)?;
-        *open = Some(caller);
-        match reply {
-            BlobReply::Unavailable(cause) => Err(Unavailable(cause)),
-            reply => {
-                expected(reply).ok_or(Unavailable("the wrapper's answer makes no sense".into()))
-            }
-        }
+        take(self.exchange(request, 1)?.remove(0), expected)
     }
 }
 
 impl Blobs for WrapperBlobs {
     fn get(&mut self, blob: BlobId, offset: u32, len: u32) -> Result<Option<Vec<u8>>, Unavailable> {
-        self.call(&BlobRequest::Get { blob, offset, len }, |reply| match reply {
-            BlobReply::Bytes(bytes) if bytes.len() <= len as usize => Some(Some(bytes)),
-            BlobReply::Missing => Some(None),
-            _ => None,
-        })
+        let began = Instant::now();
+        let found = self.call(&BlobRequest::Get { blob, offset, len }, bytes(len))?;
+        self.quickest_get = Some(began.elapsed().min(self.quickest_get.unwrap_or(Duration::MAX)));
+        Ok(found)
+    }
+
+    fn get_all(&mut self, ranges: &[BlobRange]) -> Result<Vec<Option<Vec<u8>>>, Unavailable> {
+        let replies = self.exchange(&BlobRequest::GetAll(ranges.to_vec()), ranges.len())?;
+        replies
+            .into_iter()
+            .zip(ranges)
+            .map(|(reply, range)| take(reply, bytes(range.len)))
+            .collect()
+    }
+
+    fn expect(&mut self, ranges: &[BlobRange]) {
+        _ = self.exchange(&BlobRequest::Expect(ranges.to_vec()), 0);
+    }
+
+    fn twin(&self) -> Box<dyn Blobs> {
+        Box::new(Self { link: WrapperLink { open: Arc::default(), ..self.link.clone() }, ..*self })
+    }
+
+    fn is_slow(&self) -> bool {
+        self.quickest_get > Some(SLOW)
     }
 
     fn put(&mut self, blob: BlobId, bytes: Vec<u8>) -> Result<(), Unavailable> {
@@ -88,6 +131,24 @@ fn connect(wrapper: SocketAddr, token: &Secret) -> Result<Connection, Unavailabl
 
 fn unreachable(error: standby_channel::Error) -> Unavailable {
     Unavailable(format!("cannot reach the wrapper: {error}"))
+}
+
+fn take<T>(
+    reply: BlobReply,
+    expected: impl FnOnce(BlobReply) -> Option<T>,
+) -> Result<T, Unavailable> {
+    match reply {
+        BlobReply::Unavailable(cause) => Err(Unavailable(cause)),
+        reply => expected(reply).ok_or(Unavailable("the wrapper's answer makes no sense".into())),
+    }
+}
+
+fn bytes(most: u32) -> impl FnOnce(BlobReply) -> Option<Option<Vec<u8>>> {
+    move |reply| match reply {
+        BlobReply::Bytes(bytes) if bytes.len() <= most as usize => Some(Some(bytes)),
+        BlobReply::Missing => Some(None),
+        _ => None,
+    }
 }
 
 fn done(reply: BlobReply) -> Option<()> {

@@ -15,6 +15,8 @@ pub(crate) fn routes(roles: &'static [&'static str]) -> Option<Vec<Route>> {
         Route::post("/v1/keys/rotate", roles, keys::rotate),
         Route::post("/v1/certificate", roles, account::renew_certificate).max_body(16 << 10),
         Route::get("/v1/database", owner, account::download),
+        Route::put("/v1/standby/database", owner, account::upload).max_body(4 << 30),
+        Route::get("/v1/standby/usage", owner, account::usage),
         Route::delete("/v1/account", owner, account::erase),
     ];
     Some(routes.map(|route| route.max_value(16 << 10)).into())

@@ -38,8 +38,7 @@ pub(crate) struct Service {
 impl Service {
     pub(crate) fn new(instance: Instance, routes: Vec<Route>) -> Result<Self, String> {
         let service = Self { instance: Arc::new(instance), routes };
-        for route @ Route { method, path, roles, .. } in &service.routes {
-            route.check_unreserved()?;
+        for Route { method, path, roles, .. } in &service.routes {
             if service.methods(path).filter(|other| *other == method).count() > 1 {
                 return Err(format!(
                     "the application defines {method} {path}, which exists already"

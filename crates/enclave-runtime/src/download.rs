@@ -1,5 +1,5 @@
-//! `GET /v1/database`. Between pieces it holds neither a thread nor the vault, so the user's other
-//! requests go on however slowly it is read.
+//! `GET /v1/database`. It holds the vault only to begin, and a thread only to read a piece. So the
+//! user's other requests go on, however slow the client or the store.
 
 use standby_instance::Charge;
 use standby_vault::Snapshot;
@@ -42,8 +42,7 @@ async fn send(
             charge = access.allowance.charge(PIECE_BYTES) => charge,
             () = feed.closed() => return None,
         };
-        let read = access
-            .in_turn(move |vault| Ok((vault.read_snapshot(&mut snapshot, PIECE_BYTES)?, snapshot)));
+        let read = access.on_a_thread(move || Ok((snapshot.read(PIECE_BYTES)?, snapshot)));
         (piece, snapshot) = read.await?;
     }
     feed.send(None).await.ok()

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use standby_channel::Answer;
+use standby_authority_client::Answer;
 use standby_instance::{Lease, unexpected};
 use standby_proto::{
     authority::{Call, Reason, Refusal, Reply},
@@ -24,8 +24,9 @@ impl Heads for LeasedHead {
         }
     }
 
-    fn swap(&mut self, expected: Head, new: Head) -> Result<Swap, Unavailable> {
-        let Answer { reply, resent } = self.0.send(Call::Swap { expected, new }, SWAP_PATIENCE);
+    fn swap(&mut self, expected: Head, new: Head, bytes: u64) -> Result<Swap, Unavailable> {
+        let Answer { reply, resent } =
+            self.0.send(Call::Commit { expected, new, bytes }, SWAP_PATIENCE);
         match reply {
             Ok(Reply::Swapped { may_delete }) => Ok(Swap::Done { may_delete }),
             // After a resend, the first copy may have landed and been built upon since.

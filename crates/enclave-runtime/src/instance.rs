@@ -16,14 +16,14 @@ use tokio::{runtime::Handle, sync::Notify, time::timeout};
 
 use crate::{
     allowance::{Allowance, TURN_TIMEOUT, busy},
-    blobs::WrapperBlobs,
+    blobs::WrapperLink,
     error::Error,
     sessions::Sessions,
 };
 
 pub(crate) struct Instance {
     pub(crate) app: Definition,
-    pub(crate) blobs: WrapperBlobs,
+    pub(crate) blobs: WrapperLink,
     pub(crate) lease: Arc<Lease>,
     pub(crate) sessions: Sessions,
     /// Wakes the main loop, to look again at whether the instance should live on.
@@ -45,7 +45,7 @@ pub(crate) struct Definition {
 }
 
 impl Instance {
-    pub(crate) fn new(app: Definition, boot: &Boot, lease: Lease, blobs: WrapperBlobs) -> Self {
+    pub(crate) fn new(app: Definition, boot: &Boot, lease: Lease, blobs: WrapperLink) -> Self {
         let changed = Arc::new(Notify::new());
         let (strangers, allowances) = Allowance::divide(app.enclave_mib, app.roles.len());
         Self {

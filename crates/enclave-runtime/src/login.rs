@@ -24,21 +24,25 @@ pub(crate) fn login(instance: &Instance, peer: &Peer, body: Body) -> Result<Repl
     let _visit = instance.sessions.knock();
     // Held until the session exists, so that a key which is revoked meanwhile leaves none.
     let mut place = instance.vault()?;
-    let AuthorityReply::LoggedIn { head, vault_secrets } =
-        instance.lease.call(Call::Login { chain: peer.chain.clone() })?
+    let AuthorityReply::Opened { head, vault_secrets, generation, terms } =
+        instance.lease.call(Call::Open { chain: peer.chain.clone() })?
     else {
         return Err(unexpected().into());
     };
     let entry = match &mut *place {
-        Some(vault) => vault.enter(head, vault_secrets, role, &key, receipt)?,
+        Some(vault) => {
+            vault.set_terms(terms);
+            vault.enter(head, vault_secrets, role, &key, receipt)?
+        }
         None => {
             let setup = Setup {
                 app: app.name.clone(),
                 user: peer.client.user.clone(),
                 roles: app.roles.clone(),
                 secrets: vault_secrets,
+                terms,
                 migrations: app.migrations,
-                blobs: Box::new(instance.blobs.clone()),
+                blobs: Box::new(instance.blobs.enter(generation)),
                 heads: Box::new(LeasedHead(instance.lease.clone())),
             };
             let (vault, entry) = Vault::open(setup, head, role, &key, receipt)?;

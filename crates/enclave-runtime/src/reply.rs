@@ -42,7 +42,9 @@ impl Reply {
     /// If `value` has no JSON form, such as a map whose keys are not strings.
     pub fn json(value: &impl Serialize) -> Self {
         let mut json = Pieces::default();
-        serde_json::to_writer(&mut json, value).expect("the reply has a JSON form");
+        // Most of its writes are of a few bytes, which a buffer takes faster.
+        let buffered = io::BufWriter::new(&mut json);
+        serde_json::to_writer(buffered, value).expect("the reply has a JSON form");
         json.push(b"\n");
         Self::new(Some("application/json"), Content::Whole(json, None))
     }

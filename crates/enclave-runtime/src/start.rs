@@ -8,7 +8,7 @@ use tokio::task::spawn_blocking;
 
 use crate::{
     app::App,
-    blobs::WrapperBlobs,
+    blobs::WrapperLink,
     builtin,
     dispatch::Service,
     instance::{Definition, Instance},
@@ -38,11 +38,14 @@ async fn prepare<A: App>(app: A, boot: Boot) -> Result<Arc<Service>, Failure> {
         );
     }
     let mut routes = builtin::routes(A::ROLES).ok_or("the application has no role")?;
-    routes.extend(app.routes());
+    for route in app.routes() {
+        route.check_unreserved()?;
+        routes.push(route);
+    }
 
     let instance = spawn_blocking(move || {
         let lease = Lease::obtain(&boot, definition.name.clone())?;
-        let blobs = WrapperBlobs::connect(boot.wrapper, boot.token.clone())?;
+        let blobs = WrapperLink::connect(boot.wrapper, boot.token.clone())?;
         Ok::<_, Failure>(Instance::new(definition, &boot, lease, blobs))
     });
     Ok(Arc::new(Service::new(instance.await??, routes)?))

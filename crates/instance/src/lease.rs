@@ -10,8 +10,8 @@ use std::{
 };
 
 use standby_attest::Quoter;
-use standby_channel::{Answer, Replicas};
-use standby_pki::{Chain, ClientVerifier, Key, Purpose, Roots, is_valid_at, tls};
+use standby_authority_client::{Answer, Replicas};
+use standby_pki::{Chain, ClientVerifier, Key, Purpose, Roots, is_valid_at};
 use standby_proto::{
     AppName, Der, Secret,
     authority::{Admission, AuthorityProtocol, Call, Reason, Refusal, Reply, Request},
@@ -55,10 +55,9 @@ impl Lease {
         let quoter = Quoter::detect(boot.settings.simulation.as_ref())?;
         let key = Key::generate();
         let evidence = Der::from(quoter.evidence(key.public())?);
-        let (addresses, config) =
-            (boot.settings.authorities.clone(), tls::to_authority(&key, &roots));
-        let mut authority = Replicas::new(addresses, tls::authority_name(), config, ANSWER_TIMEOUT);
-        let admit = Request::Admit { lease: boot.token.digest(), app, evidence: evidence.clone() };
+        let addresses = boot.settings.authorities.clone();
+        let mut authority = Replicas::new(addresses, &roots, &key, ANSWER_TIMEOUT);
+        let admit = Request::Join { lease: boot.token.digest(), app, evidence: evidence.clone() };
         let Answer { reply, .. } = ask(&mut authority, &admit, PATIENCE);
         let Reply::Admitted(admission) = reply? else { return Err(unexpected().into()) };
         let lease = Self {

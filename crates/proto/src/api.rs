@@ -126,3 +126,19 @@ pub fn check_key_name(name: &str) -> Result<(), &'static str> {
     let fits = (1..=128).contains(&name.len()) && !name.contains(char::is_control);
     fits.then_some(()).ok_or("a key's name has 1 to 128 bytes, and no control characters")
 }
+
+/// How large a user's database is, and how large it may grow.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Usage {
+    /// What a delete has freed does not count.
+    pub bytes: u64,
+    pub quota: u64,
+}
+
+impl Usage {
+    #[doc(hidden)]
+    pub fn new(bytes: u64, quota: u64) -> Self {
+        Self { bytes, quota }
+    }
+}

@@ -4,13 +4,16 @@ use std::{collections::BTreeMap, fmt, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AppName, Der, Digest, Domain, Protocol, Secret, storage::Head};
+use crate::{
+    AppName, Der, Digest, Domain, Protocol, Secret,
+    storage::{Generation, Head},
+};
 
 pub struct AuthorityProtocol;
 
 impl Protocol for AuthorityProtocol {
     const NAME: &'static str = "authority";
-    const VERSION: u16 = 1;
+    const VERSION: u16 = 2;
     const MAX_MESSAGE: usize = 512 << 10;
     type Up = Request;
     type Down = Result<Reply, Refusal>;
@@ -19,12 +22,23 @@ impl Protocol for AuthorityProtocol {
 /// Every request may be sent twice, since an answer can be lost.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Request {
-    /// Starts a lease. Answered by `Admitted`.
+    /// Starts a lease for an instance of the first release. Answered by `Admitted`.
     Admit { lease: Digest, app: AppName, evidence: Der },
     /// Acts under a live lease.
     Leased { lease: Digest, call: Call },
     /// Ends the lease that this token's digest names. Answered by `Done`.
     Release(Secret),
+
+    // Since version 2.
+    /// Starts a lease for an instance that tells its wrapper its generation, and that reads every
+    /// format of root. Answered by `Admitted`.
+    Join { lease: Digest, app: AppName, evidence: Der },
+    /// A wrapper's promise to `Locate` the blobs of an instance that cannot. Answered by `Done`.
+    Vouch(Secret),
+    /// Where the blobs of this token's instance are. Answered by `Located`.
+    Locate(Secret),
+    /// What a wrapper should find in its store. Answered by `Store`.
+    Store(AppName),
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -44,6 +58,12 @@ pub enum Call {
     RenewCertificate { chain: Vec<Der>, request: String },
     /// What a client needs to check this instance's quote. Answered by `Collateral`.
     Collateral { evidence: Der },
+
+    // Since version 2.
+    /// Like `Login`, and answered by `Opened`.
+    Open { chain: Vec<Der> },
+    /// Like `Swap`, with the size of the new database.
+    Commit { expected: Head, new: Head, bytes: u64 },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -67,6 +87,38 @@ pub enum Reply {
     Certificate(RenewedCertificate),
     Collateral(String),
     Done,
+
+    // Since version 2.
+    Opened {
+        head: Head,
+        vault_secrets: BTreeMap<u32, Secret>,
+        generation: Generation,
+        terms: Terms,
+    },
+    Located(Whereabouts),
+    Store {
+        deployment: Option<Digest>,
+        /// Some user of the application has a database, so an empty store is the wrong one.
+        is_used: bool,
+    },
+}
+
+/// What the owner allows a vault.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Terms {
+    /// In bytes.
+    pub quota: Option<u64>,
+    /// The owner has upgraded the store, and no instance of the first release serves this
+    /// application. So a root may have format 2, and a head never goes back within its generation.
+    pub is_upgraded: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Whereabouts {
+    /// Fixed at the lease's first login.
+    pub generation: Option<Generation>,
+    /// The account is erased, and every generation below this one is garbage.
+    pub erased_below: Option<Generation>,
 }
 
 #[derive(Serialize, Deserialize)]

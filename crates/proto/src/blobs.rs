@@ -6,14 +6,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Protocol,
-    storage::{BlobId, MAX_BLOB_BYTES},
+    storage::{BlobId, Generation, MAX_BLOB_BYTES},
 };
 
 pub struct BlobProtocol;
 
 impl Protocol for BlobProtocol {
     const NAME: &'static str = "blobs";
-    const VERSION: u16 = 1;
+    const VERSION: u16 = 2;
     const MAX_MESSAGE: usize = MAX_BLOB_BYTES + 1024;
     type Up = BlobRequest;
     type Down = BlobReply;
@@ -21,6 +21,15 @@ impl Protocol for BlobProtocol {
 
 /// The most names in a [`BlobReply::Listed`] or in a request.
 pub const MAX_LISTED: usize = 50_000;
+/// The most ranges in a [`BlobRequest::GetAll`]. Together they may be as long as one blob.
+pub const MAX_RANGES: usize = 64;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BlobRange {
+    pub blob: BlobId,
+    pub offset: u32,
+    pub len: u32,
+}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum BlobRequest {
@@ -32,12 +41,21 @@ pub enum BlobRequest {
         #[serde(with = "serde_bytes")]
         bytes: Vec<u8>,
     },
-    /// Answered by `Listed`.
+    /// Answered by `Listed`. A later generation shows as one name, of its epoch and the highest
+    /// version, so that no vault starts a new database beside it.
     List,
     /// Garbage. Answered by `Done`, perhaps before the blobs are gone, and refused while the store is behind.
     Delete(Vec<BlobId>),
     /// Answered by `Done` only once the blobs are gone, since no sweep follows an erasure.
     Erase(Vec<BlobId>),
+
+    // Since version 2.
+    /// Says where the blobs of this connection's later requests are. It is not answered.
+    Enter(Generation),
+    /// Fetched all at once. Each is answered as a `Get` is, in order.
+    GetAll(Vec<BlobRange>),
+    /// The likely next `GetAll`, for the wrapper to fetch meanwhile. It is not answered.
+    Expect(Vec<BlobRange>),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

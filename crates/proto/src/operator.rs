@@ -3,14 +3,18 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AppName, Der, Digest, Domain, Protocol, Role, UserName, authority::Refusal, storage::Head,
+    AppName, Der, Digest, Domain, Protocol, Role, UserName,
+    authority::Refusal,
+    orders::{Change, Order, Record, Standing},
+    people::{AuditEntry, User},
+    storage::Head,
 };
 
 pub struct OperatorProtocol;
 
 impl Protocol for OperatorProtocol {
     const NAME: &'static str = "operator";
-    const VERSION: u16 = 1;
+    const VERSION: u16 = 2;
     const MAX_MESSAGE: usize = 8 << 20;
     type Up = Command;
     type Down = Result<Outcome, Refusal>;
@@ -54,8 +58,36 @@ pub enum OperatorCommand {
     Heads {
         after: Option<Account>,
     },
+
+    // Since version 2.
+    /// Answered by `Standing`.
+    Standing,
+    /// Answered by `Records`, in an order of the authority's.
+    Records {
+        after: Option<Account>,
+    },
+    /// Answered by `Records`, with one or none.
+    Record(Account),
+    /// Answered by `Users`, in an order of the authority's.
+    Users {
+        after: Option<UserName>,
+    },
+    /// Answered by `Users`, with those of the names that it knows.
+    Find(Vec<UserName>),
+    /// Lists the holders of these chains, which were issued without the authority.
+    Introduce(Vec<Vec<Der>>),
+    /// Answered by `Audit`, in an order of the authority's.
+    Audit {
+        after: Option<u64>,
+    },
+    /// Puts in the audit log an order that needs nothing else of the authority.
+    Note {
+        order: String,
+        subject: String,
+    },
 }
 
+/// Those of version 1 that replace or erase heads are refused once the store is upgraded.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum OwnerCommand {
     /// Sets heads aside for an epoch that has not begun.
@@ -73,6 +105,21 @@ pub enum OwnerCommand {
     Freeze { epoch: u64 },
     /// Gives that epoch up.
     Thaw { epoch: u64 },
+
+    // Since version 2.
+    /// Says that the store is new, so that logins may create databases.
+    Start,
+    /// Moves to generations. Unless it is forced, it is refused while an older wrapper runs.
+    Upgrade { force: bool },
+    /// Begins the order `name`, or resumes it if that is unfinished. Answered by `Order`, with an
+    /// epoch later than `above`.
+    Begin { name: String, subject: String, undoes: Option<u64>, above: u64 },
+    /// With `settles`, an account that has no head by now has no data either.
+    Finish { order: u64, settles: bool },
+    /// Applied only while the head's epoch is `over`, which is `None` for no head. Answered by `Changed`.
+    Change { account: Account, over: Option<u64>, change: Change },
+    /// Deletes a page of the heads that the first release's restores left. Answered by `Dropped`.
+    DropOldHeads { after: String },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -87,6 +134,23 @@ pub enum Outcome {
     },
     Heads(Vec<(Account, Head)>),
     Epoch(u64),
+
+    // Since version 2.
+    Standing(Standing),
+    Records(Vec<(Account, Record)>),
+    Users(Vec<User>),
+    Audit(Vec<AuditEntry>),
+    Order(Order),
+    /// With the record as it is afterwards.
+    Changed {
+        is_applied: bool,
+        record: Option<Box<Record>>,
+    },
+    Dropped {
+        count: u64,
+        /// The `after` of the next page.
+        next: Option<String>,
+    },
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -171,4 +235,10 @@ pub enum Scope {
 pub struct Account {
     pub app: AppName,
     pub user: UserName,
+}
+
+impl std::fmt::Display for Account {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}/{}", self.app, self.user)
+    }
 }

@@ -9,6 +9,9 @@ use crate::Digest;
 /// The largest blob that a vault writes and a wrapper accepts.
 pub const MAX_BLOB_BYTES: usize = 3 << 20;
 
+/// The last bytes of a blob that holds a root.
+pub const ROOT_MARK: &[u8; 8] = b"stbyroot";
+
 /// The name of one immutable blob, among those of one application and user.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct BlobId {
@@ -19,6 +22,41 @@ pub struct BlobId {
     pub writer: [u8; 16],
     /// Counts the blobs of one attempt, from zero.
     pub part: u32,
+}
+
+/// A place in one account's history. Of two, the greater is the later.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Stamp {
+    pub epoch: u64,
+    pub version: u64,
+}
+
+/// The folder that holds an account's blobs, named by the epoch that it was made for. Within one,
+/// a head only moves forward, so what has been garbage there is never needed again.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+pub struct Generation(pub u64);
+
+impl Generation {
+    /// Where every account begins. It is the only one that the first release knows.
+    pub const FIRST: Self = Self(0);
+
+    /// The earliest stamp of a head that names it.
+    pub fn start(self) -> Stamp {
+        Stamp { epoch: self.0, version: 0 }
+    }
+}
+
+impl BlobId {
+    pub fn stamp(self) -> Stamp {
+        Stamp { epoch: self.epoch, version: self.version }
+    }
+}
+
+/// Whether these bytes of a blob end as one does that holds a root, and so may be committed.
+pub fn ends_in_root(blob: &[u8]) -> bool {
+    blob.ends_with(ROOT_MARK)
 }
 
 impl fmt::Display for BlobId {
@@ -48,11 +86,24 @@ impl FromStr for BlobId {
 /// A user's latest commit, as the authority keeps it. Swapping it is what commits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Head {
-    /// Changes only when the owner restores a backup or recovers lost heads.
+    /// Rises with each order of the owner that changes this account.
     pub epoch: u64,
     /// Grows by one with each commit. A user who has never logged in is at zero.
     pub version: u64,
     pub contents: Contents,
+}
+
+impl Head {
+    pub fn stamp(self) -> Stamp {
+        Stamp { epoch: self.epoch, version: self.version }
+    }
+
+    pub fn root(self) -> Option<RootRef> {
+        match self.contents {
+            Contents::Database(root) => Some(root),
+            Contents::Empty | Contents::Erased => None,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,8 +1,9 @@
 //! Running `standby` to its end.
 
 use std::{
+    net::SocketAddr,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::{Child, Command, Output, Stdio},
     sync::Arc,
 };
 
@@ -34,6 +35,20 @@ impl Standby {
     pub fn with_env(mut self, name: &str, value: &str) -> Self {
         self.env.push((name.into(), value.into()));
         self
+    }
+
+    /// With static credentials for the S3 server at this loopback address.
+    pub fn with_s3(self, server: SocketAddr) -> Self {
+        self.with_env("AWS_ENDPOINT_URL_S3", &format!("http://{server}"))
+            .with_env("AWS_ALLOW_HTTP", "true")
+            .with_env("AWS_ACCESS_KEY_ID", "test")
+            .with_env("AWS_SECRET_ACCESS_KEY", "test-secret")
+            .with_env("NO_PROXY", &server.ip().to_string())
+    }
+
+    /// Another binary, which runs in the same directory.
+    pub fn with_binary(&self, binary: impl Into<PathBuf>) -> Self {
+        Self { binary: binary.into(), ..self.clone() }
     }
 
     pub fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
@@ -69,8 +84,17 @@ impl Standby {
 
 impl Outcome {
     pub fn of(command: &mut Command) -> Self {
-        let output =
-            command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+        Self::new(
+            command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}")),
+        )
+    }
+
+    /// Of a process whose output is piped.
+    pub fn awaited(child: Child) -> Self {
+        Self::new(child.wait_with_output().unwrap())
+    }
+
+    fn new(output: Output) -> Self {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         Self {
             succeeded: output.status.success(),

@@ -4,7 +4,7 @@ use std::{fs, net::SocketAddr, sync::Arc, time::Duration};
 
 use rustls::ServerConfig;
 use standby_attest::{Enclave, Quoter};
-use standby_channel::Replicas;
+use standby_authority_client::Replicas;
 use standby_pki::{ClientVerifier, Key, Purpose, Roots, read_chain, tls};
 use standby_proto::{
     Digest, Secret,
@@ -43,10 +43,9 @@ impl StandIn {
         let quoter = Quoter::simulated(&quoter, Enclave::measured(CODE)).unwrap();
         let roots = Roots::of(Purpose::Authority, &standby.path("keys/trust")).unwrap();
         let (key, replicas) = (Key::generate(), replicas.iter().map(ToString::to_string).collect());
-        let tls = tls::to_authority(&key, &roots);
         Self {
             standby: standby.clone(),
-            authority: Replicas::new(replicas, tls::authority_name(), tls, PATIENCE),
+            authority: Replicas::new(replicas, &roots, &key, PATIENCE),
             token: Secret::random(),
             evidence: quoter.evidence(key.public()).unwrap(),
             key,
@@ -87,7 +86,7 @@ impl StandIn {
         let blob = BlobId { epoch, version, writer: standby_proto::random_bytes(), part: 0 };
         let contents = Contents::Database(RootRef { blob, offset: 0, len: 4096, hash: CODE });
         let new = Head { epoch, version, contents };
-        let reply = self.call(Call::Swap { expected, new });
+        let reply = self.call(Call::Commit { expected, new, bytes: 4096 });
         assert!(matches!(reply, Reply::Swapped { .. }), "{reply:?}");
         new
     }
@@ -98,7 +97,7 @@ impl StandIn {
 
     fn ask_to_be_admitted(&mut self) -> Result<Reply, Refusal> {
         let (lease, app) = (self.token.digest(), Self::APP.parse().unwrap());
-        self.ask(&Request::Admit { lease, app, evidence: self.evidence.clone().into() })
+        self.ask(&Request::Join { lease, app, evidence: self.evidence.clone().into() })
     }
 
     fn call(&mut self, call: Call) -> Reply {

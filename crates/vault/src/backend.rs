@@ -1,11 +1,30 @@
 //! What a vault needs from outside: a store that it distrusts and an authority that it trusts.
 
-use standby_proto::storage::{BlobId, Head};
+use standby_proto::{
+    blobs::BlobRange,
+    storage::{BlobId, Head},
+};
 
 /// The store of one user's blobs.
 pub trait Blobs: Send {
     /// Up to `len` bytes from `offset`: fewer if the blob ends first, `None` if it is missing.
     fn get(&mut self, blob: BlobId, offset: u32, len: u32) -> Result<Option<Vec<u8>>, Unavailable>;
+
+    /// A [`get`](Self::get) of each, at the same time if it can.
+    fn get_all(&mut self, ranges: &[BlobRange]) -> Result<Vec<Option<Vec<u8>>>, Unavailable> {
+        ranges.iter().map(|range| self.get(range.blob, range.offset, range.len)).collect()
+    }
+
+    /// A hint of the next [`get_all`](Self::get_all), which does not wait.
+    fn expect(&mut self, _ranges: &[BlobRange]) {}
+
+    /// Another way to the same blobs, whose calls do not wait for this one's.
+    fn twin(&self) -> Box<dyn Blobs>;
+
+    /// Whether a get takes so long that it pays to fetch pages which may not be needed.
+    fn is_slow(&self) -> bool {
+        false
+    }
 
     /// Returns once the blob is durable.
     fn put(&mut self, blob: BlobId, bytes: Vec<u8>) -> Result<(), Unavailable>;
@@ -27,8 +46,8 @@ pub trait Heads: Send {
 
     /// Replaces the head if it is `expected`. An implementation resends until it is answered or its
     /// deadline passes, and takes a head equal to `new` for success. After an error the swap may
-    /// still land.
-    fn swap(&mut self, expected: Head, new: Head) -> Result<Swap, Unavailable>;
+    /// still land. `bytes` is the size of the new database.
+    fn swap(&mut self, expected: Head, new: Head, bytes: u64) -> Result<Swap, Unavailable>;
 }
 
 /// The answer to [`Heads::swap`].

@@ -1,6 +1,9 @@
 //! The layout of a blob: a header, records of one size and, in a commit's last blob, the root.
 
-use standby_proto::storage::BlobId;
+use standby_proto::{
+    blobs::BlobRange,
+    storage::{BlobId, ROOT_MARK},
+};
 
 use crate::{
     backend::Blobs,
@@ -8,7 +11,6 @@ use crate::{
     keys::{Cipher, TAG},
 };
 
-pub(crate) const FORMAT: u8 = 1;
 pub(crate) const HEADER: [u8; 8] = *b"\x01standby";
 pub(crate) const PAGE: usize = 4096;
 pub(crate) const RECORD: usize = 4 + PAGE + TAG;
@@ -18,7 +20,7 @@ pub(crate) const TRAILER: usize = 12;
 pub(crate) type Page = [u8; PAGE];
 
 /// What a record holds.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Label {
     /// A page of the SQLite file, counted from zero.
     Page(u32),
@@ -29,14 +31,14 @@ pub(crate) enum Label {
 const LEAF_BIT: u32 = 1 << 31;
 
 impl Label {
-    fn to_bytes(self) -> [u8; 4] {
+    pub(crate) fn to_bytes(self) -> [u8; 4] {
         match self {
             Self::Page(index) => index.to_be_bytes(),
             Self::Leaf(index) => (index | LEAF_BIT).to_be_bytes(),
         }
     }
 
-    fn from_bytes(bytes: [u8; 4]) -> Self {
+    pub(crate) fn from_bytes(bytes: [u8; 4]) -> Self {
         let id = u32::from_be_bytes(bytes);
         if id & LEAF_BIT == 0 { Self::Page(id) } else { Self::Leaf(id & !LEAF_BIT) }
     }
@@ -55,9 +57,18 @@ pub(crate) fn records_before(offset: u32) -> Option<u16> {
 
 /// The bytes that end a blob whose root starts at `offset`.
 pub(crate) fn trailer(offset: u32) -> [u8; TRAILER] {
-    let mut trailer = *b"....stbyroot";
+    let mut trailer = [0; TRAILER];
+    trailer[4..].copy_from_slice(ROOT_MARK);
     trailer[..4].copy_from_slice(&offset.to_be_bytes());
     trailer
+}
+
+/// Ends a sealed blob with a commit's root.
+pub(crate) fn append_root(blob: &mut Vec<u8>, root: &[u8]) {
+    let trailer = trailer(blob.len() as u32);
+    blob.reserve_exact(root.len() + TRAILER);
+    blob.extend_from_slice(root);
+    blob.extend_from_slice(&trailer);
 }
 
 /// Consecutive records of one blob, as the store gave them.
@@ -77,16 +88,32 @@ impl Span {
         (first, end): (u16, u16),
         extra: usize,
     ) -> Result<Self, Error> {
-        let skip = if first == 0 { HEADER.len() } else { 0 };
-        let start = offset_of(first) - skip;
-        let len = offset_of(end) + extra - start;
-        let Some(bytes) = blobs.get(blob, start as u32, len as u32)? else {
-            return Err(Error::corrupt(blob, "is missing"));
-        };
-        if bytes.len() != len {
-            return Err(Error::corrupt(blob, "has the wrong length"));
+        let range = Self::range(blob, (first, end), extra);
+        Self::of(range, (first, end), blobs.get(blob, range.offset, range.len)?)
+    }
+
+    pub(crate) fn range(blob: BlobId, (first, end): (u16, u16), extra: usize) -> BlobRange {
+        let start = if first == 0 { 0 } else { offset_of(first) };
+        BlobRange { blob, offset: start as u32, len: (offset_of(end) + extra - start) as u32 }
+    }
+
+    /// What the store gave for that [`range`](Self::range).
+    pub(crate) fn of(
+        range: BlobRange,
+        (first, end): (u16, u16),
+        bytes: Option<Vec<u8>>,
+    ) -> Result<Self, Error> {
+        let bytes = bytes.ok_or_else(|| Error::corrupt(range.blob, "is missing"))?;
+        if bytes.len() != range.len as usize {
+            return Err(Error::corrupt(range.blob, "has the wrong length"));
         }
-        Ok(Self { blob, first, end, bytes, skip })
+        Ok(Self {
+            blob: range.blob,
+            first,
+            end,
+            bytes,
+            skip: offset_of(first) - range.offset as usize,
+        })
     }
 
     /// Apart from `fetch`, because only the root can say whether another header is a newer format.
@@ -154,16 +181,9 @@ impl OpenBlob {
         self.0[offset_of(slot) + 4..].first_chunk_mut().expect("the slot was pushed")
     }
 
-    /// Encrypts the records, and appends the root if there is one.
-    pub(crate) fn seal(mut self, cipher: &Cipher, root: Option<&[u8]>) -> Vec<u8> {
+    pub(crate) fn seal(mut self, cipher: &Cipher) -> Vec<u8> {
         for (slot, record) in (0..).zip(self.0[HEADER.len()..].chunks_exact_mut(RECORD)) {
             cipher.seal(slot, &[], record);
-        }
-        if let Some(root) = root {
-            let trailer = trailer(self.0.len() as u32);
-            self.0.reserve_exact(root.len() + TRAILER);
-            self.0.extend_from_slice(root);
-            self.0.extend_from_slice(&trailer);
         }
         self.0
     }

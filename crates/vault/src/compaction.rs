@@ -1,10 +1,13 @@
 //! Bounds the space and the number of blobs, by moving live records into the commit being made.
 
+use standby_proto::{random_bytes, storage::MAX_BLOB_BYTES};
+
 use crate::{
-    blob::{Label, MAX_RECORDS, PAGE, Span},
+    blob::{Label, MAX_RECORDS, PAGE, Span, offset_of},
     draft::Draft,
     error::Error,
-    reader::{MAX_SPAN, Reader},
+    fingerprint::Fingerprint,
+    reader::Reader,
     tree::{Listed, Place},
 };
 
@@ -18,9 +21,19 @@ type Victim = (u16, Listed);
 
 /// Moves about one blob's worth of records at most, and three more for each that the transaction
 /// wrote. A victim is over a quarter dead, so that frees space as fast as transactions waste it.
-pub(crate) fn compact(draft: &mut Draft, reader: &mut Reader) -> Result<(), Error> {
+///
+/// One that `has_waited` for a slow store already leaves the merging to the next, within a limit.
+pub(crate) fn compact(
+    draft: &mut Draft,
+    reader: &mut Reader,
+    has_waited: bool,
+) -> Result<(), Error> {
     let limit = 4 * draft.records_written() + u32::from(MAX_RECORDS);
-    for victim in crowded_tier(draft) {
+    let tier = crowded_tier(draft, MAX_SMALL_BLOBS * if has_waited { 2 } else { 1 });
+    // Together, since one get after another would stall the commit on a slow store.
+    let places = |&(blob, listed): &Victim| (0..listed.total).map(move |slot| Place { blob, slot });
+    reader.prefetch(&draft.tree, tier.iter().flat_map(places))?;
+    for victim in tier {
         if draft.records_written() < limit {
             evacuate(draft, reader, victim)?;
         }
@@ -30,17 +43,37 @@ pub(crate) fn compact(draft: &mut Draft, reader: &mut Reader) -> Result<(), Erro
     {
         evacuate(draft, reader, victim)?;
     }
+    draft.retire_a_patch(reader)
+}
+
+/// Gives a fingerprint to one of the blobs that format 1 left without, if all its records are true.
+pub(crate) fn vouch_for_one(draft: &mut Draft, reader: &mut Reader) -> Result<(), Error> {
+    let unknown = candidates(draft)
+        .filter(|(_, listed)| draft.tree.is_upgraded && listed.fingerprint.is_none());
+    // At random, or a damaged one would hold up all the others.
+    let Some((number, Listed { id, total, .. })) = unknown.max_by_key(|_| random_bytes::<2>())
+    else {
+        return Ok(());
+    };
+    let Some(bytes) = reader.blobs.get(id, 0, MAX_BLOB_BYTES as u32)? else { return Ok(()) };
+    let (fingerprint, cipher) = (Fingerprint::of(&bytes), reader.keys.cipher(id));
+    let range = Span::range(id, (0, total), bytes.len().saturating_sub(offset_of(total)));
+    let is_true = Span::of(range, (0, total), Some(bytes)).is_ok_and(|span| {
+        span.check_header().is_ok()
+            && (0..total).all(|slot| span.open(&cipher, slot, &mut [0; PAGE]).is_ok())
+    });
+    draft.set_fingerprint(Some(number), is_true.then_some(fingerprint));
     Ok(())
 }
 
 /// When there are too many small blobs, those of the commonest size. Merging like with like moves
 /// a record about four times before it rests in a large blob, however many commits follow.
-fn crowded_tier(draft: &Draft) -> Vec<Victim> {
+fn crowded_tier(draft: &Draft, most: usize) -> Vec<Victim> {
     let mut tiers: [Vec<Victim>; 4] = Default::default();
     for victim in candidates(draft).filter(|(_, listed)| listed.total < SMALL) {
         tiers[victim.1.live.ilog(4) as usize].push(victim);
     }
-    if tiers.iter().map(Vec::len).sum::<usize>() <= MAX_SMALL_BLOBS {
+    if tiers.iter().map(Vec::len).sum::<usize>() <= most {
         return Vec::new();
     }
     let mut tier = tiers.into_iter().rev().max_by_key(Vec::len).unwrap_or_default();
@@ -70,23 +103,26 @@ fn evacuate(draft: &mut Draft, reader: &mut Reader, (number, victim): Victim) ->
     // Once the victim is empty its number can go to another blob.
     let is_live =
         |draft: &Draft| draft.tree.blobs.get(&number).is_some_and(|now| now.id == victim.id);
-    let cipher = reader.keys.cipher(victim.id);
     let mut data = [0; PAGE];
-    let mut first = 0;
-    while first < victim.total && is_live(draft) {
-        let end = victim.total.min(first + MAX_SPAN);
-        let span = Span::fetch(&mut *reader.blobs, victim.id, (first, end), 0)?;
-        for slot in first..end {
-            // Damage to a dead record harms nobody. A live one is missed below.
-            let Ok(label) = span.open(&cipher, slot, &mut data) else { continue };
-            if is_live(draft) && draft.locate(reader, label)? == (Place { blob: number, slot }) {
-                match label {
-                    Label::Page(page) => draft.write(reader, page, &data)?,
-                    Label::Leaf(index) => _ = draft.change_leaf(reader, index)?,
-                }
-            }
+    for slot in 0..victim.total {
+        let place = Place { blob: number, slot };
+        if !is_live(draft) {
+            break;
         }
-        first = end;
+        if !reader.holds(&draft.tree, place) {
+            reader
+                .prefetch(&draft.tree, (slot..victim.total).map(|slot| Place { slot, ..place }))?;
+        }
+        // Damage to a dead record harms nobody. A live one is missed below.
+        let Ok(label) = reader.record(victim, slot, &mut data)? else { continue };
+        match label {
+            _ if draft.locate(reader, label)? != place => {}
+            Label::Page(page) => {
+                draft.tree.patch(label, 0, &mut data);
+                draft.write_record(reader, page, &data)?;
+            }
+            Label::Leaf(index) => draft.move_leaf(reader, index)?,
+        }
     }
     if is_live(draft) {
         return Err(Error::corrupt(victim.id, "has an altered record"));

@@ -7,21 +7,26 @@ use std::{
 };
 
 use standby_proto::{
+    authority::Terms,
     random_bytes,
     storage::{BlobId, Contents, Receipt, RootRef},
 };
 
 use crate::{
-    Unavailable, compaction,
+    Unavailable,
+    blob::{PAGE, Page},
+    compaction,
     download::Snapshot,
     draft::Draft,
     error::Error,
     history::{self, Lineage, Run},
     ledger::Ledger,
     pages::{Pages, SharedPages},
+    quota::{self, Quota},
     root::Manifest,
     sql::Sql,
     tree::Tree,
+    upload,
 };
 
 /// Strays are swept at versions that this divides, in case no opening lives to close.
@@ -33,20 +38,35 @@ pub(crate) struct Database {
     pub(crate) pages: SharedPages,
     pub(crate) ledger: Ledger,
     pub(crate) manifest: Manifest,
+    pub(crate) terms: Terms,
     /// The run that this opening's commits belong to.
     run: Run,
     /// The trees of snapshots. What only they kept is left to the next sweep.
     snapshots: Vec<Weak<Tree>>,
 }
 
+/// A commit that lacks only its swap.
+struct Stored {
+    root: RootRef,
+    bytes: u64,
+}
+
 /// Keeps the application's errors apart from the vault's, which take precedence.
 type Outcome<T, E> = Result<Result<T, E>, Error>;
 
 impl Database {
-    pub(crate) fn new(pages: SharedPages, ledger: Ledger, manifest: Manifest) -> Self {
-        let id = u64::from_be_bytes(random_bytes());
-        let run = Run { id, first_version: ledger.head().version + 1 };
-        Self { sql: None, pages, ledger, manifest, run, snapshots: Vec::new() }
+    pub(crate) fn new(
+        pages: SharedPages,
+        ledger: Ledger,
+        manifest: Manifest,
+        terms: Terms,
+    ) -> Self {
+        let run = next_run(&ledger);
+        Self { sql: None, pages, ledger, manifest, terms, run, snapshots: Vec::new() }
+    }
+
+    pub(crate) fn quota(&self) -> Quota {
+        Quota::new(self.terms.quota)
     }
 
     /// Names the latest commit. After a restore, the head's own version can be higher.
@@ -92,9 +112,54 @@ impl Database {
     ) -> Result<(T, Receipt), E> {
         self.ledger.check_writable()?;
         manifest.run = self.run;
-        match self.guarded(|this| this.prepare(&manifest, f))? {
-            Ok((value, root)) => {
-                self.commit(root, manifest)?;
+        let outcome = self.guarded(|this| this.prepare(&manifest, f))?;
+        self.conclude(outcome, manifest)
+    }
+
+    /// Commits another database in place of this one, with the same keys and a history of its own.
+    /// `next` fills a page, or says that the file has ended.
+    pub(crate) fn replace<E: From<Error>>(
+        &mut self,
+        migrations: &[&str],
+        next: impl FnMut(&mut Page) -> Result<bool, E>,
+    ) -> Result<Receipt, E> {
+        self.ledger.check_writable()?;
+        let before = self.read(|sql| quota::used(sql.unconfined()))?;
+        self.discard();
+        let run = next_run(&self.ledger);
+        let manifest =
+            Manifest { run, migrations: migrations.len() as u32, ..self.manifest.clone() };
+        let outcome = self.guarded(|this| {
+            if let Err(error) = this.receive(next)? {
+                return Ok(Err(error));
+            }
+            let quota = this.quota();
+            let mut adopt = || {
+                let sql = this.sql()?;
+                sql.begin()?;
+                upload::adopt(sql, migrations)?;
+                quota.check(before, quota::used(sql.unconfined())?)?;
+                Ok(history::record(sql.unconfined(), run, None)?)
+            };
+            adopt().map_err(|error| match error {
+                Error::Sql(cause) => upload::refuse(&format!("cannot be used: {cause}")),
+                other => other,
+            })?;
+            Ok(Ok(((), this.store(&manifest)?)))
+        })?;
+        let ((), receipt) = self.conclude(outcome, manifest)?;
+        self.run = run;
+        Ok(receipt)
+    }
+
+    fn conclude<T, E: From<Error>>(
+        &mut self,
+        outcome: Result<(T, Stored), E>,
+        manifest: Manifest,
+    ) -> Result<(T, Receipt), E> {
+        match outcome {
+            Ok((value, stored)) => {
+                self.commit(stored, manifest)?;
                 Ok((value, self.receipt()))
             }
             Err(error) => {
@@ -122,10 +187,12 @@ impl Database {
         let (head, mut pages) = (self.ledger.head(), self.pages.lock());
         let kept = self.needed(&pages.committed, self.ledger.root());
         let is_stray = |blob: &BlobId| {
-            blob.epoch == head.epoch && blob.version <= head.version && !kept.contains(blob)
+            // The first release's restore puts blobs of earlier epochs back in place.
+            let is_ours = self.terms.is_upgraded || blob.epoch == head.epoch;
+            is_ours && blob.stamp() <= head.stamp() && !kept.contains(blob)
         };
         let stored = pages.reader.blobs.list().unwrap_or_default();
-        // After the listing: a restore brings back blobs that this head does not reach.
+        // After the listing: such a restore brings back blobs that this head does not reach.
         if stored.iter().any(is_stray) && self.ledger.confirm().is_ok() {
             delete(&mut pages, stored.into_iter().filter(is_stray));
         }
@@ -135,7 +202,7 @@ impl Database {
     pub(crate) fn erase(&mut self) -> Result<(), Error> {
         self.discard();
         if self.ledger.head().contents != Contents::Erased {
-            self.ledger.advance(Contents::Erased)?;
+            self.ledger.advance(Contents::Erased, 0)?;
         }
         if self.ledger.may_delete() {
             let (head, blobs) = (self.ledger.head(), &mut self.pages.lock().reader.blobs);
@@ -146,7 +213,7 @@ impl Database {
             };
             let mut stored = blobs.list().map_err(unfinished)?;
             // Anything later belongs to an account that the owner has reopened or restored.
-            stored.retain(|blob| (blob.epoch, blob.version) <= (head.epoch, head.version));
+            stored.retain(|blob| blob.stamp() <= head.stamp());
             blobs.erase(stored).map_err(unfinished)?;
         }
         Ok(())
@@ -173,9 +240,9 @@ impl Database {
         &mut self,
         manifest: &Manifest,
         f: impl FnOnce(&Sql) -> Result<T, E>,
-    ) -> Outcome<(T, RootRef), E> {
-        let draft = Draft::new(self.pages.lock().committed.clone(), self.ledger.head());
-        self.pages.lock().draft = Some(draft);
+    ) -> Outcome<(T, Stored), E> {
+        let tree = self.pages.lock().committed.clone();
+        self.begin_draft(tree);
         let starts_run = self.manifest.run != self.run;
         let parent = self.ledger.root().map(|root| root.blob.version);
         let sql = self.sql()?;
@@ -187,23 +254,60 @@ impl Database {
             Ok(value) => value,
             Err(error) => return Ok(Err(error)),
         };
+        Ok(Ok((value, self.store(manifest)?)))
+    }
+
+    fn begin_draft(&mut self, mut tree: Tree) {
+        let mut pages = self.pages.lock();
+        tree.is_upgraded = self.terms.is_upgraded || pages.committed.is_upgraded;
+        pages.draft = Some(Draft::new(tree, self.ledger.head(), self.quota()));
+    }
+
+    /// Fills a new draft with a file's pages.
+    fn receive<E>(&mut self, mut next: impl FnMut(&mut Page) -> Result<bool, E>) -> Outcome<(), E> {
+        self.begin_draft(Tree::default());
+        let Pages { reader, draft, uploaded, .. } = &mut *self.pages.lock();
+        let (draft, mut data, mut declared) =
+            (draft.as_mut().expect("just begun"), [0; PAGE], None);
+        for page in 0.. {
+            match next(&mut data) {
+                Ok(true) if page == 0 => declared = upload::accept_header(&mut data)?,
+                Ok(true) => {}
+                Ok(false) if page > 0 && declared.is_none_or(|pages| pages == page) => break,
+                Ok(false) => {
+                    return Err(upload::refuse("is empty, or not as long as its header says"));
+                }
+                Err(error) => return Ok(Err(error)),
+            }
+            draft.write(reader, page, &data)?;
+        }
+        draft.flush(reader)?;
+        *uploaded = Some(draft.tree.clone());
+        Ok(Ok(()))
+    }
+
+    /// Ends SQLite's transaction, and stores the draft.
+    fn store(&mut self, manifest: &Manifest) -> Result<Stored, Error> {
+        let sql = self.sql()?;
         sql.commit()?;
-        let Pages { reader, draft, fault, .. } = &mut *self.pages.lock();
+        let bytes = quota::used(sql.unconfined())?;
+        let Pages { reader, draft, recent, fault, foresight, .. } = &mut *self.pages.lock();
         if let Some(fault) = fault.take() {
             return Err(fault);
         }
-        let draft = draft.as_mut().expect("set above");
-        compaction::compact(draft, reader)?;
-        Ok(Ok((value, draft.finish(reader, manifest)?)))
+        let draft = draft.as_mut().expect("begun with the transaction");
+        compaction::compact(draft, reader, std::mem::take(&mut foresight.misses) > 0)?;
+        compaction::vouch_for_one(draft, reader)?;
+        Ok(Stored { root: draft.finish(reader, manifest, recent)?, bytes })
     }
 
-    fn commit(&mut self, root: RootRef, manifest: Manifest) -> Result<(), Error> {
+    fn commit(&mut self, Stored { root, bytes }: Stored, manifest: Manifest) -> Result<(), Error> {
         // From here the draft's blobs must survive any failure: even a swap that is reported lost
         // may have landed on an earlier sending, and been built upon. And a recovery may take the
         // root of one that it has had declined.
         let draft = self.pages.lock().draft.take().expect("prepared");
         let old_root = self.ledger.root();
-        if let Err(error) = self.ledger.advance(Contents::Database(root)) {
+        if let Err(error) = self.ledger.advance(Contents::Database(root), bytes) {
             if matches!(error, Error::Unavailable(_)) {
                 self.discard();
             }
@@ -213,7 +317,7 @@ impl Database {
         let mut pages = self.pages.lock();
         let kept = self.needed(&draft.tree, Some(root));
         let candidates = reached(&pages.committed, old_root).into_iter().chain(draft.blobs_sent());
-        pages.committed = draft.tree;
+        (pages.committed, pages.uploaded) = (draft.tree, None);
         if self.ledger.may_delete() {
             delete(&mut pages, candidates.filter(|blob| !kept.contains(blob)));
         }
@@ -245,11 +349,15 @@ impl Database {
         self.pages.lock().fault = Some(Error::Refused("the transaction was abandoned".into()));
         self.sql = None;
         let mut pages = self.pages.lock();
-        if let Some(draft) = pages.reset() {
-            // No swap can land, so no head and no backup can ever reach these.
+        // With no root, no head, backup or recovery can ever reach these.
+        if let Some(draft) = pages.reset().filter(|draft| !draft.has_sent_root()) {
             delete(&mut pages, draft.blobs_sent());
         }
     }
+}
+
+fn next_run(ledger: &Ledger) -> Run {
+    Run { id: u64::from_be_bytes(random_bytes()), first_version: ledger.head().version + 1 }
 }
 
 fn reached(tree: &Tree, root: Option<RootRef>) -> BTreeSet<BlobId> {

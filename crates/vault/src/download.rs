@@ -3,25 +3,36 @@
 //! `secure_delete` wipes a row where it lies when it is deleted, but not the copies that moving
 //! cells between pages or rolling back to a savepoint have left elsewhere.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::{
     blob::{PAGE, Page},
     error::Error,
     pages::Pages,
+    reader::{MAX_AHEAD, Reader},
     tree::{Listed, Place, Tree},
 };
 
 /// One commit, being read from start to end. Its vault deletes none of its blobs while it exists.
 pub struct Snapshot {
     pub(crate) tree: Arc<Tree>,
+    /// All snapshots share it, so that more of them take no more memory.
+    reader: Arc<Mutex<Reader>>,
     free: Vec<bool>,
     next: u32,
 }
 
 impl Snapshot {
     pub(crate) fn of_latest(pages: &mut Pages) -> Result<Self, Error> {
-        Ok(Self { free: free_pages(pages)?, tree: Arc::new(pages.committed.clone()), next: 0 })
+        let twin = || Arc::new(Mutex::new(pages.reader.twin()));
+        let reader = pages.twin.upgrade().unwrap_or_else(twin);
+        pages.twin = Arc::downgrade(&reader);
+        Ok(Self {
+            free: free_pages(pages)?,
+            tree: Arc::new(pages.committed.clone()),
+            reader,
+            next: 0,
+        })
     }
 
     /// About how many bytes it holds.
@@ -30,12 +41,19 @@ impl Snapshot {
         self.free.len() + leaves.len() * size_of::<Place>() + 2 * blobs.len() * size_of::<Listed>()
     }
 
-    pub(crate) fn read(&mut self, pages: &mut Pages, most: usize) -> Result<Vec<u8>, Error> {
+    /// Like [`Vault::read_snapshot`](crate::Vault::read_snapshot), while others use the vault. It
+    /// cannot tell damage from a head that has moved on.
+    pub fn read(&mut self, most: usize) -> Result<Vec<u8>, Error> {
+        let mut reader = self.reader.lock().unwrap_or_else(PoisonError::into_inner);
         let count = (most / PAGE).max(1).min((self.tree.pages - self.next) as usize);
         let mut piece = vec![0; count * PAGE];
         for (page, data) in (self.next..).zip(piece.as_chunks_mut().0) {
             if !self.free[page as usize] {
-                pages.reader.read_page(&self.tree, page, data)?;
+                if reader.blobs.is_slow() && !reader.holds_page(&self.tree, page) {
+                    let ahead = (page..self.tree.pages).filter(|page| !self.free[*page as usize]);
+                    reader.prefetch_pages(&self.tree, ahead.take(MAX_AHEAD).collect())?;
+                }
+                reader.read_page(&self.tree, page, data).inspect_err(|_| reader.forget())?;
                 wipe_gap(data, if page == 0 { 100 } else { 0 });
             }
         }

@@ -16,7 +16,7 @@ pub(crate) struct Run {
 #[derive(Clone, Copy)]
 pub(crate) enum Lineage {
     Ancestor,
-    /// It is older than the database, so the account was erased and reopened since.
+    /// It is older than the database, so that was uploaded, or the account erased and reopened, since.
     BeforeCreation,
     Unknown,
 }

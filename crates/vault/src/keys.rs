@@ -35,6 +35,7 @@ impl Identity {
 }
 
 /// The source of each blob's key.
+#[derive(Clone)]
 pub(crate) struct BlobKeys {
     prk: Prk,
     identity: Identity,

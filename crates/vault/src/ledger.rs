@@ -33,10 +33,7 @@ impl Ledger {
     }
 
     pub(crate) fn root(&self) -> Option<RootRef> {
-        match self.head.contents {
-            Contents::Database(root) => Some(root),
-            Contents::Empty | Contents::Erased => None,
-        }
+        self.head.root()
     }
 
     pub(crate) fn may_delete(&self) -> bool {
@@ -79,12 +76,12 @@ impl Ledger {
     }
 
     /// The commit point. [`Error::Unavailable`] means that the head has certainly not moved.
-    pub(crate) fn advance(&mut self, contents: Contents) -> Result<(), Error> {
+    pub(crate) fn advance(&mut self, contents: Contents, bytes: u64) -> Result<(), Error> {
         self.check()?;
         let new = Head { version: self.head.version + 1, contents, ..self.head };
         // Set first, so that it also holds if the swap panics.
         self.ended = Some(Ended::InDoubt);
-        match self.heads.swap(self.head, new) {
+        match self.heads.swap(self.head, new, bytes) {
             Ok(Swap::Done { may_delete }) => {
                 (self.head, self.ended, self.may_delete) = (new, None, may_delete);
                 return Ok(());
@@ -107,9 +104,10 @@ impl Ledger {
         if let Err(moved) = self.confirm() {
             return moved;
         }
-        let age = |blob: &BlobId| (blob.epoch, blob.version);
         match (stored, self.root()) {
-            (Ok(stored), Some(root)) if stored.iter().all(|blob| age(blob) < age(&root.blob)) => {
+            (Ok(stored), Some(root))
+                if stored.iter().all(|blob| blob.stamp() < root.blob.stamp()) =>
+            {
                 let version = root.blob.version;
                 Error::Rollback(format!("{fault}, and the store has nothing of version {version}"))
             }
@@ -128,8 +126,10 @@ impl Ledger {
         let is_later = |blob: &BlobId| blob.epoch > epoch || blob.version > version + 1;
         let Some(blob) = blobs.list()?.into_iter().find(is_later) else { return Ok(()) };
         self.confirm()?;
-        Err(Error::Rollback(format!(
-            "the authority knows no database, but the store has blob {blob}"
-        )))
+        let found = match blob.version {
+            u64::MAX => format!("the later generation {}", blob.epoch),
+            _ => format!("blob {blob}"),
+        };
+        Err(Error::Rollback(format!("the authority knows no database, but the store has {found}")))
     }
 }

@@ -13,28 +13,37 @@
 
 mod backend;
 mod blob;
+mod btree;
 mod compaction;
 mod database;
 mod download;
 mod draft;
 mod error;
+mod fingerprint;
+mod foresight;
 mod history;
 mod journal;
 mod keys;
 mod ledger;
 mod pages;
+mod patch;
+mod quota;
 mod reader;
+mod recent;
 mod replies;
 mod root;
 mod slots;
 mod sql;
 mod tree;
+mod upload;
 mod vault;
 mod vfs;
 
 pub use backend::{Blobs, Heads, Swap, Unavailable};
 pub use download::Snapshot;
 pub use error::Error;
+pub use fingerprint::Fingerprint;
+pub use quota::Usage;
 pub use replies::Once;
 pub use root::{blobs_needed, find_root, later_format, slot_labels};
 pub use rusqlite;

@@ -1,13 +1,15 @@
 //! The two files that SQLite sees: the database and its journal.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use crate::{
     blob::{PAGE, Page},
     draft::Draft,
     error::Error,
+    foresight::Foresight,
     journal::{Journal, Stored},
     reader::Reader,
+    recent::Recent,
     tree::Tree,
 };
 
@@ -17,8 +19,17 @@ pub(crate) struct SharedPages(Arc<Mutex<Pages>>);
 
 impl SharedPages {
     pub(crate) fn new(reader: Reader, committed: Tree) -> Self {
-        let journal = Journal::default();
-        Self(Arc::new(Mutex::new(Pages { reader, committed, draft: None, journal, fault: None })))
+        Self(Arc::new(Mutex::new(Pages {
+            reader,
+            twin: Weak::new(),
+            committed,
+            uploaded: None,
+            draft: None,
+            recent: Recent::default(),
+            foresight: Foresight::default(),
+            journal: Journal::default(),
+            fault: None,
+        })))
     }
 
     pub(crate) fn lock(&self) -> MutexGuard<'_, Pages> {
@@ -29,8 +40,14 @@ impl SharedPages {
 
 pub(crate) struct Pages {
     pub(crate) reader: Reader,
+    /// That of the snapshots.
+    pub(crate) twin: Weak<Mutex<Reader>>,
     pub(crate) committed: Tree,
+    /// What the draft builds on in place of that, during an upload.
+    pub(crate) uploaded: Option<Tree>,
     pub(crate) draft: Option<Draft>,
+    pub(crate) recent: Recent,
+    pub(crate) foresight: Foresight,
     journal: Journal,
     /// The first failure, which SQLite knows only as an I/O error. All I/O fails while it is set.
     pub(crate) fault: Option<Error>,
@@ -86,14 +103,16 @@ impl Pages {
     }
 
     pub(crate) fn read_committed(&mut self, page: u32, out: &mut Page) -> Result<(), Error> {
-        self.reader.read_page(&self.committed, page, out)
+        self.reader.read_page(self.uploaded.as_ref().unwrap_or(&self.committed), page, out)
     }
 
     pub(crate) fn write(&mut self, file: FileKind, offset: u64, bytes: &[u8]) -> Result<(), Error> {
         match (file, &mut self.draft, bytes.try_into()) {
             (FileKind::Journal, ..) => self.journal.write(offset, bytes).ok_or_else(unexpected),
             (FileKind::Database, Some(draft), Ok(data)) => {
-                draft.write(&mut self.reader, page_at(offset)?, data)
+                let page = page_at(offset)?;
+                draft.write(&mut self.reader, page, data)?;
+                self.note(page, data, false)
             }
             _ => Err(unexpected()),
         }
@@ -113,6 +132,7 @@ impl Pages {
         self.fault = None;
         self.journal.clear();
         self.reader.forget();
+        self.uploaded = None;
         self.draft.take()
     }
 
@@ -129,10 +149,31 @@ impl Pages {
     }
 
     fn read_page(&mut self, page: u32, out: &mut Page) -> Result<(), Error> {
-        match &mut self.draft {
-            Some(draft) => draft.read(&mut self.reader, page, out),
-            None => self.read_committed(page, out),
+        let (reader, tree) = (&mut self.reader, self.uploaded.as_ref().unwrap_or(&self.committed));
+        let mut is_missed = false;
+        if reader.blobs.is_slow() {
+            if self.recent.pages().next().is_none() {
+                reader.prefetch(tree, tree.hot.iter().copied())?;
+            }
+            is_missed = page < tree.pages && !reader.holds_page(tree, page);
         }
+        if is_missed {
+            self.foresight.miss(reader, tree, page)?;
+        }
+        match &mut self.draft {
+            Some(draft) => draft.read(reader, page, out)?,
+            None => reader.read_page(tree, page, out)?,
+        }
+        self.note(page, out, is_missed)
+    }
+
+    fn note(&mut self, page: u32, data: &Page, was_missed: bool) -> Result<(), Error> {
+        self.recent.note(page);
+        if !self.reader.blobs.is_slow() {
+            return Ok(());
+        }
+        let tree = self.uploaded.as_ref().unwrap_or(&self.committed);
+        self.foresight.saw((&mut self.reader, tree), (page, data), was_missed)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The root of a commit: key slots and blob names that can be read without a key, then an encrypted body.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use standby_proto::{
     Digest,
@@ -9,18 +9,24 @@ use standby_proto::{
 
 use crate::{
     backend::Blobs,
-    blob::{FORMAT, HEADER, Span, TRAILER, records_before, trailer},
+    blob::{HEADER, Label, Span, TRAILER, records_before, trailer},
     error::Error,
+    fingerprint::Fingerprint,
     history::Run,
     keys::{Cipher, TAG, put_blob_id, put_text},
+    patch::Patch,
     slots::{Lock, NamedLock, SlotId, SlotLabel},
     tree::{Listed, PAGES_PER_LEAF, Place, Tree},
 };
 
+/// The latest format of a root. That of a blob is the first byte of its header.
+const FORMAT: u8 = 2;
+/// The patches are padded to a multiple of this, so that a root's size says little of what changed.
+const PADDING: usize = 1 << 10;
 /// The nonce of the body, which no record's slot can equal.
 const BODY_COUNTER: u32 = u32::MAX;
 /// How many records come with the root: all those of a small commit.
-const TAIL: u16 = 12;
+pub(crate) const TAIL: u16 = 12;
 
 /// Finds the root in the whole of a blob, if it holds one, for the recovery of lost heads.
 ///
@@ -42,19 +48,23 @@ pub fn find_root(blob: BlobId, bytes: &[u8]) -> Option<RootRef> {
 pub fn later_format(bytes: &[u8]) -> Option<u8> {
     let of_blob = bytes.split_first().filter(|(_, rest)| rest.starts_with(&HEADER[1..]));
     let of_root = root_in(bytes).and_then(|(_, root)| root.split_first());
-    of_blob.into_iter().chain(of_root).map(|(format, _)| *format).find(|format| *format > FORMAT)
+    let later = |found: Option<(&u8, _)>, known| {
+        found.map(|(format, _)| *format).filter(|format| *format > known)
+    };
+    later(of_blob, HEADER[0]).or(later(of_root, FORMAT))
 }
 
-/// Every blob that a commit needs, for a backup, given the whole of the blob that holds its root.
-/// `None` if that is not the root which `at` names. It needs no key.
-pub fn blobs_needed(at: RootRef, bytes: &[u8]) -> Option<BTreeSet<BlobId>> {
-    let (_, blobs) = clear_part(at, bytes)?;
-    Some(blobs.into_iter().chain([at.blob]).collect())
+/// Every blob that a commit needs, given the whole of the blob that holds its root. Those written
+/// in format 1 have no fingerprint. `None` if that is not the root which `at` names. It needs no key.
+pub fn blobs_needed(at: RootRef, bytes: &[u8]) -> Option<BTreeMap<BlobId, Option<Fingerprint>>> {
+    let clear = clear_part(at, bytes)?;
+    let own = (at.blob, clear.own.map(|own| own.with_root(at.hash)));
+    Some(clear.blobs.into_iter().chain([own]).collect())
 }
 
 /// What the key slots of a commit show without a key. The arguments are those of [`blobs_needed`].
 pub fn slot_labels(at: RootRef, bytes: &[u8]) -> Option<Vec<SlotLabel>> {
-    let (locks, _) = clear_part(at, bytes)?;
+    let locks = clear_part(at, bytes)?.locks;
     let label = |Lock { id, role, secret_version, secret_mark, .. }| SlotLabel {
         id,
         role,
@@ -64,13 +74,13 @@ pub fn slot_labels(at: RootRef, bytes: &[u8]) -> Option<Vec<SlotLabel>> {
     Some(locks.into_iter().map(label).collect())
 }
 
-fn clear_part(at: RootRef, bytes: &[u8]) -> Option<(Vec<Lock>, Vec<BlobId>)> {
+fn clear_part(at: RootRef, bytes: &[u8]) -> Option<Clear> {
     find_root(at.blob, bytes).filter(|found| *found == at)?;
     parse_clear(&mut Fields(&bytes[at.offset as usize..]))
 }
 
 /// The offset and the bytes of the root that a blob's trailer points to.
-fn root_in(bytes: &[u8]) -> Option<(u32, &[u8])> {
+pub(crate) fn root_in(bytes: &[u8]) -> Option<(u32, &[u8])> {
     let (rest, end) = bytes.split_last_chunk::<TRAILER>()?;
     let offset = u32::from_be_bytes(*end.first_chunk()?);
     records_before(offset).filter(|_| *end == trailer(offset))?;
@@ -88,8 +98,9 @@ pub(crate) struct Manifest {
 }
 
 impl Manifest {
-    pub(crate) fn seal(&self, tree: &Tree, cipher: &Cipher) -> Vec<u8> {
-        let mut root = vec![FORMAT, self.slots.len() as u8];
+    /// `own` is of the records before the root, if the tree is upgraded.
+    pub(crate) fn seal(&self, tree: &Tree, own: Option<Fingerprint>, cipher: &Cipher) -> Vec<u8> {
+        let mut root = vec![if tree.is_upgraded { FORMAT } else { 1 }, self.slots.len() as u8];
         for NamedLock { lock, .. } in &self.slots {
             root.extend(lock.label());
             root.extend(lock.salt);
@@ -97,6 +108,10 @@ impl Manifest {
         }
         root.extend((tree.blobs.len() as u16).to_be_bytes());
         tree.blobs.values().for_each(|listed| put_blob_id(&mut root, listed.id));
+        if tree.is_upgraded {
+            let fingerprints = tree.blobs.values().map(|listed| listed.fingerprint).chain([own]);
+            root.extend(fingerprints.flat_map(|known| known.map_or([0; 16], |known| known.0)));
+        }
         let clear = root.len();
         root.extend(self.migrations.to_be_bytes());
         root.extend(self.run.id.to_be_bytes());
@@ -111,6 +126,18 @@ impl Manifest {
         for slot in &self.slots {
             put_text(&mut root, &slot.name);
         }
+        if tree.is_upgraded {
+            let start = root.len();
+            root.push(tree.hot.len() as u8);
+            root.extend(tree.hot.iter().flat_map(|place| place.to_bytes()));
+            root.push(tree.patches.len() as u8);
+            for (label, patch) in &tree.patches {
+                root.extend(label.to_bytes());
+                root.extend((patch.bytes().len() as u16).to_be_bytes());
+                root.extend(patch.bytes());
+            }
+            root.resize(start + (root.len() - start).next_multiple_of(PADDING), 0);
+        }
         root.extend([0; TAG]);
         let (clear, body) = root.split_at_mut(clear);
         cipher.seal(BODY_COUNTER, clear, body);
@@ -118,10 +145,17 @@ impl Manifest {
     }
 }
 
+/// What a root shows without a key.
+pub(crate) struct Clear {
+    pub(crate) locks: Vec<Lock>,
+    blobs: Vec<(BlobId, Option<Fingerprint>)>,
+    /// Of the records before it. Only format 1 has none.
+    own: Option<Fingerprint>,
+}
+
 /// A root that matches the head's hash, and whose body is still encrypted.
 pub(crate) struct SealedRoot {
-    pub(crate) locks: Vec<Lock>,
-    blobs: Vec<BlobId>,
+    pub(crate) clear: Clear,
     /// The root, and the last records before it.
     pub(crate) tail: Span,
     body: std::ops::Range<usize>,
@@ -147,9 +181,12 @@ impl SealedRoot {
         tail.check_header()?;
         let mut fields = Fields(root);
         let clear = parse_clear(&mut fields).filter(|_| rest == trailer(at.offset));
-        let (locks, blobs) = clear.ok_or_else(altered)?;
+        let mut clear = clear.ok_or_else(altered)?;
+        for (_, fingerprint) in clear.blobs.iter_mut().filter(|(blob, _)| *blob == at.blob) {
+            *fingerprint = clear.own.map(|own| own.with_root(at.hash));
+        }
         let body = len - fields.0.len()..len;
-        Ok(Self { locks, blobs, tail, body })
+        Ok(Self { clear, tail, body })
     }
 
     pub(crate) fn open(&self, cipher: &Cipher) -> Result<(Manifest, Tree), Error> {
@@ -157,13 +194,13 @@ impl SealedRoot {
         let mut body = root[self.body.clone()].to_vec();
         cipher
             .open(BODY_COUNTER, &root[..self.body.start], &mut body)
-            .and_then(|body| parse_body(&mut Fields(body), &self.locks, &self.blobs))
+            .and_then(|body| parse_body(&mut Fields(body), &self.clear))
             .ok_or_else(|| Error::corrupt(self.tail.blob, "has an altered root"))
     }
 }
 
-fn parse_clear(fields: &mut Fields) -> Option<(Vec<Lock>, Vec<BlobId>)> {
-    let [FORMAT, count] = fields.take()? else { return None };
+fn parse_clear(fields: &mut Fields) -> Option<Clear> {
+    let [format @ 1..=FORMAT, count] = fields.take()? else { return None };
     let lock = |_| {
         Some(Lock {
             id: SlotId(fields.take()?),
@@ -184,23 +221,44 @@ fn parse_clear(fields: &mut Fields) -> Option<(Vec<Lock>, Vec<BlobId>)> {
             part: fields.u32()?,
         })
     };
-    Some((locks, (0..count).map(blob).collect::<Option<_>>()?))
+    let ids: Vec<_> = (0..count).map(blob).collect::<Option<_>>()?;
+    let mut fingerprint =
+        || Some(if format == 1 { None } else { Fingerprint::from_bytes(fields.take()?) });
+    let blobs = ids.into_iter().map(|id| Some((id, fingerprint()?))).collect::<Option<_>>()?;
+    Some(Clear { locks, blobs, own: fingerprint()? })
 }
 
-fn parse_body(fields: &mut Fields, locks: &[Lock], blobs: &[BlobId]) -> Option<(Manifest, Tree)> {
+fn parse_body(
+    fields: &mut Fields,
+    Clear { locks, blobs, own }: &Clear,
+) -> Option<(Manifest, Tree)> {
     let migrations = fields.u32()?;
     let run = Run { id: fields.u64()?, first_version: fields.u64()? };
-    let mut tree = Tree { pages: fields.u32()?, ..Tree::default() };
+    let mut tree = Tree { pages: fields.u32()?, is_upgraded: own.is_some(), ..Tree::default() };
     for _ in 0..tree.pages.div_ceil(PAGES_PER_LEAF) {
         tree.leaves.push(Place::from_bytes(fields.take()?));
     }
-    for &id in blobs {
+    for &(id, fingerprint) in blobs {
         let number = fields.u16()?;
-        tree.blobs.insert(number, Listed { id, total: fields.u16()?, live: fields.u16()? });
+        tree.blobs
+            .insert(number, Listed { id, total: fields.u16()?, live: fields.u16()?, fingerprint });
     }
     let named = |lock: &Lock| Some(NamedLock { name: fields.text()?.into(), lock: lock.clone() });
     let slots = locks.iter().map(named).collect::<Option<_>>()?;
-    fields.0.is_empty().then_some((Manifest { slots, migrations, run }, tree))
+    if tree.is_upgraded {
+        for _ in 0..fields.take::<1>()?[0] {
+            tree.hot.push(Place::from_bytes(fields.take()?));
+        }
+        for _ in 0..fields.take::<1>()?[0] {
+            let (label, len) = (Label::from_bytes(fields.take()?), fields.u16()?);
+            tree.patches.insert(label, Patch::from_bytes(fields.0.split_off(..usize::from(len))?));
+        }
+    }
+    fields
+        .0
+        .iter()
+        .all(|padding| *padding == 0)
+        .then_some((Manifest { slots, migrations, run }, tree))
 }
 
 /// What is left to parse.

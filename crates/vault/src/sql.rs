@@ -107,6 +107,12 @@ impl Sql {
         result
     }
 
+    /// Runs the application's `pending` migrations, after which it has had `total`.
+    pub(crate) fn migrate(&self, pending: &[&str], total: u32) -> Result<(), Error> {
+        self.confined(|sql| pending.iter().try_for_each(|script| sql.execute_batch(script)))?;
+        Ok(self.connection.pragma_update(None, "user_version", total)?)
+    }
+
     pub(crate) fn set_read_only(&mut self, read_only: bool) -> rusqlite::Result<()> {
         // The pragma expires every prepared statement, so it is not repeated.
         if self.read_only != read_only {
@@ -193,7 +199,7 @@ fn is_allowed(action: AuthAction<'_>) -> bool {
     }
 }
 
-fn is_reserved(name: &str) -> bool {
+pub(crate) fn is_reserved(name: &str) -> bool {
     name.get(..RESERVED_PREFIX.len())
         .is_some_and(|start| start.eq_ignore_ascii_case(RESERVED_PREFIX))
 }

@@ -7,8 +7,10 @@ use std::collections::BTreeMap;
 use standby_proto::storage::BlobId;
 
 use crate::{
-    blob::{PAGE, Page},
+    blob::{Label, PAGE, Page},
     error::Error,
+    fingerprint::Fingerprint,
+    patch::Patch,
 };
 
 pub(crate) const PAGES_PER_LEAF: u32 = (PAGE / 4) as u32;
@@ -21,6 +23,11 @@ pub(crate) struct Tree {
     pub(crate) pages: u32,
     pub(crate) leaves: Vec<Place>,
     pub(crate) blobs: BTreeMap<u16, Listed>,
+    /// Its root has format 2. Only such a one has fingerprints, and the two fields below.
+    pub(crate) is_upgraded: bool,
+    pub(crate) patches: BTreeMap<Label, Patch>,
+    /// The records that the next opening is likely to need.
+    pub(crate) hot: Vec<Place>,
 }
 
 /// A blob that the tree reaches.
@@ -30,6 +37,7 @@ pub(crate) struct Listed {
     pub(crate) total: u16,
     /// How many of its records the tree reaches.
     pub(crate) live: u16,
+    pub(crate) fingerprint: Option<Fingerprint>,
 }
 
 impl Tree {
@@ -41,13 +49,18 @@ impl Tree {
             .ok_or_else(|| Error::Corrupt("the page map points outside its blobs".into()))
     }
 
+    /// Brings `part` of a record, from `offset` on, up to date.
+    pub(crate) fn patch(&self, label: Label, offset: usize, part: &mut [u8]) {
+        self.patches.get(&label).into_iter().for_each(|patch| patch.apply(offset, part));
+    }
+
     pub(crate) fn leaf_place(&self, leaf: u32) -> Place {
         self.leaves.get(leaf as usize).copied().unwrap_or(Place::NOWHERE)
     }
 }
 
 /// A record: the number of its blob in [`Tree::blobs`], and its slot there.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Place {
     pub(crate) blob: u16,
     pub(crate) slot: u16,

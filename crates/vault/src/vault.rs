@@ -5,11 +5,13 @@ use std::{collections::BTreeMap, fmt};
 use rusqlite::Connection;
 use standby_proto::{
     AppName, Role, Secret, UserName,
+    authority::Terms,
     storage::{Contents, Head, Receipt},
 };
 
 use crate::{
     backend::{Blobs, Heads},
+    blob::Page,
     database::Database,
     download::Snapshot,
     error::Error,
@@ -17,6 +19,7 @@ use crate::{
     keys::{BlobKeys, Identity},
     ledger::Ledger,
     pages::SharedPages,
+    quota::Usage,
     reader::Reader,
     replies::{self, Once},
     root::{Manifest, SealedRoot},
@@ -39,6 +42,7 @@ pub struct Setup {
     pub roles: Vec<Role>,
     /// The application's secrets by version. The highest is the current one.
     pub secrets: BTreeMap<u32, Secret>,
+    pub terms: Terms,
     /// Scripts of SQL. Those that the database has not had are applied at opening, in one commit.
     pub migrations: &'static [&'static str],
     pub blobs: Box<dyn Blobs>,
@@ -67,13 +71,13 @@ impl Vault {
         key: &Secret,
         receipt: Option<Receipt>,
     ) -> Result<(Self, Entry), Error> {
-        let Setup { app, user, roles, secrets, migrations, blobs, heads } = setup;
+        let Setup { app, user, roles, secrets, terms, migrations, blobs, heads } = setup;
         let locksmith = Locksmith { identity: Identity::new(&app, &user), roles, secrets };
         let ledger = Ledger::new(heads, head);
         ledger.check()?;
         let (mut vault, slot) = match head.contents {
-            Contents::Empty => Self::blank(locksmith, ledger, blobs, (role, key))?,
-            _ => Self::load(locksmith, ledger, blobs, (role, key))?,
+            Contents::Empty => Self::blank(locksmith, (ledger, terms), blobs, (role, key))?,
+            _ => Self::load(locksmith, (ledger, terms), blobs, (role, key))?,
         };
         let restored = vault.lacks(receipt)?;
         vault.migrate(migrations)?;
@@ -97,6 +101,10 @@ impl Vault {
         self.renew(slot, key, restored)
     }
 
+    pub fn set_terms(&mut self, terms: Terms) {
+        self.database.terms = terms;
+    }
+
     /// Confirms the head, then runs `f` on a connection that cannot write.
     ///
     /// If storage fails under `f`, the result is that failure, whatever `f` returns.
@@ -118,7 +126,8 @@ impl Vault {
         &mut self,
         f: impl FnOnce(&Connection) -> Result<T, E>,
     ) -> Result<(T, Receipt), E> {
-        self.database.write(self.database.manifest.clone(), |sql| sql.confined(f))
+        let (manifest, quota) = (self.database.manifest.clone(), self.database.quota());
+        self.database.write(manifest, |sql| quota.hold(sql.unconfined(), || sql.confined(f)))
     }
 
     /// Like [`write`](Self::write), and keeps the reply that `f` returns, in the same commit. If
@@ -137,11 +146,30 @@ impl Vault {
         if let Some(reply) = kept? {
             return Ok((reply, self.database.receipt()));
         }
-        self.database.write(self.database.manifest.clone(), |sql| {
-            let reply = sql.confined(f)?;
+        let (manifest, quota) = (self.database.manifest.clone(), self.database.quota());
+        self.database.write(manifest, |sql| {
+            let reply = quota.hold(sql.unconfined(), || sql.confined(f))?;
             replies::record(sql.unconfined(), once, &reply).map_err(Error::from)?;
             Ok(reply)
         })
+    }
+
+    /// Replaces the whole database with a plain SQLite file, in one commit. The keys stay. `next`
+    /// fills in the file's next page, or returns false at its end.
+    ///
+    /// The file must have the tables of some version of `migrations`, and is given the rest.
+    pub fn replace<E: From<Error>>(
+        &mut self,
+        migrations: &[&str],
+        next: impl FnMut(&mut Page) -> Result<bool, E>,
+    ) -> Result<Receipt, E> {
+        self.database.replace(migrations, next)
+    }
+
+    pub fn usage(&mut self) -> Result<Usage, Error> {
+        self.database.ledger.confirm()?;
+        let quota = self.database.quota();
+        self.database.read(|sql| quota.usage(sql.unconfined()))
     }
 
     /// The keys that open the database.
@@ -192,7 +220,7 @@ impl Vault {
         most: usize,
     ) -> Result<Vec<u8>, Error> {
         self.database.ledger.check()?;
-        self.database.guarded(|database| snapshot.read(&mut database.pages.lock(), most))
+        self.database.guarded(|_| snapshot.read(most))
     }
 
     /// Commits a tombstone, then deletes every blob unless a backup has paused deletion. If the
@@ -211,7 +239,7 @@ impl Vault {
     /// A database that its first commit will create.
     fn blank(
         locksmith: Locksmith,
-        mut ledger: Ledger,
+        (mut ledger, terms): (Ledger, Terms),
         mut blobs: Box<dyn Blobs>,
         (role, key): (&Role, &Secret),
     ) -> Result<(Self, SlotId), Error> {
@@ -223,7 +251,8 @@ impl Vault {
         }
         let manifest = Manifest { slots, migrations: 0, run: Run { id: 0, first_version: 0 } };
         let reader = Reader::new(blobs, BlobKeys::new(&database_key, locksmith.identity.clone()));
-        let database = Database::new(SharedPages::new(reader, Tree::default()), ledger, manifest);
+        let database =
+            Database::new(SharedPages::new(reader, Tree::default()), ledger, manifest, terms);
         let vault = Self { database, locksmith, database_key };
         let slot = vault.slot_of(role, key)?;
         Ok((vault, slot))
@@ -231,7 +260,7 @@ impl Vault {
 
     fn load(
         locksmith: Locksmith,
-        mut ledger: Ledger,
+        (mut ledger, terms): (Ledger, Terms),
         mut blobs: Box<dyn Blobs>,
         (role, key): (&Role, &Secret),
     ) -> Result<(Self, SlotId), Error> {
@@ -241,12 +270,12 @@ impl Vault {
         }
         let root = SealedRoot::fetch(&mut *blobs, at)
             .map_err(|error| ledger.diagnose(&mut *blobs, error))?;
-        let (slot, database_key) = locksmith.unlock(&root.locks, role, key)?;
+        let (slot, database_key) = locksmith.unlock(&root.clear.locks, role, key)?;
         let mut reader =
             Reader::new(blobs, BlobKeys::new(&database_key, locksmith.identity.clone()));
         let (manifest, tree) = root.open(&reader.keys.cipher(at.blob))?;
         reader.keep_span(root.tail)?;
-        let database = Database::new(SharedPages::new(reader, tree), ledger, manifest);
+        let database = Database::new(SharedPages::new(reader, tree), ledger, manifest, terms);
         Ok((Self { database, locksmith, database_key }, slot))
     }
 
@@ -278,11 +307,7 @@ impl Vault {
             return Ok(());
         }
         let manifest = Manifest { migrations: known, ..self.database.manifest.clone() };
-        let committed = self.database.write(manifest, |sql| {
-            sql.confined(|sql| pending.iter().try_for_each(|script| sql.execute_batch(script)))?;
-            Ok(sql.unconfined().pragma_update(None, "user_version", known)?)
-        });
-        committed.map(drop)
+        self.database.write(manifest, |sql| sql.migrate(pending, known)).map(drop)
     }
 
     /// Ends a login by wrapping its slot under the newest secret, which takes the key.

@@ -1,57 +1,82 @@
 //! Serves an instance the blobs of its own user.
 
 use std::{
-    future::ready,
     sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
     time::Duration,
 };
 
-use futures_util::{StreamExt, TryStreamExt, stream};
-use object_store::{Error, ObjectStore, ObjectStoreExt, path::Path};
+use futures_util::future::join_all;
 use standby_channel::Visitor;
 use standby_proto::{
-    AppName, UserName,
-    blobs::{BlobProtocol, BlobReply, BlobRequest, MAX_LISTED},
-    layout,
+    AppName, Secret, UserName,
+    blobs::{BlobProtocol, BlobRange, BlobReply, BlobRequest, MAX_LISTED, MAX_RANGES},
     operator::Account,
     pool::InstanceId,
-    storage::{BlobId, MAX_BLOB_BYTES},
+    storage::{Generation, MAX_BLOB_BYTES, ends_in_root},
 };
-use tokio::{net::TcpStream, sync::Semaphore, time::timeout};
+use standby_store::{Failure, Store};
+use tokio::{net::TcpStream, sync::Semaphore, task::spawn_blocking, time::timeout};
 
-use crate::{calls::Calls, keeper::Keeper};
+use crate::{calls::Calls, config::Leases, home::Home, keeper::Keeper, spill::Spill};
 
 const STORE_DEADLINE: Duration = Duration::from_secs(15);
 /// A commit's reply waits while its garbage is handed over. What is refused is left to a sweep.
 const GARBAGE_DEADLINE: Duration = Duration::from_millis(100);
 /// Batches of garbage in the background. The next waits for one of them.
 const MAX_DELETING: u32 = 64;
+/// An instance needs two. Those that it has given up on stay until the store answers or times out.
+const MAX_CONNECTIONS: u32 = 16;
 
 pub(crate) struct Blobs {
-    store: Arc<dyn ObjectStore>,
+    store: Store,
     app: AppName,
+    leases: Arc<dyn Leases>,
     calls: Calls,
     deleting: Arc<Semaphore>,
     failures: Failures,
+}
+
+/// What all the blob connections of one instance share.
+pub(crate) struct Tenant {
+    token: Secret,
+    connections: Semaphore,
+    has_connected: AtomicBool,
+    spill: Mutex<Spill>,
 }
 
 #[derive(Clone, Default)]
 struct Failures(Arc<AtomicU64>);
 
 impl Failures {
-    fn note(&self, user: &UserName, reason: &str) {
+    fn note(&self, reason: &str) {
         self.0.fetch_add(1, Relaxed);
-        tracing::warn!(%user, reason, "the store failed");
+        tracing::warn!(reason, "the store failed");
+    }
+}
+
+impl Tenant {
+    pub(crate) fn new(token: Secret) -> Arc<Self> {
+        let (has_connected, spill) = Default::default();
+        Arc::new(Self {
+            token,
+            connections: Semaphore::new(MAX_CONNECTIONS as usize),
+            has_connected,
+            spill,
+        })
+    }
+
+    fn spill(&self) -> MutexGuard<'_, Spill> {
+        self.spill.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Blobs {
-    pub(crate) fn new(store: Arc<dyn ObjectStore>, app: AppName) -> Self {
+    pub(crate) fn new(store: Store, app: AppName, leases: Arc<dyn Leases>) -> Self {
         let deleting = Arc::new(Semaphore::new(MAX_DELETING as usize));
-        Self { store, app, calls: Calls::new(), deleting, failures: Failures::default() }
+        Self { store, app, leases, calls: Calls::new(), deleting, failures: Failures::default() }
     }
 
     /// How many requests the store has failed, or not answered in time.
@@ -60,22 +85,72 @@ impl Blobs {
     }
 
     pub(crate) async fn serve(&self, keeper: &Keeper, id: InstanceId, visitor: Visitor<TcpStream>) {
-        let Some(_permit) = keeper.permit_blob_connection(id) else {
+        let Some(tenant) = keeper.tenant(id) else { return };
+        let Ok(_place) = tenant.connections.try_acquire() else {
             visitor.refuse("the instance has too many blob connections").await;
             return;
         };
+        tenant.has_connected.store(true, Relaxed);
+        // An instance of the first release knows nothing of generations, so the wrapper asks for it.
+        if visitor.version() == 1
+            && let Err(cause) =
+                self.ask_authority(&tenant, |leases, token| leases.vouch(token)).await
+        {
+            visitor.refuse(cause.chars().take(200).collect::<String>()).await;
+            return;
+        }
         let Ok((mut replies, mut requests)) = visitor.welcome::<BlobProtocol>().await else {
             return;
         };
+        let (mut generation, mut ahead) = (None, None);
         while let Ok(request) = requests.recv().await {
-            // Asked each time, since a released instance goes on to another user.
-            let reply = match keeper.read(|pool| pool.instance(id)?.1.cloned()) {
-                Some(user) => self.answer(user, request).await,
-                None => BlobReply::Unavailable("the instance has no user".into()),
-            };
-            if replies.send(&reply).await.is_err() {
-                return;
+            if let BlobRequest::Enter(entered) = request {
+                (generation, ahead) = (Some(entered), None);
+                continue;
             }
+            // Asked each time, since a released instance goes on to another user.
+            let user = keeper.read(|pool| pool.instance(id)?.1.cloned());
+            let answers = match (self.home(&tenant, user, &mut generation).await, request) {
+                (Ok(home), BlobRequest::Expect(ranges)) => {
+                    let found = self.get_all(home, ranges.clone()).await;
+                    let is_whole = found.iter().all(|it| matches!(it, BlobReply::Bytes(_)));
+                    ahead = is_whole.then_some((ranges, found));
+                    continue;
+                }
+                (Ok(home), BlobRequest::GetAll(ranges)) => {
+                    match ahead.take_if(|(expected, _)| *expected == ranges) {
+                        Some((_, found)) => found,
+                        None => self.get_all(home, ranges).await,
+                    }
+                }
+                (Ok(home), request) => vec![self.answer(&tenant, home, request).await],
+                (Err(_), BlobRequest::Expect(_)) => continue,
+                (Err(cause), BlobRequest::GetAll(ranges)) => refuse_all(&ranges, &cause),
+                (Err(cause), _) => vec![BlobReply::Unavailable(cause)],
+            };
+            for answer in answers {
+                if replies.send(&answer).await.is_err() {
+                    return;
+                }
+            }
+        }
+    }
+
+    /// A program's instance has no blobs, so any generation suits it, whatever its release.
+    pub(crate) async fn vouch_if_unheard(&self, tenant: &Tenant) {
+        if !tenant.has_connected.load(Relaxed) {
+            _ = self.ask_authority(tenant, |leases, token| leases.vouch(token)).await;
+        }
+    }
+
+    /// Deletes what an instance that has exited stored for a transaction which never got its root.
+    pub(crate) async fn clear_up_after(&self, tenant: &Tenant) {
+        // Its last requests may still be on their way to the store.
+        let _idle = tenant.connections.acquire_many(MAX_CONNECTIONS).await;
+        tenant.connections.close();
+        let abandoned = std::mem::take(&mut *tenant.spill()).abandoned();
+        if !abandoned.is_empty() {
+            self.start_deleting(abandoned, STORE_DEADLINE).await;
         }
     }
 
@@ -84,62 +159,108 @@ impl Blobs {
         let _ = timeout(STORE_DEADLINE, self.deleting.acquire_many(MAX_DELETING)).await;
     }
 
-    async fn answer(&self, user: UserName, request: BlobRequest) -> BlobReply {
+    async fn home(
+        &self,
+        tenant: &Tenant,
+        user: Option<UserName>,
+        known: &mut Option<Generation>,
+    ) -> Result<Home, String> {
+        let account =
+            Account { app: self.app.clone(), user: user.ok_or("the instance has no user")? };
+        if known.is_none() {
+            *known =
+                self.ask_authority(tenant, |leases, token| leases.locate(token)).await?.generation;
+        }
+        Ok(Home {
+            store: self.store.clone(),
+            account,
+            generation: known.ok_or("nobody has logged in")?,
+        })
+    }
+
+    async fn ask_authority<T: Send + 'static>(
+        &self,
+        tenant: &Tenant,
+        question: fn(&dyn Leases, Secret) -> Result<T, String>,
+    ) -> Result<T, String> {
+        let (leases, token) = (self.leases.clone(), tenant.token.clone());
+        let answer =
+            self.calls.make(STORE_DEADLINE, spawn_later(move || question(&*leases, token)));
+        answer.await.map_err(|_| "the authority did not answer in time")?
+    }
+
+    async fn get_all(&self, home: Home, ranges: Vec<BlobRange>) -> Vec<BlobReply> {
+        let bytes: u64 = ranges.iter().map(|range| u64::from(range.len)).sum();
+        if ranges.len() > MAX_RANGES || bytes > MAX_BLOB_BYTES as u64 {
+            return refuse_all(&ranges, "that is too much at once");
+        }
+        join_all(ranges.into_iter().map(|range| self.call(home.clone().get(range)))).await
+    }
+
+    async fn answer(&self, tenant: &Tenant, home: Home, request: BlobRequest) -> BlobReply {
         let over = |limit, what| BlobReply::Unavailable(format!("over {limit} {what} at once"));
-        let (store, account) =
-            (self.store.clone(), Account { app: self.app.clone(), user: user.clone() });
-        let result = match request {
+        match request {
             BlobRequest::Get { blob, offset, len } => {
-                let len = u64::from(len).min(MAX_BLOB_BYTES as u64);
-                self.call(async move {
-                    match get(&*store, &path_of(&account, blob), offset.into(), len).await {
-                        Err(Error::NotFound { .. }) => Ok(BlobReply::Missing),
-                        result => result.map(BlobReply::Bytes),
-                    }
-                })
-                .await
+                self.call(home.get(BlobRange { blob, offset, len })).await
             }
             BlobRequest::Put { bytes, .. } if bytes.len() > MAX_BLOB_BYTES => {
-                return over(MAX_BLOB_BYTES, "bytes");
+                over(MAX_BLOB_BYTES, "bytes")
             }
             BlobRequest::Put { blob, bytes } => {
-                let path = path_of(&account, blob);
-                self.call(
-                    async move { store.put(&path, bytes.into()).await.map(|_| BlobReply::Done) },
+                tenant.spill().note((&home.account, home.generation), blob, ends_in_root(&bytes));
+                let reply = self.call(home.put(blob, bytes)).await;
+                if matches!(reply, BlobReply::Done) {
+                    tenant.spill().acknowledge(blob);
+                }
+                reply
+            }
+            BlobRequest::List => self.call(home.list()).await,
+            BlobRequest::Delete(blobs) | BlobRequest::Erase(blobs) if blobs.len() > MAX_LISTED => {
+                over(MAX_LISTED, "deletes")
+            }
+            BlobRequest::Delete(mut blobs) => {
+                blobs.retain(|blob| tenant.spill().may_delete(blob));
+                self.start_deleting(
+                    blobs.into_iter().map(|blob| home.path(blob)).collect(),
+                    GARBAGE_DEADLINE,
                 )
                 .await
             }
-            BlobRequest::List => self.call(list(store, account)).await,
-            BlobRequest::Delete(blobs) | BlobRequest::Erase(blobs) if blobs.len() > MAX_LISTED => {
-                return over(MAX_LISTED, "deletes");
+            BlobRequest::Erase(blobs) => {
+                match self.ask_authority(tenant, |leases, token| leases.locate(token)).await {
+                    Ok(found) => self.call(home.erase(blobs, found.erased_below)).await,
+                    Err(cause) => BlobReply::Unavailable(cause),
+                }
             }
-            BlobRequest::Delete(blobs) => return self.start_deleting(account, blobs).await,
-            BlobRequest::Erase(blobs) => self.call(delete(store, account, blobs)).await,
-        };
-        result.unwrap_or_else(|reason| {
-            self.failures.note(&user, &reason);
-            BlobReply::Unavailable(reason)
-        })
+            BlobRequest::Enter(_) | BlobRequest::GetAll(_) | BlobRequest::Expect(_) => {
+                unreachable!("served by the caller")
+            }
+        }
     }
 
     async fn call(
         &self,
-        call: impl Future<Output = Result<BlobReply, Error>> + Send + 'static,
-    ) -> Result<BlobReply, String> {
-        self.calls.make(STORE_DEADLINE, call).await?.map_err(reason)
+        call: impl Future<Output = Result<BlobReply, Failure>> + Send + 'static,
+    ) -> BlobReply {
+        let reason = match self.calls.make(STORE_DEADLINE, call).await {
+            Ok(Ok(reply)) => return reply,
+            Ok(Err(Failure(reason))) => reason,
+            Err(reason) => reason.to_owned(),
+        };
+        self.failures.note(&reason);
+        BlobReply::Unavailable(reason)
     }
 
     /// A refusal is no failure, since the commit stands and a sweep finds the garbage.
-    async fn start_deleting(&self, account: Account, blobs: Vec<BlobId>) -> BlobReply {
-        let Ok(permit) = timeout(GARBAGE_DEADLINE, self.deleting.clone().acquire_owned()).await
-        else {
+    async fn start_deleting(&self, paths: Vec<String>, patience: Duration) -> BlobReply {
+        let Ok(permit) = timeout(patience, self.deleting.clone().acquire_owned()).await else {
             return BlobReply::Unavailable("the store is behind with its deletions".into());
         };
         let (store, failures) = (self.store.clone(), self.failures.clone());
         // With no deadline, since giving up would free the permit and not the thread.
         tokio::spawn(async move {
-            if let Err(error) = delete(store, account.clone(), blobs).await {
-                failures.note(&account.user, &reason(error));
+            if let Err(Failure(reason)) = store.delete(paths).await {
+                failures.note(&reason);
             }
             drop(permit);
         });
@@ -147,72 +268,45 @@ impl Blobs {
     }
 }
 
-fn reason(error: Error) -> String {
-    match error {
-        Error::Generic { source, .. } => source.to_string(),
-        other => other.to_string(),
-    }
+/// Takes its thread only once it is awaited.
+async fn spawn_later<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, String> + Send + 'static,
+) -> Result<T, String> {
+    spawn_blocking(work).await.map_err(|error| error.to_string())?
 }
 
-async fn get(
-    store: &dyn ObjectStore,
-    path: &Path,
-    offset: u64,
-    len: u64,
-) -> Result<Vec<u8>, Error> {
-    if len == 0 {
-        return store.head(path).await.map(|_| Vec::new());
-    }
-    match store.get_range(path, offset..offset + len).await {
-        Ok(bytes) => Ok(bytes.into()),
-        Err(error @ Error::NotFound { .. }) => Err(error),
-        // Each store has its own error for a range that starts beyond the end. A blob cut short
-        // must be seen as such, and not as an outage that is worth retrying.
-        Err(_) if store.head(path).await?.size <= offset => Ok(Vec::new()),
-        Err(error) => Err(error),
-    }
-}
-
-/// With those whose put has not finished, so that a sweep or an erasure deletes them too.
-async fn list(store: Arc<dyn ObjectStore>, account: Account) -> Result<BlobReply, Error> {
-    let blobs = store.list(Some(&layout::home(&account).into())).try_filter_map(|object| {
-        ready(Ok(layout::parse(object.location.as_ref()).map(|entry| entry.blob)))
-    });
-    blobs.take(MAX_LISTED).try_collect().await.map(BlobReply::Listed)
-}
-
-/// One failure stops no other deletion, and the first is returned.
-async fn delete(
-    store: Arc<dyn ObjectStore>,
-    account: Account,
-    blobs: Vec<BlobId>,
-) -> Result<BlobReply, Error> {
-    let paths = stream::iter(blobs).map(move |blob| Ok(path_of(&account, blob))).boxed();
-    let outcome = store.delete_stream(paths).fold(Ok(BlobReply::Done), |outcome, result| {
-        ready(match result {
-            Ok(_) | Err(Error::NotFound { .. }) => outcome,
-            Err(error) => outcome.and(Err(error)),
-        })
-    });
-    outcome.await
-}
-
-fn path_of(account: &Account, blob: BlobId) -> Path {
-    layout::path(account, blob).into()
+fn refuse_all(ranges: &[BlobRange], cause: &str) -> Vec<BlobReply> {
+    ranges.iter().map(|_| BlobReply::Unavailable(cause.into())).collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use object_store::memory::InMemory;
+    use standby_proto::{authority::Whereabouts, storage::BlobId};
 
     use super::*;
 
     const BLOB: BlobId = BlobId { epoch: 1, version: 2, writer: [3; 16], part: 4 };
 
+    struct NotUpgraded;
+
+    impl Leases for NotUpgraded {
+        fn release(&self, _: Secret) {}
+
+        fn vouch(&self, _: Secret) -> Result<(), String> {
+            Ok(())
+        }
+
+        fn locate(&self, _: Secret) -> Result<Whereabouts, String> {
+            Ok(Whereabouts { generation: Some(Generation::FIRST), erased_below: None })
+        }
+    }
+
     #[tokio::test]
     async fn while_deletion_is_behind_garbage_is_refused_uncounted_and_an_erasure_still_works() {
-        let blobs = Blobs::new(Arc::new(InMemory::new()), "meter".parse().unwrap());
-        let ask = |request| blobs.answer("alice".parse().unwrap(), request);
+        let blobs = Blobs::new(Store::in_memory(), "meter".parse().unwrap(), Arc::new(NotUpgraded));
+        let tenant = Tenant::new(Secret::random());
+        let home = blobs.home(&tenant, "alice".parse().ok(), &mut None).await.unwrap();
+        let ask = |request| blobs.answer(&tenant, home.clone(), request);
         ask(BlobRequest::Put { blob: BLOB, bytes: vec![1] }).await;
         let _behind = blobs.deleting.acquire_many(MAX_DELETING).await;
         assert!(matches!(ask(BlobRequest::Delete(vec![BLOB])).await, BlobReply::Unavailable(_)));

@@ -9,9 +9,11 @@ use std::{
     time::Duration,
 };
 
-use object_store::ObjectStore;
-use standby_proto::{AppName, Secret, instance::Settings, pool::MAX_INSTANCES};
+use standby_proto::{
+    AppName, Secret, authority::Whereabouts, instance::Settings, pool::MAX_INSTANCES,
+};
 use standby_routing_core::{Strategy, pool::Size};
+use standby_store::Store;
 
 pub struct Config {
     /// Shown in status and metrics, and decides which users prefer this wrapper. Keep it unique.
@@ -26,8 +28,7 @@ pub struct Config {
     pub max: u32,
     pub launcher: Arc<dyn Launcher>,
     pub leases: Arc<dyn Leases>,
-    /// A `put` to it must be durable when it returns.
-    pub store: Arc<dyn ObjectStore>,
+    pub store: Store,
     pub settings: Settings,
 }
 
@@ -46,16 +47,27 @@ pub trait Launcher: Send + Sync {
         Stdio::inherit()
     }
 
+    /// What an exit status means, if it is the launcher's own.
+    fn explain(&self, _status: i32) -> Option<&'static str> {
+        None
+    }
+
     /// Models a slower start: the wrapper holds back the instance's `Boot` line this long.
     fn start_delay(&self) -> Duration {
         Duration::ZERO
     }
 }
 
-/// Gives the leases of dead instances back to the authority.
+/// What a wrapper tells and asks the authority about its instances, each named by its token.
 pub trait Leases: Send + Sync {
     /// Called once for each instance that is gone, admitted or not. It must not block.
     fn release(&self, token: Secret);
+
+    /// Promises to [`locate`](Self::locate) the blobs of an instance of the first release. It blocks.
+    fn vouch(&self, token: Secret) -> Result<(), String>;
+
+    /// It blocks.
+    fn locate(&self, token: Secret) -> Result<Whereabouts, String>;
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -16,14 +16,14 @@ use standby_proto::{
 use standby_routing_core::pool::{Action, Pool, RouterId, State};
 use tokio::{
     net::TcpStream,
-    sync::{Notify, OwnedSemaphorePermit, Semaphore, mpsc, watch},
+    sync::{Notify, mpsc, watch},
     time::timeout_at,
 };
 
+use crate::blobs::Tenant;
+
 /// A router that falls this many events behind is hung up on, and starts again from a snapshot.
 const MAX_BACKLOG: usize = 1 << 17;
-/// An instance needs one. Those that it has given up on stay until the store answers or times out.
-const MAX_BLOB_CONNECTIONS: usize = 16;
 
 /// One of a wrapper's processes.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,7 +67,7 @@ struct Books {
 
 struct Entry {
     pid: Option<u32>,
-    blob_connections: Arc<Semaphore>,
+    tenant: Arc<Tenant>,
     mail: mpsc::UnboundedSender<Mail>,
 }
 
@@ -141,8 +141,8 @@ impl Keeper {
         self.lock().tokens.get(&token.digest()).copied()
     }
 
-    pub(crate) fn permit_blob_connection(&self, id: InstanceId) -> Option<OwnedSemaphorePermit> {
-        self.lock().instances.get(&id)?.blob_connections.clone().try_acquire_owned().ok()
+    pub(crate) fn tenant(&self, id: InstanceId) -> Option<Arc<Tenant>> {
+        Some(self.lock().instances.get(&id)?.tenant.clone())
     }
 
     pub(crate) fn post(&self, id: InstanceId, mail: Mail) {
@@ -224,8 +224,8 @@ impl Books {
     fn enter(&mut self, id: InstanceId) -> Launch {
         let (sender, mail) = mpsc::unbounded_channel();
         let token = Secret::random();
-        let blob_connections = Arc::new(Semaphore::new(MAX_BLOB_CONNECTIONS));
-        self.instances.insert(id, Entry { pid: None, blob_connections, mail: sender });
+        let tenant = Tenant::new(token.clone());
+        self.instances.insert(id, Entry { pid: None, tenant, mail: sender });
         self.tokens.insert(token.digest(), id);
         Launch { id, token, mail }
     }

@@ -11,11 +11,13 @@ mod blobs;
 mod calls;
 mod config;
 mod epc;
+mod home;
 mod input;
 mod keeper;
 mod listen;
 mod process;
 mod routers;
+mod spill;
 mod supervise;
 mod wrapper;
 

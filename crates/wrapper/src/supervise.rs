@@ -16,6 +16,7 @@ use tokio::{
 };
 
 use crate::{
+    blobs::Blobs,
     config::{Launcher, Leases},
     input,
     keeper::{Keeper, Launch, Mail},
@@ -30,6 +31,7 @@ pub(crate) struct Supervisor {
     pub(crate) keeper: Arc<Keeper>,
     pub(crate) launcher: Arc<dyn Launcher>,
     pub(crate) leases: Arc<dyn Leases>,
+    pub(crate) blobs: Arc<Blobs>,
     /// Where instances connect.
     pub(crate) address: SocketAddr,
     pub(crate) app: AppName,
@@ -62,7 +64,11 @@ impl Supervisor {
         // Queued first, and not waited for: a pool must not stall while the authority is away. A
         // replacement that overtakes it at the authority's cap is refused, and started again.
         self.leases.release(launch.token.clone());
+        let tenant = self.keeper.tenant(launch.id);
         self.keeper.exited(launch.id, &launch.token, &how);
+        if let Some(tenant) = tenant {
+            self.blobs.clear_up_after(&tenant).await;
+        }
     }
 
     async fn attend(&self, launch: &mut Launch, mut process: Process, stdin: PipeWriter) -> String {
@@ -80,9 +86,14 @@ impl Supervisor {
         let mut connected = false;
         let how = loop {
             let healthy = tokio::select! {
-                how = process.wait() => break how,
+                how = process.wait(&*self.launcher) => break how,
                 () = &mut booting => true,
-                report = next_report(&mut control) => report.map(|it| self.report(id, it)).is_ok(),
+                report = next_report(&mut control) => {
+                    if let (Ok(Report::Ready { .. }), Some(tenant)) = (&report, self.keeper.tenant(id)) {
+                        self.blobs.vouch_if_unheard(&tenant).await;
+                    }
+                    report.map(|it| self.report(id, it)).is_ok()
+                }
                 Some(mail) = launch.mail.recv() => match (mail, &mut control) {
                     (Mail::Connected(visitor), _) if !connected => {
                         connected = true;

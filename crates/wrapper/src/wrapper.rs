@@ -46,12 +46,14 @@ impl Wrapper {
         let run = u64::from_le_bytes(random_bytes());
         let (keeper, launches) =
             Keeper::new(Pool::new(Instant::now(), name.clone(), run, strategy, size));
-        let blobs = Arc::new(Blobs::new(store, app.clone()));
+        let blobs = Arc::new(Blobs::new(store, app.clone(), leases.clone()));
         let api = Api { name: name.into(), strategy, keeper: Arc::new(keeper), blobs };
 
         let mut tasks = JoinSet::new();
-        let keeper = api.keeper.clone();
-        tasks.spawn(Supervisor { keeper, launcher, leases, address, app, settings }.run(launches));
+        let (keeper, blobs) = (api.keeper.clone(), api.blobs.clone());
+        tasks.spawn(
+            Supervisor { keeper, launcher, leases, blobs, address, app, settings }.run(launches),
+        );
         let keeper = api.keeper.clone();
         tasks.spawn(async move { keeper.keep_time().await });
         let keeper = api.keeper.clone();

@@ -13,6 +13,7 @@ pub(crate) enum Kind {
     SwapHead,
     RenewCertificate,
     Collateral,
+    Locate,
     Command,
 }
 
@@ -28,7 +29,7 @@ pub(crate) enum Verdict {
 }
 
 impl Kind {
-    pub(super) const ALL: [(Self, &str); 10] = [
+    pub(super) const ALL: [(Self, &str); 11] = [
         (Self::Admit, "admit"),
         (Self::Reattest, "reattest"),
         (Self::Renew, "renew"),
@@ -38,19 +39,21 @@ impl Kind {
         (Self::SwapHead, "swap_head"),
         (Self::RenewCertificate, "renew_certificate"),
         (Self::Collateral, "collateral"),
+        (Self::Locate, "locate"),
         (Self::Command, "command"),
     ];
 
     pub(crate) fn of(request: &Request) -> Self {
         match request {
-            Request::Admit { .. } => Self::Admit,
+            Request::Admit { .. } | Request::Join { .. } => Self::Admit,
+            Request::Vouch(_) | Request::Locate(_) | Request::Store(_) => Self::Locate,
             Request::Release(_) => Self::Release,
             Request::Leased { call, .. } => match call {
                 Call::Renew => Self::Renew,
                 Call::Reattest { .. } => Self::Reattest,
-                Call::Login { .. } => Self::Login,
+                Call::Login { .. } | Call::Open { .. } => Self::Login,
                 Call::ReadHead => Self::ReadHead,
-                Call::Swap { .. } => Self::SwapHead,
+                Call::Swap { .. } | Call::Commit { .. } => Self::SwapHead,
                 Call::RenewCertificate { .. } => Self::RenewCertificate,
                 Call::Collateral { .. } => Self::Collateral,
             },

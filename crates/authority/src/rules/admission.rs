@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     Platform, Policy,
-    records::{self, Lease},
+    records::{self, Lease, Pin},
     state::transact,
 };
 
@@ -24,7 +24,7 @@ pub(super) const CERTIFICATE_LIFE: Duration = Duration::from_secs(2 * 3600);
 
 pub(super) fn admit(
     context: &Context,
-    id: Digest,
+    (id, has_joined): (Digest, bool),
     name: &AppName,
     evidence: &[u8],
 ) -> Result<Reply, Refusal> {
@@ -39,7 +39,8 @@ pub(super) fn admit(
         user: None,
         stripe: 0,
     };
-    leases::grant(context, id, lease, app(&policy, name)?.max_leases)?;
+    let pin = has_joined.then_some(Pin { has_joined, generation: None });
+    leases::grant(context, id, lease, (app(&policy, name)?.max_leases, pin))?;
     admission(context, &policy, name, evidence)
 }
 

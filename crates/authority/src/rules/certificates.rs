@@ -7,7 +7,7 @@ use rustls::{
     pki_types::{CertificateDer, UnixTime},
 };
 use standby_pki::{
-    Client,
+    Chain, Client,
     issue::{Term, chain_pem},
 };
 use standby_proto::{
@@ -16,7 +16,7 @@ use standby_proto::{
     operator::{Enrolment, Outcome, Revocation, Scope},
 };
 
-use super::{context::Context, leases};
+use super::{context::Context, leases, users};
 use crate::{
     Policy,
     records::{self, Revoked},
@@ -41,12 +41,15 @@ pub(super) fn verify(context: &Context, chain: &[Der]) -> Result<Client, Refusal
     })
 }
 
-pub(super) fn check_not_revoked(state: &mut Transaction, client: &Client) -> Result<(), Refusal> {
+pub(super) fn is_revoked(state: &mut Transaction, client: &Client) -> Result<bool, Refusal> {
     let revoked = state.peek::<Revoked>(&records::revoked(&client.user))?.unwrap_or_default();
     let cut_off = revoked.role_before.get(&client.role).copied().unwrap_or_default();
-    if client.enrolled_at() < cut_off.max(revoked.all_before)
-        || revoked.enrolments.contains(&client.enrolment)
-    {
+    Ok(client.enrolled_at() < cut_off.max(revoked.all_before)
+        || revoked.enrolments.contains(&client.enrolment))
+}
+
+pub(super) fn check_not_revoked(state: &mut Transaction, client: &Client) -> Result<(), Refusal> {
+    if is_revoked(state, client)? {
         return Err(Reason::Denied.because("the client certificate has been revoked: enrol again"));
     }
     Ok(())
@@ -65,20 +68,23 @@ pub(super) fn renew(
         return Err(Reason::Denied.because("the instance is not this user's"));
     }
     let cert = issue(context, &*context.policy()?, &client, request);
-    let cert = cert.map_err(|cause| Reason::Invalid.because(cause))?;
-    Ok(Reply::Certificate(RenewedCertificate {
-        cert,
-        ca: context.credentials.instance_roots.clone(),
-    }))
+    let chain = cert.map_err(|cause| Reason::Invalid.because(cause))?;
+    transact(context.state, |state| users::note(state, &client, &chain[0]))?;
+    let ca = context.credentials.instance_roots.clone();
+    Ok(Reply::Certificate(RenewedCertificate { cert: chain_pem(&chain), ca }))
 }
 
 pub(super) fn enrol(context: &Context, enrolments: Vec<Enrolment>) -> Result<Outcome, Refusal> {
-    let policy = context.policy()?;
-    let at = next_moment(context)?;
-    let certs = enrolments.into_iter().map(|Enrolment { user, role, request }| {
-        issue(context, &policy, &Client::enrolled(user, role, at), &request)
-    });
-    Ok(Outcome::Enrolled { certs: certs.collect(), ca: context.credentials.instance_roots.clone() })
+    let (policy, at, mut issued) = (context.policy()?, next_moment(context)?, Vec::new());
+    let enrol = |Enrolment { user, role, request }| {
+        let client = Client::enrolled(user, role, at);
+        let chain = issue(context, &policy, &client, &request)?;
+        issued.push((client, chain[0].to_vec().into()));
+        Ok(chain_pem(&chain))
+    };
+    let certs = enrolments.into_iter().map(enrol).collect();
+    users::note_all(context, &issued)?;
+    Ok(Outcome::Enrolled { certs, ca: context.credentials.instance_roots.clone() })
 }
 
 fn issue(
@@ -86,10 +92,9 @@ fn issue(
     policy: &Policy,
     client: &Client,
     request: &str,
-) -> Result<String, String> {
+) -> Result<Chain, String> {
     let term = Term { now: context.now, life: policy.client_certificate_life() };
-    let chain = context.credentials.clients.client(client, request, term);
-    chain.map(|chain| chain_pem(&chain)).map_err(|error| error.to_string())
+    context.credentials.clients.client(client, request, term).map_err(|error| error.to_string())
 }
 
 pub(super) fn revoke(context: &Context, revocations: &[Revocation]) -> Result<(), Refusal> {

@@ -7,30 +7,58 @@ use standby_proto::{
         AppSummary, Command, OperatorCommand, Outcome, OwnerCommand, PAGE, PolicySummary,
         SignedPolicy, Summary,
     },
+    orders::Standing,
 };
 
-use super::{cap, certificates, context::Context, epochs, heads, leases};
+use super::{
+    accounts, audit, cap, certificates, changes, context::Context, epochs, first_release, leases,
+    pauses, upgrade, users,
+};
 use crate::{Platform, Policy, records, state::transact};
 
+const OWNER: &str = "owner";
+
 pub(super) fn obey(context: &Context, command: Command) -> Result<Outcome, Refusal> {
-    let is_owner = context.peer == context.credentials.owner;
     let key = Digest::of(context.peer);
-    match command {
-        Command::UploadPolicy(signed) => upload(context, &signed).map(|()| Outcome::Done),
-        Command::Owner(command) if is_owner => own(context, command),
-        Command::Owner(_) => Err(Reason::Denied.because("only the owner's key may do that")),
-        Command::Operator(command) if is_owner || context.policy()?.operators.contains(&key) => {
-            operate(context, command)
+    let who = match &command {
+        Command::UploadPolicy(_) => OWNER.to_owned(),
+        _ if context.peer == context.credentials.owner => OWNER.to_owned(),
+        Command::Owner(_) => return Err(Reason::Denied.because("only the owner's key may do that")),
+        Command::Operator(_) if context.policy()?.operators.contains(&key) => {
+            format!("operator {key}")
         }
-        Command::Operator(_) => Err(Reason::Denied.because(format!(
-            "this key is not an operator's: add \"{key}\" to `operators` in the policy"
-        ))),
+        Command::Operator(_) => {
+            return Err(Reason::Denied.because(format!(
+                "this key is not an operator's: add \"{key}\" to `operators` in the policy"
+            )));
+        }
+    };
+    let enter = |(order, subject): (&str, String)| {
+        transact(context.state, |state| audit::enter(context, state, &who, (order, &subject), None))
+    };
+    let entry = audit::describe(&command).map(enter).transpose()?;
+    let outcome = match command {
+        Command::UploadPolicy(signed) => upload(context, &signed).map(|()| Outcome::Done),
+        Command::Owner(command) => own(context, command, entry.unwrap_or_default()),
+        Command::Operator(command) => operate(context, command),
+    };
+    // An order that has only begun is concluded when it finishes.
+    if let Some(entry) = entry.filter(|_| !matches!(outcome, Ok(Outcome::Order(_)))) {
+        audit::try_to_conclude(context, entry, outcome.as_ref().err());
     }
+    outcome
 }
 
 fn upload(context: &Context, signed: &SignedPolicy) -> Result<(), Refusal> {
     let policy = Policy::verify(signed, &context.credentials.owner);
     let policy = policy.map_err(|error| Reason::Denied.because(error))?;
+    if let Some(old) = context.policy_if_any()?.filter(|old| old.serial != policy.serial) {
+        policy.may_follow(&old).map_err(|cause| Reason::Invalid.because(cause))?;
+    }
+    // A replica of the first release could not read it.
+    if policy.apps.values().any(|app| app.quota.is_some()) {
+        upgrade::upgrade(context, false)?;
+    }
     transact(context.state, |state| {
         match state.get::<String>(records::POLICY)? {
             Some(old) if old == signed.text => return Ok(()),
@@ -41,50 +69,76 @@ fn upload(context: &Context, signed: &SignedPolicy) -> Result<(), Refusal> {
             None => {}
         }
         state.put(records::POLICY, &signed.text);
-        Ok(())
+        let subject = format!("serial {}", policy.serial);
+        audit::enter(context, state, OWNER, ("policy upload", &subject), Some(audit::DONE))
+            .map(drop)
     })
 }
 
 fn operate(context: &Context, command: OperatorCommand) -> Result<Outcome, Refusal> {
+    use OperatorCommand::*;
+    let done = |()| Outcome::Done;
     match command {
-        OperatorCommand::Summary => return summary(context).map(Outcome::Summary),
-        OperatorCommand::Leases { after } => {
-            return leases::list(context, after).map(Outcome::Leases);
+        Summary => summary(context).map(Outcome::Summary),
+        Standing => standing(context).map(Outcome::Standing),
+        Leases { after } => leases::list(context, after).map(Outcome::Leases),
+        ChangeLease { lease, change } => leases::change(context, lease, change).map(done),
+        Heads { after } => {
+            transact(context.state, epochs::latest)?.ok_or_else(accounts::no_heads)?;
+            let page = accounts::page(context, after.as_ref())?.into_iter();
+            Ok(Outcome::Heads(page.map(|(account, record)| (account, record.now.head)).collect()))
         }
-        OperatorCommand::Heads { after } => {
-            return heads::list(context, after.as_ref()).map(Outcome::Heads);
-        }
-        OperatorCommand::Enrol(enrolments) => {
-            return certificates::enrol(context, one_page(enrolments)?);
-        }
-        OperatorCommand::Revoke(revocations) => {
-            certificates::revoke(context, &one_page(revocations)?)?
-        }
-        OperatorCommand::ChangeLease { lease, change } => leases::change(context, lease, change)?,
-        OperatorCommand::PauseDeletion { backup, seconds } => {
-            heads::pause_deletion(context, backup, seconds)?
-        }
+        Records { after } => accounts::page(context, after.as_ref()).map(Outcome::Records),
+        Record(account) => accounts::one(context, account).map(Outcome::Records),
+        PauseDeletion { backup, seconds } => pauses::pause(context, backup, seconds).map(done),
+        Enrol(enrolments) => certificates::enrol(context, one_page(enrolments)?),
+        Revoke(revocations) => certificates::revoke(context, &one_page(revocations)?).map(done),
+        Users { after } => users::page(context, after).map(Outcome::Users),
+        Find(names) => users::find(context, &one_page(names)?).map(Outcome::Users),
+        Introduce(chains) => users::introduce(context, one_page(chains)?).map(done),
+        Audit { after } => audit::page(context, after).map(Outcome::Audit),
+        Note { .. } => Ok(Outcome::Done),
     }
-    Ok(Outcome::Done)
 }
 
-fn own(context: &Context, command: OwnerCommand) -> Result<Outcome, Refusal> {
+/// `entry` is the command's number in the audit log.
+fn own(context: &Context, command: OwnerCommand, entry: u64) -> Result<Outcome, Refusal> {
+    use OwnerCommand::*;
+    let done = |()| Outcome::Done;
     match command {
-        OwnerCommand::Freeze { epoch } => {
-            return epochs::freeze(context, epoch).map(Outcome::Epoch);
+        Start => epochs::start(context).map(done),
+        Upgrade { force } => upgrade::upgrade(context, force).map(done),
+        Begin { name, subject, undoes, above } => {
+            let digest = Digest::of(format!("{name}\n{subject}").as_bytes());
+            epochs::begin(context, (digest, entry), undoes, above).map(Outcome::Order)
         }
-        OwnerCommand::Thaw { epoch } => epochs::thaw(context, epoch)?,
-        OwnerCommand::StageHeads { epoch, heads } => {
-            epochs::stage(context, epoch, &one_page(heads)?)?
+        Finish { order, settles } => epochs::finish(context, order, settles).map(done),
+        Change { account, over, change } => changes::apply(context, &account, over, change),
+        DropOldHeads { after } => upgrade::drop_old_heads(context, &after),
+
+        Freeze { epoch } => first_release::freeze(context, epoch).map(Outcome::Epoch),
+        Thaw { epoch } => first_release::thaw(context, epoch).map(done),
+        StageHeads { epoch, heads } => {
+            first_release::stage(context, epoch, &one_page(heads)?).map(done)
         }
-        OwnerCommand::BeginEpoch { epoch, replaces } => epochs::begin(context, epoch, replaces)?,
-        OwnerCommand::Reopen(account) => heads::set_erased(context, &account, false).map(drop)?,
-        OwnerCommand::Erase(account) => {
-            let tombstone = heads::set_erased(context, &account, true)?;
-            return Ok(Outcome::Heads(vec![(account, tombstone)]));
+        BeginEpoch { epoch, replaces } => first_release::begin(context, epoch, replaces).map(done),
+        Reopen(account) => changes::set_erased(context, &account, false).map(|_| Outcome::Done),
+        Erase(account) => {
+            let tombstone = changes::set_erased(context, &account, true)?;
+            Ok(Outcome::Heads(vec![(account, tombstone)]))
         }
     }
-    Ok(Outcome::Done)
+}
+
+fn standing(context: &Context) -> Result<Standing, Refusal> {
+    transact(context.state, |state| {
+        Ok(Standing {
+            deployment: context.credentials.deployment,
+            is_upgraded: state.is_upgraded()?,
+            is_settled: epochs::latest(state)?.is_some(),
+            knows_everyone: state.get::<bool>(records::KNOWS_EVERYONE)?.is_some(),
+        })
+    })
 }
 
 pub(super) fn summary(context: &Context) -> Result<Summary, Refusal> {
@@ -108,8 +162,8 @@ pub(super) fn summary(context: &Context) -> Result<Summary, Refusal> {
                 simulated: policy.platform == Platform::Simulated,
                 apps,
             }),
-            epoch: state.get(records::EPOCH)?,
-            deletion_paused: heads::is_deletion_paused(context, state)?,
+            epoch: epochs::latest(state)?,
+            deletion_paused: pauses::is_paused(context, state)?,
         })
     })
 }

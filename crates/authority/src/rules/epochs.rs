@@ -1,114 +1,99 @@
-//! Replacing every head at once: freeze the old ones, stage the new ones, and begin their epoch.
-//!
-//! The new heads are made from the old, so a commit in between would be lost. No clock decides
-//! whether there was one: a commit expects the freeze to be absent, and a new epoch expects it there.
+//! Handing out epochs, and the orders that they are for.
 
 use standby_proto::{
+    Digest,
     authority::{Reason, Refusal},
-    operator::Account,
-    storage::Head,
+    orders::Order,
 };
 
-use super::context::Context;
+use super::{audit, context::Context, upgrade};
 use crate::{
-    records::{self, Freeze},
-    state::{MAX_KEYS, Transaction, transact},
+    records::{self, Unfinished},
+    state::{Transaction, transact},
 };
 
-/// How long users wait for an owner's command that has died.
-const FREEZE_SECONDS: u64 = 120;
+/// One more pushes out the oldest, which then starts afresh if it is run again.
+const MAX_UNFINISHED: usize = 100;
+/// The year 10,000 and more, in milliseconds. A higher one could use up the epochs.
+const LAST_EPOCH: u64 = 1 << 48;
 
-/// It takes the place of any other, so that a command which was killed can be run again at once.
-/// No two get the same epoch, or each would take the other's beginning for its own.
-pub(super) fn freeze(context: &Context, earliest: u64) -> Result<u64, Refusal> {
-    transact(context.state, |state| {
-        check_is_later(state, earliest)?;
-        let given = state.get::<u64>(records::EPOCH_GIVEN)?.unwrap_or(0);
-        let epoch = earliest.max(given.saturating_add(1));
-        state.put(records::EPOCH_GIVEN, &epoch);
-        put_freeze(context, state, epoch);
-        Ok(epoch)
-    })
-}
-
-pub(super) fn thaw(context: &Context, epoch: u64) -> Result<(), Refusal> {
-    transact(context.state, |state| {
-        if is_frozen_for(state, epoch)? {
-            state.delete(records::FREEZE);
-        }
-        Ok(())
-    })
-}
-
-pub(super) fn stage(
+/// An epoch that nobody else gets. The clock keeps them rising when the last one has been lost.
+pub(super) fn hand_out(
     context: &Context,
-    epoch: u64,
-    heads: &[(Account, Head)],
-) -> Result<(), Refusal> {
+    state: &mut Transaction,
+    above: u64,
+) -> Result<u64, Refusal> {
+    let last = state.get(records::EPOCH)?.unwrap_or(0).max(above.min(LAST_EPOCH));
+    hand_out_from(state, (context.now.as_millis() as u64).max(last + 1))
+}
+
+pub(super) fn hand_out_from(state: &mut Transaction, earliest: u64) -> Result<u64, Refusal> {
+    let given = state.get::<u64>(records::EPOCH_GIVEN)?.unwrap_or(0);
+    let epoch = earliest.max(given.saturating_add(1));
+    state.put(records::EPOCH_GIVEN, &epoch);
+    Ok(epoch)
+}
+
+/// The latest that was handed out, unless the heads are lost.
+pub(super) fn latest(state: &mut Transaction) -> Result<Option<u64>, Refusal> {
+    let first = state.get(records::EPOCH)?;
+    if !state.is_upgraded()? {
+        return Ok(first);
+    }
+    let given = state.get(records::EPOCH_GIVEN)?;
+    let is_settled = state.get::<bool>(records::UNSETTLED)?.is_none();
+    Ok(first.max(given).filter(|_| first.is_some() && is_settled))
+}
+
+pub(super) fn start(context: &Context) -> Result<(), Refusal> {
     transact(context.state, |state| {
-        if is_frozen_for(state, epoch)? {
-            put_freeze(context, state, epoch);
-        }
-        Ok(())
-    })?;
-    // Nothing reads them until their epoch begins, so they need not arrive together.
-    heads.chunks(MAX_KEYS).try_for_each(|heads| {
-        transact(context.state, |state| {
-            check_is_later(state, epoch)?;
-            for (account, head) in heads {
-                state.put(&records::head(epoch, account), &Head { epoch, ..*head });
-            }
-            Ok(())
-        })
-    })
-}
-
-pub(super) fn begin(context: &Context, epoch: u64, replaces: Option<u64>) -> Result<(), Refusal> {
-    transact(context.state, |state| match state.get::<u64>(records::EPOCH)? {
-        current if current == Some(epoch) => Ok(()),
-        current if current == replaces && current < Some(epoch) => {
-            if current.is_some() && !is_frozen_for(state, epoch)? {
-                return Err(Reason::Invalid.because(
-                    "heads may have moved meanwhile, since this took over two minutes or another \
-                     order began: run it again, if need be with the wrappers stopped",
-                ));
-            }
-            state.delete(records::FREEZE);
+        if state.get::<u64>(records::EPOCH)?.is_none() {
+            let epoch = hand_out(context, state, 0)?;
             state.put(records::EPOCH, &epoch);
-            Ok(())
+            state.put(records::KNOWS_EVERYONE, &true);
+            state.upgrade();
         }
-        _ => Err(Reason::Invalid.because(
-            "the authority already has heads, of another epoch: if a restore or a recovery ran \
-             meanwhile, run this again",
-        )),
+        state.delete(records::UNSETTLED);
+        Ok(())
     })
 }
 
-pub(super) fn check_not_frozen(context: &Context, state: &mut Transaction) -> Result<(), Refusal> {
-    match state.get::<Freeze>(records::FREEZE)? {
-        Some(freeze) if context.now.as_secs() < freeze.until => {
-            return Err(Reason::NotNow.because("the owner is restoring or recovering data"));
+/// A run that resumes an order gets an epoch of its own too, so no two ever share a generation.
+pub(super) fn begin(
+    context: &Context,
+    (digest, entry): (Digest, u64),
+    undoes: Option<u64>,
+    above: u64,
+) -> Result<Order, Refusal> {
+    transact(context.state, |state| {
+        upgrade::require(state)?;
+        let epoch = hand_out(context, state, above)?;
+        if state.get::<u64>(records::EPOCH)?.is_none() {
+            state.put(records::EPOCH, &epoch);
+            state.put(records::UNSETTLED, &true);
         }
-        Some(_) => state.delete(records::FREEZE),
-        None => {}
-    }
-    Ok(())
+        let mut orders: Vec<Unfinished> = state.get(records::ORDERS)?.unwrap_or_default();
+        let earlier = orders.extract_if(.., |order| order.digest == digest).last();
+        let (id, undoes) = earlier.map_or((epoch, undoes), |order| (order.id, order.undoes));
+        orders.push(Unfinished { digest, id, undoes, entry });
+        state.put(records::ORDERS, &&orders[orders.len().saturating_sub(MAX_UNFINISHED)..]);
+        Ok(Order { id, epoch, undoes })
+    })
 }
 
-fn check_is_later(state: &mut Transaction, epoch: u64) -> Result<(), Refusal> {
-    if state.get::<u64>(records::EPOCH)? >= Some(epoch) {
-        return Err(Reason::Invalid.because(
-            "that epoch is not later than the current one: if a restore or a recovery ran \
-             meanwhile, run this again",
-        ));
-    }
-    Ok(())
-}
-
-fn is_frozen_for(state: &mut Transaction, epoch: u64) -> Result<bool, Refusal> {
-    Ok(state.get::<Freeze>(records::FREEZE)?.is_some_and(|freeze| freeze.epoch == epoch))
-}
-
-fn put_freeze(context: &Context, state: &mut Transaction, epoch: u64) {
-    state.put(records::FREEZE, &Freeze { epoch, until: context.now.as_secs() + FREEZE_SECONDS });
+pub(super) fn finish(context: &Context, id: u64, settles: bool) -> Result<(), Refusal> {
+    transact(context.state, |state| {
+        let mut orders: Vec<Unfinished> = state.get(records::ORDERS)?.unwrap_or_default();
+        let Some(order) = orders.extract_if(.., |order| order.id == id).last() else {
+            return match state.get::<u64>(records::EPOCH)? {
+                Some(_) => Ok(()),
+                None => Err(Reason::Invalid.because("the authority has lost its heads meanwhile")),
+            };
+        };
+        state.put(records::ORDERS, &orders);
+        if settles {
+            state.delete(records::UNSETTLED);
+        }
+        audit::conclude(state, order.entry, None)
+    })
 }

@@ -14,10 +14,11 @@ use super::{
     admission::CERTIFICATE_LIFE,
     cap,
     context::{Context, app},
+    upgrade,
 };
 use crate::{
     Policy,
-    records::{self, Lease},
+    records::{self, Lease, Pin},
     state::{Transaction, scan, transact},
 };
 
@@ -28,7 +29,7 @@ pub(super) fn grant(
     context: &Context,
     id: Digest,
     mut lease: Lease,
-    max: u32,
+    (max, pin): (u32, Option<Pin>),
 ) -> Result<(), Refusal> {
     let _turn = context.turns.wait(id);
     transact(context.state, |state| {
@@ -41,6 +42,8 @@ pub(super) fn grant(
                 .ok_or_else(|| Reason::Invalid.because("the lease is in use"));
         }
         lease.stripe = cap::take(state, &lease.app, id, max)?;
+        pin.iter().for_each(|pin| state.put(&records::pin(id), pin));
+        upgrade::note_lease(state, pin.as_ref(), &lease);
         state.put(&records::lease(id), &lease);
         state.expendable();
         Ok(())
@@ -78,12 +81,15 @@ pub(super) fn is_retiring(policy: &Policy, lease: &Lease) -> bool {
 pub(super) fn renew(context: &Context, id: Digest) -> Result<Reply, Refusal> {
     let policy = context.policy()?;
     transact(context.state, |state| {
+        state.fetch(&[records::lease(id), records::pin(id)])?;
         let mut lease = live(context, state, id)?;
         if lease.attested_until > (context.now + CERTIFICATE_LIFE + MAX_SKEW).as_secs() {
             let cause = "the authority's clock has gone back since this instance was admitted";
             return Err(Reason::NoLease.because(cause));
         }
         lease.expires = (context.now + policy.lease_life()).as_secs();
+        let pin = state.peek(&records::pin(id))?;
+        upgrade::note_lease(state, pin.as_ref(), &lease);
         state.put(&records::lease(id), &lease);
         state.expendable();
         Ok(Reply::Renewed {
@@ -144,6 +150,7 @@ pub(super) fn end_if<'a>(
         };
         cap::give_back(state, &lease.app, lease.stripe)?;
         state.delete(&records::lease(id));
+        state.delete(&records::pin(id));
         durability(state);
         Ok(true)
     })

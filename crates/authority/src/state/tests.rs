@@ -123,7 +123,7 @@ fn once_a_later_format_is_marked_nothing_is_read_and_no_write_lands(
     put(new, "a/b", b"1");
     let overtaken = transact(old, |state| {
         state.get::<u32>("a/b")?;
-        put(new, "format", b"2");
+        put(new, "format", b"3");
         state.put("a/b", &7);
         Ok(())
     });
@@ -134,7 +134,7 @@ fn once_a_later_format_is_marked_nothing_is_read_and_no_write_lands(
     let read = transact(old, |state| Ok(state.get::<u32>("a/b").map(drop)?));
     let listed = scan::<u32>(old, "a/", "", 1).map(drop).map_err(Refusal::from);
     for outcome in [overtaken, blind, read, listed] {
-        assert!(outcome.unwrap_err().message.contains("format 2, which needs a newer standby"));
+        assert!(outcome.unwrap_err().message.contains("format 3, which needs a newer standby"));
     }
     assert_eq!(value(new, "a/b").unwrap(), b"1");
 }

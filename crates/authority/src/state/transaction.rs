@@ -14,7 +14,8 @@ const MAX_ATTEMPTS: usize = 100;
 /// what records mean writes it first. Replicas may be running then, so every read includes it,
 /// and every commit expects it unchanged.
 const MARK: &str = "format";
-const FORMAT: u32 = 1;
+/// In format 2 each account has an epoch and a generation of its own.
+const FORMAT: u32 = 2;
 
 pub(crate) struct Transaction<'a> {
     state: &'a dyn State,
@@ -74,6 +75,15 @@ impl<'a> Transaction<'a> {
             }
         }
         Ok(())
+    }
+
+    pub(crate) fn is_upgraded(&mut self) -> Result<bool, Failure> {
+        Ok(self.peek(MARK)? == Some(FORMAT))
+    }
+
+    /// From this commit on, a replica of the first release answers nothing.
+    pub(crate) fn upgrade(&mut self) {
+        self.put(MARK, &FORMAT);
     }
 
     pub(crate) fn put(&mut self, key: &str, value: &impl Serialize) {

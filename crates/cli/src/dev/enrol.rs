@@ -9,6 +9,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use standby_authority::now;
+use standby_authority_client::Remote;
 use standby_client::{Profile, Settings};
 use standby_pki::{
     Client, Key, Purpose, files,
@@ -35,6 +36,21 @@ pub(crate) fn enrol(directory: &Directory, users: &[UserName]) -> Result<()> {
         registrar.enrol(user, &roles, &Secret::random())?;
     }
     Ok(fs::File::open(&users_dir)?.sync_all()?)
+}
+
+/// Tells the authority of those of `users` who have profiles here, and whom it has not heard of.
+pub(crate) fn introduce(directory: &Directory, remote: &Remote, users: &[UserName]) -> Result<()> {
+    let known = remote.find(users)?;
+    let homes = users
+        .iter()
+        .filter(|user| !known.contains_key(user))
+        .map(|user| directory.users_dir().join(user.as_str()));
+    let profiles = homes.flat_map(fs::read_dir).flatten().flatten();
+    let chains = profiles
+        .flat_map(|profile| standby_pki::read_chain(&profile.path().join(Profile::CERTIFICATE)));
+    Ok(remote.introduce(&Vec::from_iter(
+        chains.map(|chain| chain.iter().map(|cert| cert.to_vec().into()).collect()),
+    ))?)
 }
 
 /// Writes profiles, for a caller that holds the directory's turn.

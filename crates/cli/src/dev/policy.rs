@@ -3,9 +3,12 @@
 use std::net::SocketAddr;
 
 use anyhow::{Context, Result};
-use standby_authority::{Policy, Remote, deployment::app_policy};
-use standby_pki::files;
-use standby_proto::{AppName, Digest};
+use standby_authority::{Policy, deployment::app_policy};
+use standby_authority_client::Remote;
+use standby_backup::{Error, Runner, Site, places};
+use standby_pki::{Purpose, Roots, files};
+use standby_proto::{AppName, Digest, operator::OwnerCommand};
+use standby_store::Location;
 use toml_edit::{Array, DocumentMut, InlineTable, value};
 
 use crate::dev_directory::Directory;
@@ -19,8 +22,13 @@ pub(super) fn upload(
 ) -> Result<()> {
     let deployment = directory.deployment();
     let owner = deployment.owner_key()?;
-    let mut remote = Remote::new(vec![authority.to_string()], &deployment.trust_dir(), &owner)?;
+    let roots = Roots::of(Purpose::Authority, &deployment.trust_dir())?;
+    let remote = &Remote::new(vec![authority.to_string()], &roots, &owner);
     let summary = remote.summary()?;
+    // Nothing else can be running on this directory.
+    if !remote.standing()?.is_upgraded && summary.policy.is_some() {
+        remote.own(OwnerCommand::Upgrade { force: true })?;
+    }
 
     let path = deployment.policy_file();
     let (old, mut text) = (directory.policy()?, files::read_text(&path)?);
@@ -39,20 +47,22 @@ pub(super) fn upload(
     }
     policy["apps"][app.as_str()]["accept"]["enclaves"] =
         value(Array::from_iter(measurement.map(entry)));
-    let upload = Policy::sign(&policy.to_string(), &owner).and_then(|signed| remote.upload(signed));
+    let upload = Policy::sign(&policy.to_string(), &owner).map_err(anyhow::Error::from);
+    let upload = upload.and_then(|signed| Ok(remote.upload(signed)?));
     upload.with_context(|| path.display().to_string())?;
     files::write_private(&path, policy.to_string())?;
 
-    if summary.epoch.is_none() {
-        if !old.apps.keys().any(|app| directory.store().join(app.as_str()).exists()) {
-            remote.start_store()?;
-        } else {
-            tracing::error!(
-                "the authority has lost its heads, and the store is not empty, so logins are refused: \
-                 while this runs, use `standby store recover --yes --dir {}`",
-                shell_word(&deployment.dir().to_string_lossy())
-            );
-        }
+    let store = places::open(&Location::Directory(directory.store()))?;
+    let site = Site { remote, store: &*store, runner: &Runner::default() };
+    match if summary.epoch.is_none() { site.start() } else { site.claim() } {
+        Ok(()) => {}
+        Err(Error::NotEmpty(_)) => tracing::error!(
+            "the authority has lost its heads, and the store is not empty, so logins are refused: \
+             while this runs, use `standby store recover --yes --dir {}`",
+            shell_word(&deployment.dir().to_string_lossy())
+        ),
+        // The orders that mend it need the authority to be running.
+        Err(error) => tracing::error!("{error}"),
     }
     Ok(())
 }

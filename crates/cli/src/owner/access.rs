@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use standby_authority::{Remote, deployment::Deployment};
-use standby_pki::Key;
+use standby_authority::deployment::Deployment;
+use standby_authority_client::Remote;
+use standby_pki::{Key, Purpose, Roots};
 
 use crate::dev_directory::{DEFAULT_DIR, Directory};
 
@@ -25,6 +26,10 @@ pub(super) struct Access {
 }
 
 impl Access {
+    pub(super) fn to(dir: PathBuf) -> Self {
+        Self { dir, authorities: Vec::new() }
+    }
+
     pub(super) fn deployment(&self) -> Deployment {
         Deployment::at(&self.dir)
     }
@@ -50,7 +55,13 @@ impl Access {
                 dev.context("name the authority with --authority HOST:PORT")?.authority.to_string(),
             );
         }
-        Remote::new(addresses, &self.deployment().trust_dir(), key)
-            .context("this needs the deployment's trust directory: see --dir")
+        let roots = Roots::of(Purpose::Authority, &self.deployment().trust_dir());
+        let roots = roots.context("this needs the deployment's trust directory: see --dir")?;
+        Ok(Remote::new(addresses, &roots, key))
+    }
+
+    /// Whether the command was given any way to an authority.
+    pub(super) fn is_given(&self) -> bool {
+        !self.authorities.is_empty() || Directory::at(&self.dir).check_unclaimed().is_err()
     }
 }

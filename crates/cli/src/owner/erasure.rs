@@ -2,23 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
-use standby_authority::{Policy, Remote};
-use standby_backup::Erased;
+use anyhow::{Context, Result, ensure};
+use standby_authority::Policy;
+use standby_backup::{Erased, places};
 use standby_pki::files;
-use standby_proto::{
-    AppName, UserName,
-    operator::{Account, OwnerCommand},
-    storage::Contents,
-};
+use standby_proto::{AppName, UserName, operator::Account};
 
-use super::{
-    access::Access,
-    store_arg::{self, StoreArg},
-};
+use super::{access::Access, names, store::at_site, store_arg::StoreArg};
 use crate::application::BuiltIn;
-
-const NO_BLOBS: Erased = Erased::Wholly { blobs: 0, is_behind: false };
 
 #[derive(clap::Args)]
 pub(super) struct AccountArgs {
@@ -46,7 +37,7 @@ pub(super) struct EraseArgs {
 pub(super) fn erase(access: &Access, args: &EraseArgs) -> Result<()> {
     let account = args.account.account(access)?;
     let Account { user, app } = &account;
-    let (store, data) = (args.store.if_known(access)?, args.program_data(access, app)?);
+    let (store, data) = (args.store.if_known(access), args.program_data(access, app)?);
     let place = data.as_ref().map(|dir| format!("its files from {}", dir.display()));
     let place = place.or(store.as_ref().map(|store| format!("its blobs from {store}"))).context(
         "name the store with --store LOCATION, or an unmodified program's data with --data DIR",
@@ -56,34 +47,29 @@ pub(super) fn erase(access: &Access, args: &EraseArgs) -> Result<()> {
         "this would erase {user}'s {app} data for good, delete {place} and refuse their logins: \
          add --yes to do it"
     );
-    let mut remote = access.as_owner()?;
+    let remote = access.as_owner()?;
+    names::check(access, &remote, std::slice::from_ref(user))?;
     let erased = match &store {
-        Some(store) => {
-            let opened = store_arg::open(store)?;
-            ensure!(
-                !store.is_unmarked()
-                    || opened.has_blobs()?
-                    || !may_have_blobs(&mut remote, &account)?,
-                "{store} is empty, and no wrapper has used it: check --store, and that its volume is mounted"
-            );
-            standby_backup::erase(&mut remote, &opened, &account)?
-        }
-        None => remote.own(OwnerCommand::Erase(account.clone())).map(|_| NO_BLOBS)?,
+        Some(store) => Some((
+            store,
+            at_site(&remote, &*places::open(store)?, |site| {
+                site.erase(&account, store.is_unmarked())
+            })?,
+        )),
+        None => standby_backup::tombstone(&remote, &account).map(|_| None)?,
     };
     if let Some(data) = &data {
         erase_files(data, &account)?;
     }
-    let Some(store) = store else { return Ok(()) };
     match erased {
-        NO_BLOBS if data.is_some() => {}
-        NO_BLOBS => {
+        Some((store, Erased { blobs: 0, .. })) if data.is_none() => {
             note!(
-                "warning: {store} held no blob of {user}: unless they were deleted before, check the name, and --store"
+                "warning: {store} held no blob of {user}: unless they had none, or those were deleted before, check --store"
             );
             note!("If {app} is an unmodified program, run this with --data to delete its files.");
             say!("The account of {user} is erased. Blobs deleted: 0.");
         }
-        Erased::Wholly { blobs, is_behind } => {
+        Some((store, Erased { blobs: blobs @ 1.., is_behind })) => {
             if is_behind {
                 note!(
                     "warning: {store} lacked the last commit: if it is a copy, run this with the wrappers' --store too"
@@ -91,19 +77,9 @@ pub(super) fn erase(access: &Access, args: &EraseArgs) -> Result<()> {
             }
             say!("The data of {user} is erased. Blobs deleted: {blobs}.");
         }
-        Erased::ButForBlobs => bail!(
-            "the data of {user} is erased, but a backup is running, so its blobs are still in \
-             {store}: run this again afterwards. A restore counts too, and so for a while does one \
-             that was killed"
-        ),
+        _ => {}
     }
     Ok(())
-}
-
-/// An unmodified program's user has none, so any directory will do for their store.
-fn may_have_blobs(remote: &mut Remote, account: &Account) -> Result<bool> {
-    let mut heads = remote.heads()?.into_iter();
-    Ok(heads.any(|(it, head)| it == *account && head.contents != Contents::Empty))
 }
 
 fn erase_files(data: &Path, Account { user, app }: &Account) -> Result<()> {
@@ -118,7 +94,9 @@ fn erase_files(data: &Path, Account { user, app }: &Account) -> Result<()> {
 }
 
 pub(super) fn reopen(access: &Access, args: &AccountArgs) -> Result<()> {
-    access.as_owner()?.own(OwnerCommand::Reopen(args.account(access)?))?;
+    let (remote, account) = (access.as_owner()?, args.account(access)?);
+    names::check(access, &remote, std::slice::from_ref(&args.user))?;
+    standby_backup::reopen(&remote, &account)?;
     say!("{} can log in. If the account was erased, it starts empty, with any key.", args.user);
     say!(
         "The first login sets the key of every role. So if a meter's push locks out a customer who \

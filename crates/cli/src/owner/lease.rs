@@ -1,7 +1,7 @@
 //! `standby lease`.
 
 use anyhow::{Result, bail};
-use standby_authority::Remote;
+use standby_authority_client::Remote;
 use standby_proto::operator::{LeaseChange, LeaseSummary, OperatorCommand};
 
 use super::access::Access;
@@ -48,22 +48,22 @@ struct Chosen {
 }
 
 pub(super) fn run(Args { action, access }: &Args) -> Result<()> {
-    let mut remote = access.as_operator()?;
+    let remote = access.as_operator()?;
     let leases = remote.leases()?;
     match action {
         Action::List { json: true } => output::json(&leases),
         Action::List { json: false } => {
             output::table(["LEASE", "APP", "MRENCLAVE", "USER", "STATE"], leases.iter().map(row));
         }
-        Action::Suspend(chosen) => change(&mut remote, &leases, chosen, LeaseChange::Suspend)?,
-        Action::Resume(chosen) => change(&mut remote, &leases, chosen, LeaseChange::Resume)?,
-        Action::Terminate(chosen) => change(&mut remote, &leases, chosen, LeaseChange::Terminate)?,
+        Action::Suspend(chosen) => change(&remote, &leases, chosen, LeaseChange::Suspend)?,
+        Action::Resume(chosen) => change(&remote, &leases, chosen, LeaseChange::Resume)?,
+        Action::Terminate(chosen) => change(&remote, &leases, chosen, LeaseChange::Terminate)?,
     }
     Ok(())
 }
 
 fn change(
-    remote: &mut Remote,
+    remote: &Remote,
     leases: &[LeaseSummary],
     chosen: &Chosen,
     change: LeaseChange,
@@ -81,7 +81,7 @@ fn change(
         match remote.operate(OperatorCommand::ChangeLease { lease: lease.lease, change }) {
             Ok(_) => changed += 1,
             // It has ended since it was listed.
-            Err(standby_authority::Error::Refused(refusal))
+            Err(standby_authority_client::Error::Refused(refusal))
                 if refusal.reason == standby_proto::authority::Reason::Invalid => {}
             Err(error) => return Err(error.into()),
         }

@@ -1,10 +1,10 @@
 //! Which store an owner's command is about.
 
 use anyhow::{Context, Result};
-use standby_backup::Store;
+use standby_store::Location;
 
 use super::access::Access;
-use crate::{dev_directory::Directory, store::Location};
+use crate::dev_directory::Directory;
 
 #[derive(clap::Args)]
 pub(super) struct StoreArg {
@@ -14,31 +14,12 @@ pub(super) struct StoreArg {
 }
 
 impl StoreArg {
-    /// It is never a backup.
-    pub(super) fn if_known(&self, access: &Access) -> Result<Option<Location>> {
+    pub(super) fn if_known(&self, access: &Access) -> Option<Location> {
         let dev = Some(Directory::at(&access.dir).store()).filter(|dir| dir.is_dir());
-        let Some(location) = self.store.clone().or(dev.map(Location::Directory)) else {
-            return Ok(None);
-        };
-        match open_if_there(&location)? {
-            Some(store) if standby_backup::is_backup(&store)? => Err(location.is_no_store()),
-            _ => Ok(Some(location)),
-        }
+        self.store.clone().or(dev.map(Location::Directory))
     }
 
     pub(super) fn location(&self, access: &Access) -> Result<Location> {
-        self.if_known(access)?.context("name the store with --store LOCATION")
+        self.if_known(access).context("name the store with --store LOCATION")
     }
-}
-
-pub(super) fn open(location: &Location) -> Result<Store> {
-    Ok(Store::new(location.open()?, location.to_string())?)
-}
-
-pub(super) fn open_if_there(location: &Location) -> Result<Option<Store>> {
-    (!location.is_missing()).then(|| open(location)).transpose()
-}
-
-pub(super) fn create(location: &Location) -> Result<Store> {
-    Ok(Store::new(location.create()?, location.to_string())?)
 }

@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use standby_proto::{
     Role, UserName,
     operator::{Revocation, Scope},
+    people::User,
 };
 
-use super::{access::Access, enrolment, erasure};
+use super::{access::Access, enrolment, erasure, names, user_list};
 use crate::{
     dev,
     dev_directory::{DEFAULT_DIR, Directory},
@@ -30,6 +31,8 @@ enum Action {
         #[arg(long, value_name = "DIR", default_value = DEFAULT_DIR)]
         dir: PathBuf,
     },
+    /// As an operator: show who is enrolled, when their certificates expire, and how large they are
+    List(WithAccess<user_list::Args>),
     /// As a user: make your own keys, and signing requests for an operator
     Request(enrolment::RequestArgs),
     /// As an operator: issue certificates for signing requests
@@ -74,12 +77,20 @@ pub(super) fn run(Args { action }: Args) -> Result<()> {
                 note!("Making a new `dev` directory, {}.", dir.display());
             }
             dev::enrol(&directory, &users)?;
+            // Otherwise the authority hears of them from the first command that needs to know.
+            let access = Access::to(dir);
+            if access.is_given() {
+                _ = access
+                    .as_operator()
+                    .and_then(|remote| dev::introduce(&directory, &remote, &users));
+            }
             let app = directory.application()?;
             for user in &users {
                 say!("{}", directory.profile_dir(user, app.own_role()).display());
             }
             Ok(())
         }
+        Action::List(WithAccess { args, access }) => user_list::run(&access, &args),
         Action::Request(args) => enrolment::request(&args),
         Action::Enrol(WithAccess { args, access }) => enrolment::enrol(&access, &args),
         Action::Revoke(WithAccess { args, access }) => revoke(&access, args),
@@ -96,6 +107,17 @@ fn revoke(access: &Access, RevokeArgs { mut users, from, role, cert }: RevokeArg
             users.push(line.trim().parse().with_context(place)?);
         }
     }
+    let remote = access.as_operator()?;
+    names::check(access, &remote, &users)?;
+    if let Some(role) = &role
+        && remote.standing()?.knows_everyone
+    {
+        let has_it = |user: &User| user.certificates.iter().any(|it| it.role == *role);
+        ensure!(
+            remote.find(&users)?.values().any(has_it),
+            "nobody named was ever enrolled as a {role}, so nothing was done"
+        );
+    }
     let scope = role.map_or(Scope::All, Scope::Role);
     let mut revocations: Vec<_> =
         users.into_iter().map(|user| Revocation { user, scope: scope.clone() }).collect();
@@ -107,7 +129,7 @@ fn revoke(access: &Access, RevokeArgs { mut users, from, role, cert }: RevokeArg
         revocations
             .push(Revocation { user: client.user, scope: Scope::Enrolment(client.enrolment) });
     }
-    access.as_operator()?.revoke(&revocations)?;
+    remote.revoke(&revocations)?;
     say!(
         "Revocations made: {}. Sessions already open last until they expire, or `standby lease terminate`.",
         revocations.len()

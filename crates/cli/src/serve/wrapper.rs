@@ -1,13 +1,16 @@
 //! `standby wrapper`.
 
-use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use anyhow::Result;
-use object_store::memory::InMemory;
 use rustix::system::uname;
+use standby_authority_client::ForWrapper;
+use standby_backup::places;
+use standby_pki::{Purpose, Roots};
+use standby_store::{Location, Store};
 
-use super::{AdminPort, PoolArgs, WrapperFactory, announce, read_token};
-use crate::{listen, shutdown::Shutdown, store};
+use super::{AdminPort, PoolArgs, WrapperFactory, announce, read_token, store_watch::StoreWatch};
+use crate::{listen, shutdown::Shutdown};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -19,7 +22,7 @@ pub(crate) struct Args {
     trust: PathBuf,
     /// Where every user's blobs are, for all wrappers: a directory, or s3://BUCKET/PREFIX
     #[arg(long, value_name = "LOCATION", required_unless_present = "program")]
-    store: Option<store::Location>,
+    store: Option<Location>,
     /// Run in simulation mode, with the `simulator/quoter` file that `standby init` made
     #[arg(long, value_name = "FILE")]
     simulate: Option<PathBuf>,
@@ -57,15 +60,23 @@ pub(super) async fn run(args: Args) -> Result<()> {
              may be paged out and slow: in the Helm chart, set sgx.enclaveMiB={size}"
         );
     }
-    args.store.iter().try_for_each(store::Location::refuse_backup)?;
+    args.store.iter().try_for_each(places::check_no_backup)?;
     let mut shutdown = Shutdown::listen()?;
     let token = read_token(args.token_file.as_deref())?;
     let admin = AdminPort::bind(args.admin, token.clone())?;
     let listener = listen::bind_async(args.listen, "--listen")?;
     let address = listener.local_addr()?;
+    let mut watch = None;
+    if let Some(store) = &args.store {
+        let roots = Roots::of(Purpose::Authority, &args.trust)?;
+        let authority = ForWrapper::start(args.authorities.clone(), &roots);
+        watch
+            .insert(StoreWatch::start(store.clone(), app.name.clone(), authority))
+            .first_look()
+            .await?;
+    }
     // A program has its data in --data, and asks for no blob.
-    let store = args.store.map(|store| store.create()).transpose()?;
-    let store = store.unwrap_or_else(|| Arc::new(InMemory::new()));
+    let store = args.store.map_or(Ok(Store::in_memory()), |store| store.create())?;
     let factory = WrapperFactory::new(
         args.pool,
         app.name,
@@ -78,7 +89,15 @@ pub(super) async fn run(args: Args) -> Result<()> {
     let wrapper = factory.start(name, token, listener).await?;
     announce(address, admin.address);
     admin.serve(wrapper.admin())?;
-    shutdown.requested().await;
+    let wrong_store = async { Some(watch.as_mut()?.wrong().await) };
+    tokio::select! {
+        () = shutdown.requested() => {}
+        Some(error) = wrong_store => {
+            wrapper.drain(Duration::ZERO).await;
+            factory.finish().await;
+            return Err(error.into());
+        }
+    }
     tracing::info!("draining; signal again to stop now");
     if shutdown.unless_requested(wrapper.drain(args.drain)).await.is_none() {
         wrapper.drain(Duration::ZERO).await;

@@ -3,14 +3,16 @@
 use std::{path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Result, ensure};
-use object_store::ObjectStore;
-use standby_authority::LeaseReleaser;
+use standby_authority_client::ForWrapper;
+use standby_pki::{Purpose, Roots};
 use standby_proto::{
     AppName, Digest, Secret,
+    authority::Whereabouts,
     instance::{Settings, Simulation},
     pool::MAX_INSTANCES,
 };
 use standby_routing_core::Strategy;
+use standby_store::Store;
 use standby_wrapper::{Config, Leases, Wrapper};
 use tokio::net::TcpListener;
 
@@ -50,18 +52,26 @@ fn session_time(text: &str) -> Result<Duration> {
 pub(crate) struct WrapperFactory {
     args: PoolArgs,
     app: AppName,
-    store: Arc<dyn ObjectStore>,
+    store: Store,
     authorities: Vec<String>,
     launch: Arc<Launch>,
     simulation: Option<Simulation>,
-    leases: Arc<Releaser>,
+    leases: Arc<AtAuthority>,
 }
 
-struct Releaser(LeaseReleaser);
+struct AtAuthority(ForWrapper);
 
-impl Leases for Releaser {
+impl Leases for AtAuthority {
     fn release(&self, token: Secret) {
         self.0.release(token);
+    }
+
+    fn vouch(&self, token: Secret) -> Result<(), String> {
+        self.0.vouch(token).map_err(|error| error.to_string())
+    }
+
+    fn locate(&self, token: Secret) -> Result<Whereabouts, String> {
+        self.0.locate(token).map_err(|error| error.to_string())
     }
 }
 
@@ -69,12 +79,13 @@ impl WrapperFactory {
     pub(crate) fn new(
         args: PoolArgs,
         app: AppName,
-        store: Arc<dyn ObjectStore>,
+        store: Store,
         authorities: Vec<String>,
         trust_dir: &Path,
         quoter_file: Option<&Path>,
     ) -> Result<Self> {
-        let leases = Arc::new(Releaser(LeaseReleaser::start(authorities.clone(), trust_dir)?));
+        let roots = Roots::of(Purpose::Authority, trust_dir)?;
+        let leases = Arc::new(AtAuthority(ForWrapper::start(authorities.clone(), &roots)));
         let launch = Arc::new(args.launch.prepare(trust_dir)?);
         let simulation = quoter_file.map(|file| launch.simulation(file)).transpose()?;
         if let Some(Simulation { mrenclave, .. }) = &simulation {

@@ -2,11 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use bytesize::ByteSize;
 use standby_client::{Client, Profile, UserName};
 
 use super::{
     profile::{ProfileArg, in_session},
+    upload,
     whole_file::WholeFile,
 };
 
@@ -25,6 +27,19 @@ enum Action {
         /// A file that does not exist yet
         file: PathBuf,
     },
+    /// Replace all your data with a SQLite file, such as a download. Your keys stay
+    Upload {
+        file: PathBuf,
+        /// Your user name, to show that you mean it
+        #[arg(long, value_name = "USER")]
+        confirm: UserName,
+    },
+    /// Show how large your data is, and your quota
+    Usage {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
     /// Erase all your data, for good
     Erase {
         /// Your user name, to show that you mean it
@@ -40,6 +55,30 @@ pub(super) async fn run(args: Args) -> Result<()> {
     let user = &client.profile().settings().user;
     match args.action {
         Action::Download { file } => download(&client, &file).await?,
+        Action::Upload { file, confirm } => {
+            ensure!(
+                confirm == *user,
+                "this profile is {user}'s, not {confirm}'s: nothing was replaced"
+            );
+            let copy = upload::prepare(&file)
+                .with_context(|| format!("nothing was replaced: {}", file.display()))?;
+            in_session(&client, async |session| {
+                Ok(session.upload_database(copy.as_file()).await?)
+            })
+            .await?;
+            // It names an event of the data that has gone.
+            let _ = std::fs::remove_file(client.profile().file(super::watch::BOOKMARK));
+            say!("The data of {user} is now that of {}.", file.display());
+        }
+        Action::Usage { json } => {
+            let usage = in_session(&client, async |session| Ok(session.usage().await?)).await?;
+            match json {
+                true => crate::output::json(&usage),
+                false => {
+                    say!("{user} uses {} of {}.", ByteSize(usage.bytes), ByteSize(usage.quota))
+                }
+            }
+        }
         Action::Erase { confirm } => {
             ensure!(
                 confirm == *user,

@@ -10,9 +10,10 @@ use std::{
 use anyhow::{Context, Result, anyhow};
 use standby_client::Session;
 use standby_meter_client::{
-    MeterSession, Selection,
+    MeterSession, Page, Selection,
     export::{Format, Writer},
 };
+use tokio::task::spawn_blocking;
 
 use crate::output::counted;
 
@@ -21,6 +22,8 @@ use super::{
     times::SelectionArgs,
     whole_file::{WholeFile, cannot_write},
 };
+
+type Output = Box<dyn Write + Send>;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -45,23 +48,23 @@ pub(super) async fn run(args: Args) -> Result<()> {
         })?,
         (format, _) => format.unwrap_or_default(),
     };
-    let export = async |out: &mut dyn Write| {
+    let export = async |out: Output| {
         in_session(&client, async |session| copy(session, &selection, format, out).await).await
     };
     match args.output.as_deref().filter(|path| !["-", "/dev/stdout"].map(Path::new).contains(path))
     {
-        None => export(&mut io::stdout()).await.map(drop).or_else(|error| {
+        None => export(Box::new(io::stdout())).await.map(drop).or_else(|error| {
             let kind = error.downcast_ref().map(io::Error::kind);
             if kind == Some(io::ErrorKind::BrokenPipe) { Ok(()) } else { Err(error) }
         }),
         Some(path) => {
             // A pipe or a device is written to, and never replaced.
             if path.metadata().is_ok_and(|existing| !existing.is_file()) {
-                let mut device = File::create(path).with_context(|| cannot_write(path))?;
-                return export(&mut device).await.map(drop);
+                let device = File::create(path).with_context(|| cannot_write(path))?;
+                return export(Box::new(device)).await.map(drop);
             }
-            let mut file = WholeFile::begin(path)?;
-            let count = export(&mut file.draft).await?;
+            let file = WholeFile::begin(path)?;
+            let count = export(Box::new(file.draft.as_file().try_clone()?)).await?;
             file.finish()?;
             note!("Wrote {} to {}", counted(count as u64, "reading"), path.display());
             Ok(())
@@ -73,18 +76,24 @@ async fn copy(
     session: &mut Session,
     selection: &Selection,
     format: Format,
-    out: &mut dyn Write,
+    out: Output,
 ) -> Result<usize> {
     // Before the header, so that a refusal prints nothing.
     let mut page = session.readings(selection, None).await?;
     let (mut writer, mut count) = (Writer::new(out, format)?, 0);
     loop {
-        page.readings.iter().try_for_each(|reading| writer.write(reading))?;
-        count += page.readings.len();
-        if page.next.is_none() {
-            writer.finish()?;
+        let Page { readings, next, .. } = page;
+        count += readings.len();
+        // While the next page is on its way.
+        let writing = spawn_blocking(move || {
+            readings.iter().try_for_each(|reading| writer.write(reading)).map(|()| writer)
+        });
+        if next.is_none() {
+            writing.await??.finish()?;
             return Ok(count);
         }
-        page = session.readings(selection, page.next).await?;
+        let fetched = session.readings(selection, next).await;
+        writer = writing.await??;
+        page = fetched?;
     }
 }

@@ -28,7 +28,7 @@ const WEEKDAYS: [&str; 7] =
     ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 
 /// Unix seconds, or why not, in words that follow the text. `now` gives the zone.
-pub(super) fn parse(text: &str, now: &ZonedDateTime) -> Result<i64, &'static str> {
+pub(crate) fn parse(text: &str, now: &ZonedDateTime) -> Result<i64, &'static str> {
     let text = text.trim().to_ascii_lowercase();
     let seconds = match (text.strip_prefix('@'), text.parse::<u64>(), text.len()) {
         (Some(seconds), ..) => seconds.parse().map_err(|_| NOT_A_TIME)?,

@@ -96,7 +96,7 @@ fn an_acknowledged_alarm_that_vanishes_makes_it_fail() {
 fn an_interrupted_load_logs_out_and_prints_what_it_has() {
     let dev = dev(&[]);
     let (load, mut log) = start(&dev, "--duration=1h --session=1h --interval=10ms --write-ratio=1");
-    let stored = || files_under(&dev.path("store"));
+    let stored = || files_under(&dev.path("store/meter"));
     let prepared = stored();
     wait_until("a write of its session", || stored().last() > prepared.last());
     signal(load.id(), Signal::INT);

@@ -25,6 +25,7 @@ mod monitoring;
 mod openapi;
 mod other_clients;
 mod owner;
+mod people;
 mod pinning;
 mod pressure;
 mod programs;

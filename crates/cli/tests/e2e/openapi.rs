@@ -7,7 +7,7 @@ use std::{collections::BTreeSet, fs, path::Path};
 use serde_json::{Value, json};
 use standby_client::Profile;
 use standby_pki::{Key, issue};
-use standby_testkit::{Raw, Response, files_under};
+use standby_testkit::{Dev, Raw, Response, files_under};
 
 use self::schema::{DOCUMENT, check, list, resolve};
 use crate::{bob, dev};
@@ -15,7 +15,7 @@ use crate::{bob, dev};
 /// Every operation, in an order in which each finds what it needs.
 const TOUR: &str = "login getCollateral writeAlarms writeReadings listReadings getAverage \
     getSeries listDevices listAlarms listCrossings followCrossings removeAlarm addKey listKeys \
-    revokeKey renewCertificate downloadDatabase logout rotateKey eraseAccount";
+    revokeKey renewCertificate downloadDatabase uploadDatabase getUsage logout rotateKey eraseAccount";
 
 struct Operation {
     method: String,
@@ -37,8 +37,10 @@ fn the_server_has_the_paths_and_methods_described_and_no_others() {
             served.extend(literals.filter(|text| text.starts_with("/v")).map(str::to_owned));
         }
     }
-    // A reserved prefix, with nothing under it.
-    served.retain(|path| !path.starts_with("/v1/standby"));
+    // The reserved prefix, and its own test.
+    served.retain(|path| {
+        !["/v1/standby/", "/v1/standby/notes", "/v1/standby-notes"].contains(&&**path)
+    });
     let dev = dev(&[]);
     let mut session = bob(&dev, "customer");
     let mut routes = BTreeSet::new();
@@ -62,7 +64,8 @@ async fn each_operation_has_the_roles_the_fields_and_the_replies_described() {
         for (role, session) in &mut sessions {
             let profile = dev.profile("bob", role);
             let (query, body) = (operation.query(), operation.body(&profile));
-            let send = |mut connection: Raw| operation.send(&mut connection, &query, &body);
+            let bytes = if id == "uploadDatabase" { download(&dev) } else { encode(&body) };
+            let send = |mut connection: Raw| operation.send(&mut connection, &query, &bytes);
             if described.get("security").is_none() {
                 send(Raw::connect(&profile)).expect_error(401, "no_session");
             }
@@ -86,6 +89,16 @@ async fn each_operation_has_the_roles_the_fields_and_the_replies_described() {
             check(&event.unwrap().unwrap().json().unwrap(), schema, id);
         }
     }
+}
+
+fn encode(body: &Value) -> Vec<u8> {
+    if body.is_null() { Vec::new() } else { body.to_string().into() }
+}
+
+fn download(dev: &Dev) -> Vec<u8> {
+    _ = fs::remove_file(dev.standby.path("bob.db"));
+    dev.standby.line("account download bob.db").ok();
+    fs::read(dev.standby.path("bob.db")).unwrap()
 }
 
 fn operations() -> impl Iterator<Item = Operation> {
@@ -127,10 +140,9 @@ impl Operation {
     }
 
     /// Checks the reply, whatever its status.
-    fn send(&self, connection: &mut Raw, query: &str, body: &Value) -> Response {
-        let body = if body.is_null() { String::new() } else { body.to_string() };
+    fn send(&self, connection: &mut Raw, query: &str, body: &[u8]) -> Response {
         let target = format!("{}?{query}", self.path);
-        let reply = connection.request(&self.method, &target, body.as_bytes()).unwrap();
+        let reply = connection.request(&self.method, &target, body).unwrap();
         let status = if reply.status < 400 { reply.status.to_string() } else { "default".into() };
         let described = resolve(self.described["responses"].get(&status).expect(&target));
         match reply.headers.get("content-type").map(String::as_str) {
@@ -160,8 +172,9 @@ impl Operation {
         } else {
             query.push_str("stray=1");
         }
-        let refusal =
-            self.send(&mut session.reconnect(), &query, &body).expect_error(400, "bad_request");
+        let refusal = self
+            .send(&mut session.reconnect(), &query, &encode(&body))
+            .expect_error(400, "bad_request");
         let known = refusal.split_once("expected").expect(&refusal).1.split('`').skip(1).step_by(2);
         assert_eq!(known.collect::<BTreeSet<_>>(), described, "{}", self.path);
     }

@@ -1,4 +1,5 @@
-//! `standby load` while every part is killed at random. `STANDBY_SOAK` sets the length in seconds.
+//! `standby load` while every part is killed at random, and the owner gives every order.
+//! `STANDBY_SOAK` sets the length in seconds.
 //!
 //! A process that is restarted hides its leaks. So one router and one wrapper are never killed, and
 //! the authority only in the first third.
@@ -12,7 +13,7 @@ use standby_testkit::{
     Cluster, Server, Signal, copy_tree, files_under, signal, wait_for, wait_until,
 };
 
-use crate::{background::Background, standby};
+use crate::{background::Background, standby, storage::owner_at_work::Owner};
 
 const TUNABLES: &str = "GLIBC_TUNABLES";
 const USERS: usize = 24;
@@ -53,7 +54,11 @@ fn random_kills_lose_no_acknowledged_write_and_leak_nothing() {
     });
     loads.iter().for_each(|load| drop(load.says("Running")));
 
+    let mut owner = Owner::new(&cluster, &spared_router);
     let (length, began) = (Duration::from_secs(seconds), Instant::now());
+    let owner = thread::spawn(move || {
+        (0..).take_while(|_| began.elapsed() < length).map(|_| owner.round()).count()
+    });
     let (mut random, mut kills, mut levels) = (fastrand::Rng::with_seed(1), [0; 4], Vec::new());
     while began.elapsed() < length {
         thread::sleep(Duration::from_millis(random.u64(..MAX_PAUSE_MS)));
@@ -70,6 +75,7 @@ fn random_kills_lose_no_acknowledged_write_and_leak_nothing() {
         kills[part] += 1;
     }
     println!("Kills of instances, the router, the wrapper and the authority: {kills:?}");
+    println!("Rounds of the owner's orders: {}", owner.join().unwrap());
     for load in &mut loads {
         // Removing the alarms of a long run takes longer than any one wait may.
         while load.is_running() {

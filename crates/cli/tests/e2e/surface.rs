@@ -89,7 +89,9 @@ fn every_promised_json_key_still_exists() {
     note("watch", serde_json::from_str(crossing).unwrap());
     note("alarm remove", run(&format!("alarm remove {}", run("alarm list")[0]["id"])));
     note("sql", sql.standby.run(&["sql", "--json", "CREATE TABLE t (a)"]).json());
-    for line in ["status", "policy show", "lease list"] {
+    meter.standby.line("store backup saved").ok();
+    note("store list", run("store list saved"));
+    for line in ["status", "policy show", "lease list", "user list", "audit", "account usage"] {
         note(line, run(line));
     }
     note("doctor", serde_json::from_str(&meter.standby.line("doctor --json").stdout).unwrap());

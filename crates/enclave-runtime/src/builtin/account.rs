@@ -1,8 +1,13 @@
 //! A user's certificate, and their data as a whole.
 
+use std::io::Read;
+
 use serde::Deserialize;
 use standby_instance::unexpected;
-use standby_proto::authority::{Call, Reply as AuthorityReply};
+use standby_proto::{
+    api::{ApiError, ErrorCode, Usage},
+    authority::{Call, Reply as AuthorityReply},
+};
 
 use crate::{download, error::Error, reply::Reply, request::Request};
 
@@ -29,6 +34,38 @@ pub(super) fn renew_certificate(request: &mut Request) -> Result<Reply, Error> {
 pub(super) fn download(request: &mut Request) -> Result<Reply, Error> {
     let NoParameters {} = request.query()?;
     download::begin(&request.access)
+}
+
+/// It keeps the vault until the file has arrived. So another client's write is refused or comes
+/// after it, and is never acknowledged only to be replaced.
+pub(super) fn upload(request: &mut Request) -> Result<Reply, Error> {
+    let NoParameters {} = request.query()?;
+    let access = request.access.clone();
+    let mut body = request.body();
+    let next = |page: &mut [u8; 4096]| {
+        let len = std::io::copy(&mut body.by_ref().take(4096), &mut &mut page[..]);
+        match len.map_err(|error| {
+            error.downcast::<ApiError>().unwrap_or_else(|it| ErrorCode::Internal.because(it))
+        })? {
+            0 => Ok(false),
+            4096 => Ok(true),
+            _ => Err(Error::from(
+                ErrorCode::BadRequest.because("the file is not a SQLite database, or is cut short"),
+            )),
+        }
+    };
+    let receipt =
+        access.with_vault(|vault, _| vault.replace(access.instance.app.migrations, next))?;
+    drop(body);
+    request.committed.set(Some(receipt));
+    access.instance.sessions.news.send_replace(());
+    Ok(Reply::no_content())
+}
+
+pub(super) fn usage(request: &mut Request) -> Result<Reply, Error> {
+    let NoParameters {} = request.query()?;
+    let usage = request.access.with_vault(|vault, _| Ok(vault.usage()?))?;
+    Ok(Reply::json(&Usage::new(usage.bytes, usage.quota)))
 }
 
 pub(super) fn erase(request: &mut Request) -> Result<Reply, Error> {

@@ -86,7 +86,7 @@ fn no_blob_shows_a_row_a_name_or_a_key() {
             assert!(!contains(bytes, text.as_bytes()), "{text}");
         }
         for byte in [0, 1, 2, 101] {
-            assert!(!contains(bytes, &[byte; 12]), "a key or an empty page, of {byte}s");
+            assert!(!contains(bytes, &[byte; 24]), "a key or an empty page, of {byte}s");
         }
     }
 }

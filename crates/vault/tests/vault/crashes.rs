@@ -59,10 +59,13 @@ fn a_failure_at_any_step_of_a_commit_of_several_blobs_leaves_all_or_nothing() {
 fn a_failure_at_any_step_of_an_evacuation_loses_nothing() {
     let world = World::new();
     let first = run(&mut world.open(), &fill(60)).unwrap();
-    let script = "UPDATE t SET v = zeroblob(2999) WHERE id > 20";
+    let script = "UPDATE t SET v = format('%.2999c', 'x') WHERE id > 20";
     fail_every_step(&world, script);
     run(&mut world.open(), script).unwrap();
-    assert!(world.names().iter().all(|blob| blob.version > first.version), "nothing was evacuated");
+    assert!(
+        world.names().iter().all(|blob| blob.version != first.version),
+        "nothing was evacuated"
+    );
 }
 
 #[test]

@@ -7,13 +7,18 @@ use standby_proto::{
     Digest,
     storage::{BlobId, Contents, Head},
 };
-use standby_vault::{Error, find_root, rusqlite::Connection};
+use standby_vault::{Error, Fingerprint, blobs_needed, find_root, rusqlite::Connection};
 
 use crate::world::*;
 
 #[test]
-fn a_reader_written_from_the_documentation_reads_a_database() {
+fn a_reader_written_from_the_documentation_reads_either_format() {
+    [false, true].into_iter().for_each(read_by_the_documentation);
+}
+
+fn read_by_the_documentation(is_upgraded: bool) {
     let world = World::new();
+    world.state().terms.is_upgraded = is_upgraded;
     run(&mut world.open(), &fill(1100)).unwrap();
     let mut vault = world.open();
     vault.add_slot("garage", &role("meter"), &key(2)).unwrap();
@@ -49,12 +54,36 @@ fn a_database_of_format_1_still_opens_and_takes_writes() {
 }
 
 #[test]
+fn a_root_vouches_for_every_byte_and_comes_to_vouch_for_the_blobs_of_format_1() {
+    let world = World::new();
+    world.state().terms.is_upgraded = false;
+    run(&mut world.open(), &fill(1100)).unwrap();
+    let needs = || {
+        let root = world.head().root().unwrap();
+        blobs_needed(root, &world.state().blobs[&root.blob]).unwrap()
+    };
+    assert!(needs().values().all(Option::is_none));
+    world.state().terms.is_upgraded = true;
+    (0..needs().len()).for_each(|_| _ = add_row(&mut world.open()));
+    assert_documented(&world);
+    for (blob, fingerprint) in needs() {
+        let mut bytes = world.state().blobs[&blob].to_vec();
+        assert_eq!(Some(Fingerprint::of(&bytes)), fingerprint);
+        for at in [0, 8, bytes.len() / 2, bytes.len() - 20, bytes.len() - 9, bytes.len() - 1] {
+            bytes[at] ^= 1;
+            assert_ne!(Some(Fingerprint::of(&bytes)), fingerprint);
+            bytes[at] ^= 1;
+        }
+    }
+}
+
+#[test]
 fn a_root_of_a_later_format_is_called_newer_and_not_corrupt() {
     let world = World::new();
     world.open();
     let Contents::Database(mut root) = world.head().contents else { panic!("no database") };
     let mut bytes = world.state().blobs[&root.blob].to_vec();
-    (bytes[0], bytes[root.offset as usize]) = (2, 2);
+    (bytes[0], bytes[root.offset as usize]) = (2, 3);
     root.hash = Digest::of(&bytes[root.offset as usize..][..root.len as usize]);
     world.state().blobs.insert(root.blob, bytes.into());
     world.state().head.contents = Contents::Database(root);
@@ -99,7 +128,8 @@ fn read_database(world: &World) -> Database {
     assert_eq!(trailer, [&at.offset.to_be_bytes()[..], b"stbyroot"].concat());
 
     let mut rest = root;
-    assert_eq!(integer(&mut rest, 1), 1);
+    let format = integer(&mut rest, 1);
+    assert_eq!(format, if state.terms.is_upgraded { 2 } else { 1 });
     let slots = integer(&mut rest, 1);
     let mut database_key = None;
     for _ in 0..slots {
@@ -113,6 +143,20 @@ fn read_database(world: &World) -> Database {
         }
     }
     let ids: Vec<_> = (0..integer(&mut rest, 2)).map(|_| take(&mut rest, 36)).collect();
+    let half = |bytes: &[u8]| Digest::of(bytes).0[..16].to_vec();
+    for id in ids.iter().filter(|_| format == 2) {
+        let (fingerprint, blob) = (take(&mut rest, 16), fetch(id));
+        let (records, root) =
+            match blob.strip_suffix(b"stbyroot").and_then(|it| it.split_last_chunk()) {
+                Some((rest, offset)) => rest.split_at(u32::from_be_bytes(*offset) as usize),
+                None => (&blob[..], &[][..]),
+            };
+        let expected = half(&[&half(records)[..], &Digest::of(root).0].concat());
+        assert_eq!(fingerprint, if *id == root_id { vec![0; 16] } else { expected });
+    }
+    if format == 2 {
+        assert_eq!(take(&mut rest, 16), half(&fetch(&root_id)[..at.offset as usize]));
+    }
     let database_key = database_key.unwrap();
     let blob_key = |id: &[u8]| derive(&[], &database_key, &[b"standby blob 1", IDENTITY, id]);
 
@@ -129,7 +173,17 @@ fn read_database(world: &World) -> Database {
         table.insert(number, (id, total, live));
     }
     let slot_names = (0..slots).map(|_| String::from_utf8(text(body).into()).unwrap()).collect();
-    assert!(body.is_empty());
+    let mut patches = BTreeMap::new();
+    if format == 2 {
+        assert!(body.len().is_multiple_of(1024));
+        let hot = integer(body, 1) as usize;
+        take(body, 4 * hot);
+        for _ in 0..integer(body, 1) {
+            let (label, len) = (integer(body, 4) as usize, integer(body, 2) as usize);
+            patches.insert(label, take(body, len));
+        }
+    }
+    assert!(body.iter().all(|byte| *byte == 0 && format == 2));
 
     let mut record = |mut place: &[u8], label: usize| {
         let (number, slot) = (integer(&mut place, 2), integer(&mut place, 2));
@@ -142,7 +196,13 @@ fn read_database(world: &World) -> Database {
         let sealed = &fetch(id)[8 + 4116 * slot as usize..][..4116];
         let plain = open(&blob_key(id), slot as u32, &[], sealed).unwrap();
         assert_eq!(plain[..4], (label as u32).to_be_bytes());
-        plain[4..].to_vec()
+        let (mut data, mut patch) =
+            (plain[4..].to_vec(), patches.remove(&label).unwrap_or_default());
+        while !patch.is_empty() {
+            let (offset, len) = (integer(&mut patch, 2) as usize, integer(&mut patch, 2) as usize);
+            data[offset..][..len].copy_from_slice(take(&mut patch, len));
+        }
+        data
     };
     let mut file = Vec::new();
     for (index, place) in leaves.chunks(4).enumerate() {
@@ -151,7 +211,7 @@ fn read_database(world: &World) -> Database {
             file.extend(record(place, page));
         }
     }
-    assert!(table.values().all(|(_, _, unreached)| *unreached == 0));
+    assert!(table.values().all(|(_, _, unreached)| *unreached == 0) && patches.is_empty());
     Database { file, slot_names, migrations, run }
 }
 

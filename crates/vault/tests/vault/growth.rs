@@ -21,10 +21,12 @@ fn a_commit_for_each_opening_leaves_few_blobs_little_waste_and_small_commits() {
             let len = crate::world::size(&mut world.open());
             let state = world.state();
             assert!(state.blobs.len() <= 18 + len / (1 << 20), "{} at {commit}", state.blobs.len());
-            assert!(state.stored_bytes() <= 2 * len, "{} of {len}", state.stored_bytes());
+            // A small blob keeps the root that it was written with.
+            let most = 2 * len + state.blobs.len() * 4096;
+            assert!(state.stored_bytes() <= most, "{} of {len}", state.stored_bytes());
         }
         let per_commit = world.state().bytes_put / 1200;
-        assert!(per_commit < 12 * 4096, "{per_commit} bytes for each commit");
+        assert!(per_commit < 4 * 4096, "{per_commit} bytes for each commit");
         assert_eq!(rows(&mut world.open()).unwrap(), pages as i64 + 1200);
         assert_intact(&mut world.open());
     }
@@ -101,14 +103,20 @@ fn nothing_is_deleted_during_a_backup_and_all_of_it_afterwards() {
 }
 
 #[test]
-fn a_vault_that_never_closes_sweeps_strays_but_spares_other_epochs_and_later_versions() {
-    let world = World::new();
-    let mut vault = world.open();
-    let strays = [(1, 3), (0, 3), (2, 3), (1, 65)].map(|(epoch, version)| {
-        let blob = BlobId { epoch, version, writer: [7; 16], part: 0 };
-        world.state().blobs.insert(blob, Vec::new().into());
-        blob
-    });
-    while add_row(&mut vault).version < 64 {}
-    assert_eq!(strays.map(|blob| world.names().contains(&blob)), [false, true, true, true]);
+fn a_vault_that_never_closes_sweeps_strays_and_those_of_earlier_epochs_once_it_is_upgraded() {
+    for is_upgraded in [false, true] {
+        let world = World::new();
+        world.state().terms.is_upgraded = is_upgraded;
+        let mut vault = world.open();
+        let strays = [(1, 3), (0, 300), (2, 3), (1, 65)].map(|(epoch, version)| {
+            let blob = BlobId { epoch, version, writer: [7; 16], part: 0 };
+            world.state().blobs.insert(blob, Vec::new().into());
+            blob
+        });
+        while add_row(&mut vault).version < 64 {}
+        assert_eq!(
+            strays.map(|blob| world.names().contains(&blob)),
+            [false, !is_upgraded, true, true]
+        );
+    }
 }

@@ -11,8 +11,11 @@ use crate::world::*;
 fn populated(user: &str) -> World {
     let world = World::new();
     let setup = || Setup { user: user.parse().unwrap(), ..world.setup() };
+    world.state().terms.is_upgraded = false;
     world.open_with(setup(), None).unwrap();
-    for _ in 0..3 {
+    for commit in 0..3 {
+        // The first makes no patch, and so leaves nothing of the empty database.
+        world.state().terms.is_upgraded = commit > 0;
         run(&mut world.open_with(setup(), None).unwrap().0, &fill(20)).unwrap();
     }
     assert_eq!(world.names().len(), 3);
@@ -154,14 +157,14 @@ fn compaction_does_not_drop_a_damaged_page() {
     let blob = world.names()[1];
     let flip = || alter(&world, blob, |bytes| bytes[8 + 4116 * 5] ^= 1);
     let mut vault = world.open();
-    scan(&mut vault).unwrap();
     flip();
-    let script = "UPDATE t SET v = randomblob(3000) WHERE id > 26 OR id % 2 = 0";
+    let script = "UPDATE t SET v = randomblob(3000) WHERE id BETWEEN 27 AND 50;
+                  UPDATE t SET v = randomblob(3000) WHERE id <= 10";
     assert_names(run(&mut vault, script).map(|_| 0), blob);
     flip();
     run(&mut vault, script).unwrap();
     assert!(!world.names().contains(&blob));
-    assert_eq!(log_in_and_scan(&world).unwrap(), 13);
+    assert_eq!(log_in_and_scan(&world).unwrap(), 26);
 }
 
 #[test]
@@ -188,7 +191,8 @@ fn recovery_finds_the_root_of_a_whole_last_blob_only() {
     let world = World::new();
     world.open();
     run(&mut world.open(), &fill(600)).unwrap();
-    let blobs = world.state().blobs.clone();
+    let mut blobs = world.state().blobs.clone();
+    blobs.retain(|blob, _| blob.version == 2);
     let roots: Vec<_> = blobs.iter().filter_map(|(id, bytes)| find_root(*id, bytes)).collect();
     assert_eq!((blobs.len(), roots.len()), (2, 1));
     assert_eq!(Contents::Database(roots[0]), world.head().contents);

@@ -7,6 +7,8 @@ use std::{
 
 use standby_proto::{
     Role, Secret,
+    authority::Terms,
+    blobs::{BlobRange, MAX_RANGES},
     storage::{BlobId, Contents, Head, MAX_BLOB_BYTES, Receipt},
 };
 use standby_vault::{
@@ -22,6 +24,10 @@ pub(crate) struct World(Arc<Mutex<State>>);
 pub(crate) struct State {
     pub(crate) blobs: BTreeMap<BlobId, Arc<Vec<u8>>>,
     pub(crate) head: Head,
+    pub(crate) terms: Terms,
+    pub(crate) is_slow: bool,
+    /// Calls to the store, with those made together as one.
+    pub(crate) round_trips: usize,
     pub(crate) paused: bool,
     pub(crate) declining: bool,
     pub(crate) capacity: usize,
@@ -65,6 +71,9 @@ impl World {
         Self(Arc::new(Mutex::new(State {
             blobs: BTreeMap::new(),
             head: Head { epoch: 1, version: 0, contents: Contents::Empty },
+            terms: Terms { quota: None, is_upgraded: true },
+            is_slow: false,
+            round_trips: 0,
             paused: false,
             declining: false,
             capacity: usize::MAX,
@@ -85,11 +94,13 @@ impl World {
     }
 
     pub(crate) fn setup(&self) -> Setup {
+        let terms = self.state().terms;
         Setup {
             app: "meter".parse().unwrap(),
             user: "alice".parse().unwrap(),
             roles: vec![role("customer"), role("meter")],
             secrets: [(1, key(101))].into(),
+            terms,
             migrations: &[SCHEMA],
             blobs: Box::new(self.clone()),
             heads: Box::new(self.clone()),
@@ -129,6 +140,7 @@ impl World {
         let mut state = self.state();
         let index = state.calls.len();
         state.calls.push(call);
+        state.round_trips += usize::from(matches!(call, Call::Get | Call::Put | Call::List));
         match state.failure {
             Some(Failure { at, lands, fatal }) if index == at || (fatal && index > at) => {
                 if lands && index == at {
@@ -164,6 +176,23 @@ impl Blobs for World {
         })
     }
 
+    fn get_all(&mut self, ranges: &[BlobRange]) -> Result<Vec<Option<Vec<u8>>>, Unavailable> {
+        let bytes: u32 = ranges.iter().map(|range| range.len).sum();
+        assert!(ranges.len() <= MAX_RANGES && bytes as usize <= MAX_BLOB_BYTES);
+        let before = self.state().round_trips;
+        let found = ranges.iter().map(|it| self.get(it.blob, it.offset, it.len)).collect();
+        self.state().round_trips = before + 1;
+        found
+    }
+
+    fn twin(&self) -> Box<dyn Blobs> {
+        Box::new(self.clone())
+    }
+
+    fn is_slow(&self) -> bool {
+        self.state().is_slow
+    }
+
     fn put(&mut self, blob: BlobId, bytes: Vec<u8>) -> Result<(), Unavailable> {
         assert!(bytes.len() <= MAX_BLOB_BYTES);
         self.call(Call::Put, |state| {
@@ -193,7 +222,7 @@ impl Heads for World {
         self.call(Call::Read, |state| state.head)
     }
 
-    fn swap(&mut self, expected: Head, new: Head) -> Result<Swap, Unavailable> {
+    fn swap(&mut self, expected: Head, new: Head, _: u64) -> Result<Swap, Unavailable> {
         if self.state().declining {
             return Ok(Swap::Declined);
         }
@@ -242,7 +271,6 @@ macro_rules! assert_fails {
 }
 pub(crate) use assert_fails;
 
-/// The database's length in bytes.
 /// Adds the rest of `snapshot` to `file`, as far as it can be read.
 pub(crate) fn finish(
     vault: &mut Vault,
@@ -261,6 +289,7 @@ pub(crate) fn download_to(vault: &mut Vault, file: &mut Vec<u8>) -> Result<(), E
     vault.snapshot().and_then(|snapshot| finish(vault, snapshot, file))
 }
 
+/// The database's length in bytes.
 pub(crate) fn size(vault: &mut Vault) -> usize {
     let pages = |db: &Connection| Ok(db.pragma_query_value(None, "page_count", |row| row.get(0))?);
     vault.read::<u32, Error>(pages).unwrap() as usize * 4096

@@ -5,7 +5,7 @@ use standby_proto::{
 
 use super::*;
 
-fn after(head: Head) -> Head {
+pub(super) fn after(head: Head) -> Head {
     let version = head.version + 1;
     let blob =
         BlobId { epoch: head.epoch, version, writer: standby_proto::random_bytes(), part: 0 };
@@ -13,13 +13,13 @@ fn after(head: Head) -> Head {
     Head { version, contents, ..head }
 }
 
-fn alice() -> Account {
+pub(super) fn alice() -> Account {
     Account { app: "meter".parse().unwrap(), user: "alice".parse().unwrap() }
 }
 
 impl World {
     /// Whether blobs may be deleted, if the swap succeeded.
-    fn swap(&self, instance: &Instance, expected: Head, new: Head) -> Option<bool> {
+    pub(super) fn swap(&self, instance: &Instance, expected: Head, new: Head) -> Option<bool> {
         match self.call(instance, Call::Swap { expected, new }).unwrap() {
             Reply::Swapped { may_delete } => Some(may_delete),
             Reply::Moved => None,

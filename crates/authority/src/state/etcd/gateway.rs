@@ -12,7 +12,6 @@ use rustls::{
 };
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use standby_channel::Answer;
 use standby_pki::{Key, issue::key_pem, read_chain};
 use ureq::{
     Agent,
@@ -48,6 +47,12 @@ enum Fault {
     /// Any member would say the same.
     Refused(String),
     Unanswered(String),
+}
+
+pub(super) struct Answer<T> {
+    pub(super) reply: T,
+    /// An earlier copy of the request went unanswered, and may yet take effect.
+    pub(super) resent: bool,
 }
 
 impl Gateway {

@@ -69,6 +69,9 @@ fn _requests<T: DeserializeOwned + Send>(
     let _: Vec<u8> = _awaited(session.call(Method::PUT, path, Vec::<u8>::new()))?;
     let _: u64 = _awaited(session.download(path, out))?;
     let _: u64 = _awaited(session.download_database(out))?;
+    let _: () = _awaited(session.upload_database(&std::fs::File::open(path).unwrap()))?;
+    let standby_client::Usage { bytes, quota, .. } = _awaited(session.usage())?;
+    let _: [u64; 2] = [bytes, quota];
     let mut events: Events = _awaited(session.subscribe(path, 0_u64))?;
     let _: Option<Event> = _awaited(events.next())?;
     let _: fn(&Event) -> Result<T, Error> = Event::json::<T>;

@@ -5,7 +5,10 @@ use std::fs;
 use standby_proto::storage::BlobId;
 use standby_testkit::{files_under, wait_until};
 
-use super::visitor::{METRICS, Visitor, Writer};
+use super::{
+    blobs_under,
+    visitor::{METRICS, Visitor, Writer},
+};
 use crate::{dev, readings};
 
 #[test]
@@ -56,10 +59,10 @@ fn what_a_killed_put_left_is_swept_once_it_cannot_commit_and_does_not_outlast_an
         (Visitor::new(dev.profile("bob", "meter")), dev.path("store/meter/bob"));
     // Plants a file of the latest commit's version, or of a later one.
     let leave = |later, count| {
-        let names = fs::read_dir(&home).unwrap().map(|entry| entry.unwrap().file_name());
-        let top = names.filter_map(|name| name.to_str()?.parse::<BlobId>().ok()).max().unwrap();
+        let latest = blobs_under(&home).pop().unwrap();
+        let top: BlobId = latest.file_name().unwrap().to_str().unwrap().parse().unwrap();
         let blob = BlobId { version: top.version + later, writer: [7; 16], ..top };
-        let file = home.join(format!("{blob}#{count}"));
+        let file = latest.with_file_name(format!("{blob}#{count}"));
         fs::write(&file, "half a blob").unwrap();
         file
     };

@@ -1,29 +1,15 @@
 //! Backup, restore and recovery, while users write.
 
-use std::{fs, process::Stdio};
+use std::fs;
 
-use standby_testkit::{Dev, Raw, Signal, files_under, signal, wait_until};
+use standby_testkit::{Call, Leg, Outcome, Raw, Signal, files_under, signal, wait_until};
 
 use super::{
+    blobs_under, customer, lose_heads,
     rig::{Rig, STORE},
-    steps::{Call, Leg},
-    visitor::{METRICS, Visitor, Writer},
+    visitor::{METRICS, Writer},
 };
 use crate::{AVERAGE, dev, readings};
-
-fn customer(dev: &Dev, user: &str) -> Visitor {
-    Visitor::new(dev.profile(user, "customer"))
-}
-
-/// Restarts `dev` with an authority that has lost its state.
-pub(super) fn lose_heads(dev: &mut Dev) {
-    dev.server.stop(Signal::TERM);
-    let files = files_under(&dev.path("authority")).into_iter();
-    files.filter(|file| file.to_string_lossy().contains("/state.")).for_each(|file| {
-        fs::remove_file(file).unwrap();
-    });
-    dev.restart();
-}
 
 #[test]
 fn a_backup_under_load_restores_under_load_and_spares_newer_and_erased_accounts() {
@@ -132,34 +118,32 @@ fn a_tie_is_reported_and_the_owner_can_choose_either_side() {
 }
 
 #[test]
-fn an_erasure_during_a_backup_waits_for_it_and_a_pause_that_runs_out_fails_the_backup() {
+fn a_backup_whose_pause_runs_out_or_whose_user_is_erased_meanwhile_reads_the_head_again() {
     let rig = Rig::start();
-    rig.bob().write(0..1, 1.0);
-    let (cluster, erase) = (&rig.cluster, format!("user erase bob --yes {STORE}"));
-    let back_up = |to, pause| {
-        let (waiting, authority) =
-            (rig.trap.set((Call::Get, Leg::Request)), cluster.authority.address.to_string());
-        let mut command = cluster.standby.command(&["store", "backup", to, pause, STORE]);
-        command.args(["--dir=keys", "--authority", &authority]);
-        (command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap(), waiting.caught())
-    };
-    let (stalled, held) = back_up("lapsed", "--pause=2s");
+    let (cluster, mut bob) = (&rig.cluster, rig.bob());
+    bob.write(0..3000, 1.0);
+    let largest = rig.s3.state().objects.iter().max_by_key(|it| it.1.len()).unwrap().0.clone();
+    let (stalled, held) = rig.hold("store backup lapsed --pause=2s", (Call::Get, Leg::Request));
     signal(stalled.id(), Signal::STOP);
-    let probe = format!("user erase nobody --yes {STORE}");
-    wait_until("the pause to run out", || cluster.owner(&probe).succeeded);
+    wait_until("the pause to run out", || {
+        bob.write(0..3000, 1.0 + fastrand::f64());
+        bob.leave();
+        !rig.s3.state().objects.contains_key(&largest)
+    });
+    let latest = bob.average();
     signal(stalled.id(), Signal::CONT);
     held.deliver();
-    let complaint = String::from_utf8(stalled.wait_with_output().unwrap().stderr).unwrap();
-    assert!(complaint.contains("ran out"), "{complaint}");
-    cluster.owner(&format!("store restore lapsed --yes {STORE}")).fails_with("no complete backup");
+    Outcome::awaited(stalled).ok();
+    bob.write(3000..3001, 1.0);
+    rig.order("store restore lapsed --yes").ok();
+    assert_eq!(bob.average(), latest);
 
-    let (mut running, held) = back_up("saved", "--pause=10m");
-    cluster.owner(&erase).fails_with("a backup is running");
+    let (running, held) = rig.hold("store backup saved", (Call::Get, Leg::Request));
+    rig.order("user erase bob --yes").ok();
+    assert_eq!(rig.files_of_bob(), 0);
     held.deliver();
-    assert!(running.wait().unwrap().success());
-    assert!(!rig.s3.state().objects.is_empty());
-    cluster.owner(&erase).ok();
-    assert!(rig.s3.state().objects.is_empty());
+    Outcome::awaited(running).ok();
+    assert!(blobs_under(&cluster.standby.path("saved")).is_empty());
 }
 
 #[test]

@@ -4,10 +4,7 @@ use std::fs;
 
 use standby_testkit::{Dev, Signal, copy_tree};
 
-use super::{
-    choices::remedy,
-    wrong_store::{SMALL, customer},
-};
+use super::{SMALL, choices::remedy, customer, put_back_by_hand};
 use crate::dev;
 
 #[test]
@@ -19,9 +16,7 @@ fn an_account_that_the_backup_lacks_keeps_the_last_whole_commit_of_a_store_that_
     customer(&dev, "new").write(0..7, 1.0);
     dev.standby.line("store backup earlier").ok();
     customer(&dev, "new").write(7..9, 1.0);
-    let home = dev.path("store/meter/new");
-    fs::rename(&home, dev.path("lost")).unwrap();
-    copy_tree(&dev.standby.path("earlier/meter/new"), &home);
+    put_back_by_hand(&dev.standby.path("earlier/meter/new"), &dev.path("store/meter/new"));
 
     dev.standby.line("store restore saved --yes").fails_with("--store-lost");
     let report = dev.standby.line("store restore saved --yes --store-lost");
@@ -47,7 +42,10 @@ fn a_newer_backup_restores_an_account_that_too_old_a_backup_left_empty() {
     dev.standby.line("user erase new --yes").ok();
     dev.standby.line("user reopen new").ok();
     let report = dev.standby.line("store restore tuesday --yes");
-    assert!(report.stderr.contains("meter/new is in the backup, but stays empty"), "{report:?}");
+    assert!(
+        report.stderr.contains("meter/new is in the backup, but is not put back"),
+        "{report:?}"
+    );
     assert_eq!(customer(&dev, "new").average().0, 0);
 }
 
@@ -60,8 +58,7 @@ fn a_store_that_is_behind_does_not_bring_back_what_the_backup_knows_to_be_erased
     dev.standby.line("store backup tuesday").ok();
     dev.standby.line("user reopen bob").ok();
     customer(&dev, "bob").write(0..7, 1.0);
-    fs::rename(dev.path("store/meter"), dev.path("lost")).unwrap();
-    copy_tree(&dev.standby.path("sunday/meter"), &dev.path("store/meter"));
+    put_back_by_hand(&dev.standby.path("sunday/meter/bob"), &dev.path("store/meter/bob"));
     dev.standby.line("store restore tuesday --yes --store-lost").ok();
     assert_eq!(customer(&dev, "bob").average().0, 0);
 }
@@ -107,8 +104,7 @@ fn a_recovery_names_an_account_whose_latest_commit_the_store_lacks_and_the_way_o
     customer(&dev, "bob").write(0..3, 1.0);
     dev.standby.line("store backup earlier").ok();
     customer(&dev, "bob").write(3..5, 1.0);
-    fs::rename(dev.path("store/meter"), dev.path("lost")).unwrap();
-    copy_tree(&dev.standby.path("earlier/meter"), &dev.path("store/meter"));
+    put_back_by_hand(&dev.standby.path("earlier/meter/bob"), &dev.path("store/meter/bob"));
     dev.standby.line(&remedy(&dev, "give it up")).ok();
     assert_eq!(customer(&dev, "bob").average().0, 3);
 }
@@ -123,4 +119,24 @@ fn an_authority_that_has_caught_up_along_another_history_updates_no_backup() {
     let dev = copy_authority(dev, "earlier", "authority");
     customer(&dev, "bob").write(6000..6001, 1.0);
     dev.standby.line("store backup saved").fails_with("newer data of meter/bob");
+}
+
+#[test]
+fn a_database_that_outlived_a_forgotten_erasure_stops_backups_until_that_is_repeated() {
+    let dev = dev(&SMALL);
+    customer(&dev, "bob").write(0..5000, 1.0);
+    dev.standby.line("store backup saved").ok();
+    let dev = copy_authority(dev, "authority", "earlier");
+    copy_tree(&dev.path("store"), &dev.path("unerased"));
+    dev.standby.line("user erase bob --yes").ok();
+    dev.standby.line("store backup saved").ok();
+
+    copy_tree(&dev.path("unerased"), &dev.path("store"));
+    let dev = copy_authority(dev, "earlier", "authority");
+    dev.standby.line("store recover --yes").ok();
+    customer(&dev, "bob").write(5000..5001, 1.0);
+    dev.standby.line("store backup saved").fails_with("repeat a lost erasure");
+    dev.standby.line("user erase bob --yes").ok();
+    dev.standby.line("store backup saved").ok();
+    dev.standby.line("store verify saved").ok();
 }

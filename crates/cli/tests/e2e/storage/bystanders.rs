@@ -1,8 +1,8 @@
 //! A restore or a recovery for one user's sake costs the others no acknowledged write.
 
 use super::{
+    SMALL, customer,
     visitor::{METRICS, Writer},
-    wrong_store::{SMALL, customer},
 };
 use crate::{dev, readings};
 

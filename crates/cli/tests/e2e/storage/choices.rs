@@ -1,14 +1,10 @@
 //! The commands that a recovery's warnings give are safe to paste, however much later.
 
-use std::fs;
+use std::{fs, path::PathBuf};
 
-use standby_testkit::{Dev, files_under};
+use standby_testkit::{Dev, wait_until};
 
-use super::{
-    backups::lose_heads,
-    visitor::METRICS,
-    wrong_store::{SMALL, customer},
-};
+use super::{SMALL, blobs_under, customer, lose_heads, rot, visitor::METRICS};
 use crate::{dev, readings};
 
 /// The command that a recovery's one warning gives after these words.
@@ -18,17 +14,25 @@ pub(super) fn remedy(dev: &Dev, words: &str) -> String {
     report.stderr.split_once(&format!("{words}: standby ")).expect("a remedy").1.trim().to_owned()
 }
 
+fn latest(dev: &Dev) -> PathBuf {
+    blobs_under(&dev.path("store/meter/bob")).pop().unwrap()
+}
+
 #[test]
 fn a_choice_takes_nothing_that_the_user_has_written_since_unless_it_is_told_to() {
     let mut dev = dev(&SMALL);
     let mut bob = customer(&dev, "bob");
-    // So many that a small commit deletes nothing which the choice needs.
     bob.write(0..5000, 1.0);
     dev.standby.line("store recover --yes").ok();
     let late = bob.attempt("POST", METRICS, &readings(5000..5009, 1.0).to_string()).unwrap();
     late.expect_error(409, "superseded");
     let choice = remedy(&dev, "logs in");
+    let unswept = (latest(&dev), fs::read(latest(&dev)).unwrap());
+    // So many readings came first that this deletes nothing which the choice needs.
     bob.write(6000..6001, 1.0);
+    bob.leave();
+    wait_until("the sweep", || !unswept.0.exists());
+    fs::write(unswept.0, unswept.1).unwrap();
 
     dev.standby.line(&choice).fails_with("meter/bob has written since");
     assert_eq!(bob.average().0, 5001);
@@ -42,22 +46,20 @@ fn a_choice_takes_nothing_that_the_user_has_written_since_unless_it_is_told_to()
 fn a_commit_that_lacks_a_blob_is_named_when_it_is_the_latest_and_cannot_be_chosen() {
     let mut dev = dev(&SMALL);
     let mut bob = customer(&dev, "bob");
-    bob.write(0..3, 1.0);
-    dev.standby.line("store backup saved").ok();
-    bob.write(3..20_000, 1.0);
-    bob.write(20_000..20_001, 1.0);
-    dev.standby.line("store restore saved --yes").ok();
-    let late = bob.attempt("POST", METRICS, &readings(20_001..20_002, 1.0).to_string()).unwrap();
-    late.expect_error(409, "superseded");
-    let stray = files_under(&dev.path("store/meter/bob")).into_iter().max().unwrap();
-    let choose_stray = format!("store recover --yes --discard-later --choose {}", stray.display());
-    dev.standby.line(&choose_stray).fails_with("lacks blobs");
+    bob.write(0..5000, 1.0);
+    bob.write(5000..25_000, 1.0);
+    let needed = latest(&dev);
+    bob.write(25_000..25_001, 1.0);
+    bob.leave();
+    fs::remove_file(needed).unwrap();
+    let choose = format!("store recover --yes --discard-later --choose {}", latest(&dev).display());
+    dev.standby.line(&choose).fails_with("lacks blobs");
 
     lose_heads(&mut dev);
     let choice = remedy(&dev, "give it up");
     assert_eq!(remedy(&dev, "give it up"), choice);
     dev.standby.line(&choice).ok();
-    assert_eq!(customer(&dev, "bob").average().0, 3);
+    assert_eq!(customer(&dev, "bob").average().0, 5000);
 }
 
 #[test]
@@ -66,7 +68,7 @@ fn giving_up_a_damaged_commit_gives_up_no_write_that_came_after_the_warning() {
     let mut bob = customer(&dev, "bob");
     bob.write(0..5000, 1.0);
     bob.write(5000..25_000, 1.0);
-    let needed = files_under(&dev.path("store/meter/bob")).into_iter().max().unwrap();
+    let needed = latest(&dev);
     bob.write(25_000..25_001, 1.0);
     bob.leave();
     let blob = fs::read(&needed).unwrap();
@@ -85,10 +87,7 @@ fn an_altered_root_is_not_offered_as_its_own_remedy() {
     bob.write(0..5000, 1.0);
     bob.write(5000..5001, 1.0);
     bob.leave();
-    let latest = files_under(&dev.path("store/meter/bob")).into_iter().max().unwrap();
-    let mut blob = fs::read(&latest).unwrap();
-    *blob.iter_mut().nth_back(20).unwrap() ^= 1;
-    fs::write(&latest, blob).unwrap();
+    rot(&latest(&dev), 20);
     dev.standby.line(&remedy(&dev, "give it up")).ok();
     assert_eq!(bob.average().0, 5000);
 }

@@ -2,11 +2,10 @@
 
 use std::thread;
 
-use standby_testkit::{Raw, Response, wait_until};
+use standby_testkit::{Call, Held, Leg, Raw, Response, Step, steps_of, wait_until};
 
 use super::{
     rig::Rig,
-    steps::{Call, Held, Leg, Step, steps_of},
     visitor::{METRICS, Visitor},
 };
 use crate::{AVERAGE, readings};
@@ -32,7 +31,8 @@ fn killing_the_authority_at_any_step_loses_nothing() {
 /// The seed chooses each batch's size, and whether the message in flight still arrives.
 fn at_every_step(seed: u64, kill: fn(&mut Rig), afterwards: fn(&mut Rig)) {
     let (mut rig, mut random) = (Rig::start(), fastrand::Rng::with_seed(seed));
-    let (mut bob, mut power) = (rig.bob(), 0.0);
+    // With a fraction, so that a change is too large for a patch.
+    let (mut bob, mut power) = (rig.bob(), 0.1);
     for compacts in [false, true] {
         let calls = [Call::Get, Call::Put, Call::Swap, Call::Delete];
         for step in steps_of(&calls[usize::from(!compacts)..]) {

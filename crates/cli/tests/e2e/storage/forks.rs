@@ -3,11 +3,10 @@
 use std::thread;
 
 use standby_meter_client::{MeterSession, Selection};
-use standby_testkit::{Cluster, Raw, Server, is_running, wait_until};
+use standby_testkit::{Call, Cluster, Leg, Raw, Server, is_running, wait_until};
 
 use super::{
     rig::{Rig, STORE},
-    steps::{Call, Leg},
     visitor::METRICS,
 };
 use crate::{AVERAGE, readings};

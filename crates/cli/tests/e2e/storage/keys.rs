@@ -6,11 +6,10 @@ use std::{
 };
 
 use serde_json::json;
-use standby_testkit::{Outcome, Raw};
+use standby_testkit::{Call, Leg, Outcome, Raw, steps_of};
 
 use super::{
     rig::Rig,
-    steps::{Call, Leg, steps_of},
     visitor::{METRICS, Visitor},
 };
 use crate::{bob, dev, readings};

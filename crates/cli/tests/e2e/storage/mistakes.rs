@@ -2,19 +2,15 @@
 
 use std::{fs, path::Path};
 
-use standby_testkit::{Dev, files_under};
+use standby_testkit::{files_under, wait_until};
 
 use super::{
+    SMALL, blobs_under, contents, customer,
     rig::{Rig, STORE},
+    rot,
     visitor::Visitor,
 };
 use crate::{dev, standby};
-
-const SMALL: [&str; 2] = ["--wrappers=1", "--standby=1"];
-
-fn customer(dev: &Dev, user: &str) -> Visitor {
-    Visitor::new(dev.profile(user, "customer"))
-}
 
 fn is_empty(dir: &Path) -> bool {
     fs::read_dir(dir).unwrap().next().is_none()
@@ -47,8 +43,8 @@ fn a_restore_into_a_bucket_that_lacks_live_commits_is_refused_and_writes_nothing
     let cluster = &rig.cluster;
     rig.bob().write(0..3, 1.0);
     cluster.owner(&format!("store backup saved {STORE}")).ok();
-    cluster.owner(&format!("store backup s3://bucket/stale {STORE}")).ok();
-    rig.s3.state().objects.retain(|name, _| !name.ends_with("standby-backup"));
+    let live = rig.s3.state().objects.clone().into_iter();
+    rig.s3.state().objects.extend(live.map(|(name, it)| (name.replace("live/", "stale/"), it)));
     let refused = |store, cause| {
         let before = rig.s3.state().objects.len();
         let restore = format!("store restore saved --yes --store=s3://bucket/{store}");
@@ -68,40 +64,36 @@ fn a_restore_into_a_bucket_that_lacks_live_commits_is_refused_and_writes_nothing
     assert_eq!(new.average().0, 7);
 }
 
-fn rot(blob: &Path) {
-    let mut bytes = fs::read(blob).unwrap();
-    let in_the_root = bytes.len() - 20;
-    bytes[in_the_root] ^= 1;
-    fs::write(blob, bytes).unwrap();
-}
-
 #[test]
-fn a_rotted_blob_fails_a_trial_restore_and_an_update_copies_it_again_or_names_it() {
+fn a_rotted_copy_is_never_restored_and_the_next_backup_copies_it_again_or_names_it() {
     let dev = dev(&SMALL);
     let mut bob = customer(&dev, "bob");
     bob.write(0..5000, 1.0);
     bob.write(5000..5001, 1.0);
+    bob.leave();
+    wait_until("the instance to leave", || dev.pids("user", "bob").is_empty());
     dev.standby.line("store backup saved").ok();
-    let mut blobs = files_under(&dev.standby.path("saved/meter/bob"));
-    blobs.sort();
+    let blobs = blobs_under(&dev.standby.path("saved"));
     assert!(blobs.len() > 1);
     let name = |blob: &Path| blob.file_name().unwrap().to_str().unwrap().to_owned();
     for blob in [blobs.last().unwrap(), &blobs[0]] {
         let whole = fs::read(blob).unwrap();
-        rot(blob);
-        dev.standby.line("store restore saved").fails_with(&name(blob));
+        rot(blob, 20);
+        let store = contents(&dev.path("store"));
+        dev.standby.line("store restore saved --yes").fails_with(&name(blob));
+        assert!(contents(&dev.path("store")) == store);
+        dev.standby.line("store restore saved --dry-run").fails_with(&name(blob));
         dev.standby.line("store verify saved").fails_with(&name(blob));
         let update = dev.standby.line("store backup saved");
         assert!(update.stderr.contains("was damaged"), "{update:?}");
         update.ok();
         assert!(fs::read(blob).unwrap() == whole);
-        dev.standby.line("store restore saved").fails_with("add --yes");
+        dev.standby.line("store restore saved --dry-run").ok();
     }
 
-    rot(&blobs[0]);
-    rot(&dev.path("store/meter/bob").join(name(&blobs[0])));
-    let damaged = format!("saved/meter/bob/{}", name(&blobs[0]));
-    dev.standby.line("store backup saved").fails_with(&damaged);
+    rot(&blobs[0], 20);
+    rot(&dev.path("store/meter/bob").join(name(&blobs[0])), 20);
+    dev.standby.line("store backup saved").fails_with(&name(&blobs[0]));
 }
 
 #[test]
@@ -114,6 +106,7 @@ fn a_whole_backup_passes_its_check_with_no_key_or_authority_and_an_unfinished_on
     let report = elsewhere.line("store verify saved").ok();
     assert!(report.ends_with(&format!("is whole. Blobs checked: {blobs}.\n")), "{report}");
     fs::remove_file(elsewhere.path("saved/manifest.json")).unwrap();
+    fs::remove_dir_all(elsewhere.path("saved/_manifests")).unwrap();
     elsewhere.line("store verify saved").fails_with("no complete backup");
 }
 
@@ -128,7 +121,7 @@ fn an_update_deletes_what_a_killed_backup_left_of_a_user_who_is_erased_since() {
     }
     dev.standby.line("user erase bob --yes").ok();
     dev.standby.line("store backup saved").ok();
-    assert!(is_empty(&home));
+    assert!(files_under(&home).is_empty());
 }
 
 #[test]
@@ -181,6 +174,6 @@ fn a_refused_backup_leaves_nothing_behind() {
 
     // With no blob yet, only the marker shows that the two names are one place.
     std::os::unix::fs::symlink(dev.path("store"), dev.standby.path("alias")).unwrap();
-    dev.standby.line("store backup alias").fails_with("its own backup");
+    dev.standby.line("store backup alias").fails_with("is a store");
     assert!(!dev.path("store/standby-backup").exists());
 }

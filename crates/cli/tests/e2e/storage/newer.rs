@@ -1,27 +1,19 @@
 //! What a later release wrote is refused by name, and left as it is.
 
-use std::{fs, path::Path};
+use std::fs;
 
 use standby_testkit::{Dev, files_under};
 
-use super::{backups::lose_heads, visitor::Visitor};
+use super::{SMALL, contents, customer, lose_heads};
 use crate::{background::Background, dev};
 
 const NEWER: &str = "needs a newer standby";
 
-fn bob(dev: &Dev) -> Visitor {
-    Visitor::new(dev.profile("bob", "customer"))
-}
-
-fn contents(dir: &Path) -> Vec<Vec<u8>> {
-    files_under(dir).iter().map(|file| fs::read(file).unwrap()).collect()
-}
-
 #[test]
 fn a_vault_of_a_later_format_stops_a_backup_a_restore_and_a_recovery_and_loses_nothing() {
-    let mut dev = dev(&["--wrappers=1", "--standby=1"]);
+    let mut dev = dev(&SMALL);
     dev.standby.line("store backup before-bob").ok();
-    let mut writer = bob(&dev);
+    let mut writer = customer(&dev, "bob");
     writer.write(0..2000, 1.0);
     writer.write(2000..2001, 1.0);
     writer.leave();
@@ -31,7 +23,7 @@ fn a_vault_of_a_later_format_stops_a_backup_a_restore_and_a_recovery_and_loses_n
     let refused = |dev: &Dev, command| {
         for format_byte in [0, root as usize] {
             let mut newer = bytes.clone();
-            newer[format_byte] = 2;
+            newer[format_byte] = 3;
             fs::write(&latest, newer).unwrap();
             let outcome = dev.standby.line(command);
             let name = latest.file_name().unwrap().to_str().unwrap();
@@ -49,15 +41,15 @@ fn a_vault_of_a_later_format_stops_a_backup_a_restore_and_a_recovery_and_loses_n
 
     fs::write(&latest, &bytes).unwrap();
     dev.standby.line("store recover --yes").ok();
-    assert_eq!(bob(&dev).average().0, 2001);
+    assert_eq!(customer(&dev, "bob").average().0, 2001);
 }
 
 #[test]
 fn a_backup_of_a_later_format_is_neither_called_damaged_nor_overwritten() {
-    let dev = dev(&["--wrappers=1", "--standby=1"]);
-    bob(&dev).write(0..1, 1.0);
+    let dev = dev(&SMALL);
+    customer(&dev, "bob").write(0..1, 1.0);
     dev.standby.line("store backup saved").ok();
-    fs::write(dev.standby.path("saved/manifest.json"), r#"{"accounts":{},"format":2}"#).unwrap();
+    fs::write(dev.standby.path("saved/manifest.json"), r#"{"accounts":{},"format":3}"#).unwrap();
     let before = contents(&dev.standby.path("saved"));
     dev.standby.line("store restore saved --yes").fails_with(NEWER);
     dev.standby.line("store backup saved").fails_with(NEWER);
@@ -66,7 +58,7 @@ fn a_backup_of_a_later_format_is_neither_called_damaged_nor_overwritten() {
 
 #[test]
 fn a_spool_with_a_later_mark_or_an_unknown_field_keeps_its_readings() {
-    let dev = dev(&["--wrappers=1", "--standby=1"]);
+    let dev = dev(&SMALL);
     let spool = dev.standby.path("spool");
     fs::create_dir(&spool).unwrap();
     let waiting = spool.join("00000001.spool");

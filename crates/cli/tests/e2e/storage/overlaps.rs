@@ -1,62 +1,63 @@
-//! A restore or a recovery that another overtakes fails, and undoes nothing of the other's.
+//! Two orders at once. One is held at each of its requests in turn, while the other runs to its end.
 
-use std::process::Stdio;
+use standby_testkit::{Call, Leg, Outcome, Step, Trap};
 
-use super::{
-    rig::{Rig, STORE},
-    steps::{Call, Leg, Step, Trap},
-};
+use super::rig::Rig;
 
-/// Runs all of `fast` while `slow` is held at `step`, for each time that it comes there. Each order
-/// is paired with the power that it leaves.
-fn overtake(slow: (&str, f64), step: Step, fast: (&str, f64)) {
-    let (rig, trap) = (Rig::start(), Trap::default());
-    let endpoint = format!("http://{}", rig.s3.beside(trap.clone()).address);
-    let authority = rig.cluster.authority.address.to_string();
-    let order = |line: &str| rig.cluster.owner(&format!("store {line} {STORE}")).ok();
+/// Before each round bob's power is 1 in `monday`, 2 in `saved` and 3 in the store. Returns how
+/// often `slow` failed.
+fn overlap(slow: &str, step: Step, fast: &[&str], judge: impl Fn(&Rig)) -> usize {
+    let (rig, trap, mut refusals) = (Rig::start(), Trap::default(), 0);
     let mut bob = rig.bob();
-    let mut refusals = 0;
     for spared in 0.. {
-        // The first commit of an epoch outlives the next, and Monday's must not.
-        bob.write(0..1, 0.0);
-        for (power, day) in [(1.0, "monday"), (2.0, "tuesday"), (3.0, "wednesday")] {
-            bob.write(0..1, power);
-            order(&format!("backup {day}"));
+        for (power, place) in [(1.0, "monday"), (2.0, "saved")] {
+            bob.write(0..500, power + 0.1);
+            bob.write(0..500, power);
+            rig.order(&format!("store backup {place}")).ok();
         }
+        bob.write(0..500, 3.0);
         let waiting = trap.set_after(spared, step);
-        let mut command = rig.cluster.standby.command(&["store", STORE, "--dir=keys"]);
-        command.args(slow.0.split(' ')).args(["--authority", &authority]);
-        command.env("AWS_ENDPOINT_URL_S3", &endpoint).stdout(Stdio::null()).stderr(Stdio::piped());
-        let mut running = command.spawn().unwrap();
-        let held = waiting.caught_unless(|| running.try_wait().unwrap().is_some());
-        let was_held = held.is_some();
-        if let Some(held) = held {
-            order(fast.0);
-            held.deliver();
-        }
-        let output = running.wait_with_output().unwrap();
-        let complaint = String::from_utf8(output.stderr).unwrap();
-        if !was_held {
-            assert!(output.status.success() && refusals > 0, "{complaint}");
-            return;
-        }
-        let last_word = if output.status.success() { slow } else { fast };
-        assert_eq!(bob.average().1, last_word.1, "held after {spared}: {complaint}");
-        assert!(output.status.success() || complaint.contains("ran meanwhile"), "{complaint}");
-        refusals += usize::from(!output.status.success());
+        let mut running = rig.begin(slow, &trap);
+        let Some(held) = waiting.caught_unless(|| running.try_wait().unwrap().is_some()) else {
+            Outcome::awaited(running).ok();
+            assert!(spared > 0, "{step:?} never came");
+            break;
+        };
+        fast.iter().for_each(|line| _ = rig.order(line).ok());
+        held.deliver();
+        let Outcome { succeeded, stderr, .. } = Outcome::awaited(running);
+        assert!(succeeded || stderr.contains("meanwhile"), "held after {spared}: {stderr}");
+        refusals += usize::from(!succeeded);
+        rig.order("store check").ok();
+        judge(&rig);
     }
+    refusals
 }
 
 #[test]
-fn a_recovery_takes_no_commit_that_a_restore_has_deleted_meanwhile() {
-    overtake(("recover --yes", 3.0), (Call::Get, Leg::Reply), ("restore monday --yes", 1.0));
+fn a_recovery_undoes_no_restore_that_overtakes_it() {
+    let fast = ["store restore monday --yes", "store collect --grace=0s --yes"];
+    overlap("store recover --yes", (Call::Get, Leg::Reply), &fast, |rig| {
+        assert_eq!(rig.bob().average(), (500, 1.0));
+    });
 }
 
 #[test]
-fn a_restore_deletes_no_commit_that_another_has_put_back_meanwhile() {
-    overtake(
-        ("restore monday --yes", 1.0),
-        (Call::List, Leg::Request),
-        ("restore tuesday --yes", 2.0),
-    );
+fn a_restore_that_another_overtakes_fails_and_changes_nothing_of_the_others() {
+    let fast = ["store restore saved --yes", "store collect --grace=0s --yes"];
+    let refusals = overlap("store restore monday --yes", (Call::Put, Leg::Request), &fast, |rig| {
+        assert_eq!(rig.bob().average(), (500, 2.0));
+    });
+    assert!(refusals > 0);
+}
+
+#[test]
+fn two_backups_and_a_prune_at_once_leave_only_backups_that_restore() {
+    let fast = ["store backup saved", "store prune saved --keep=1 --yes"];
+    let refusals = overlap("store backup saved", (Call::Get, Leg::Reply), &fast, |rig| {
+        rig.order("store verify saved").ok();
+        rig.order("store restore saved --yes").ok();
+        assert_eq!(rig.bob().average(), (500, 3.0));
+    });
+    assert_eq!(refusals, 0);
 }

@@ -1,10 +1,12 @@
 //! A cluster whose wrapper reaches the authority and the store only through a trap.
 
-use std::net::SocketAddr;
+use std::process::{Child, Stdio};
 
-use standby_testkit::{Cluster, Signal, Standby, is_running, signal, wait_until};
+use standby_testkit::{
+    Cluster, FakeS3, Held, Outcome, Signal, Step, Trap, is_running, signal, wait_until,
+};
 
-use super::{fake_s3::FakeS3, steps::Trap, visitor::Visitor};
+use super::visitor::Visitor;
 
 pub(super) const STORE: &str = "--store=s3://bucket/live";
 
@@ -19,7 +21,7 @@ impl Rig {
     pub(super) fn start() -> Self {
         let trap = Trap::default();
         let s3 = FakeS3::start(trap.clone());
-        let standby = with_s3(s3.address).with_env("AWS_DISABLE_BULK_DELETE", "true");
+        let standby = s3.serve_to(crate::standby());
         let mut cluster = Cluster::start(standby, &[&[STORE, "--strategy=on-demand"]]);
         let (proxy, wrapper) =
             (trap.before_authority(cluster.authority.address), &mut cluster.wrappers[0]);
@@ -34,6 +36,31 @@ impl Rig {
         Visitor::new(self.cluster.profile("bob", "customer"))
     }
 
+    /// Runs a command of the owner's on the store.
+    pub(super) fn order(&self, line: &str) -> Outcome {
+        self.cluster.owner(&format!("{line} {STORE}"))
+    }
+
+    /// Starts one, whose requests to the store pass through a `trap` of its own.
+    pub(super) fn begin(&self, line: &str, trap: &Trap) -> Child {
+        let standby = self.s3.beside(trap.clone()).serve_to(self.cluster.standby.clone());
+        let line =
+            format!("{line} {STORE} --dir=keys --authority={}", self.cluster.authority.address);
+        let mut command = standby.command(&Vec::from_iter(line.split(' ')));
+        command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    }
+
+    /// Starts one, and holds it when it first comes to `step`.
+    pub(super) fn hold(&self, line: &str, step: Step) -> (Child, Held) {
+        let trap = Trap::default();
+        let waiting = trap.set(step);
+        (self.begin(line, &trap), waiting.caught())
+    }
+
+    pub(super) fn files_of_bob(&self) -> usize {
+        self.s3.state().objects.keys().filter(|name| name.starts_with("live/meter/bob/")).count()
+    }
+
     pub(super) fn instances(&self) -> Vec<u32> {
         let pool = self.cluster.wrappers[0].page("/v1/pool");
         let instances = pool["instances"].as_array().unwrap().iter();
@@ -46,15 +73,4 @@ impl Rig {
             wait_until("the instance to die", || !is_running(pid));
         }
     }
-}
-
-/// A `standby` with static credentials for the S3 server at this loopback address.
-pub(super) fn with_s3(server: SocketAddr) -> Standby {
-    let endpoint = format!("http://{server}");
-    crate::standby()
-        .with_env("AWS_ENDPOINT_URL_S3", &endpoint)
-        .with_env("AWS_ALLOW_HTTP", "true")
-        .with_env("AWS_ACCESS_KEY_ID", "test")
-        .with_env("AWS_SECRET_ACCESS_KEY", "test-secret")
-        .with_env("NO_PROXY", &server.ip().to_string())
 }

@@ -12,7 +12,7 @@ use standby_testkit::{Cluster, wait_until};
 use tempfile::TempDir;
 
 use super::{
-    rig::{STORE, with_s3},
+    rig::STORE,
     visitor::{METRICS, Visitor, Writer},
 };
 use crate::readings;
@@ -72,7 +72,7 @@ impl Drop for Seaweed {
 #[ignore = "needs SeaweedFS's `weed` on the PATH"]
 fn seaweedfs_holds_a_store_and_its_backup() {
     let seaweed = Seaweed::start();
-    let mut cluster = Cluster::start(with_s3(seaweed.s3), &[&[STORE]]);
+    let mut cluster = Cluster::start(crate::standby().with_s3(seaweed.s3), &[&[STORE]]);
     cluster.add_users(&["bob", "busy"]);
     let mut bob = Visitor::new(cluster.profile("bob", "customer"));
     bob.write(0..5000, 1.0);

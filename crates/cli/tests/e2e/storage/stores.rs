@@ -3,10 +3,9 @@
 use std::{fs, path::PathBuf, time::Duration};
 
 use standby_client::ErrorCode;
-use standby_testkit::{Dev, Raw, SmallDisk, files_under, is_running, wait_for, wait_until};
+use standby_testkit::{Bucket, Dev, Raw, SmallDisk, files_under, is_running, wait_for, wait_until};
 
 use super::{
-    fake_s3::State,
     rig::{Rig, STORE},
     visitor::{METRICS, Visitor},
 };
@@ -15,7 +14,7 @@ use crate::{AVERAGE, bob, dev, readings, standby};
 #[test]
 fn a_full_silent_or_missing_bucket_is_unavailable_until_it_is_mended() {
     let rig = Rig::start();
-    let faults: [fn(&mut State) -> &mut bool; 3] =
+    let faults: [fn(&mut Bucket) -> &mut bool; 3] =
         [|s3| &mut s3.is_full, |s3| &mut s3.lacks_bucket, |s3| &mut s3.is_silent];
     let mut bob = rig.bob();
     for (count, fault) in (1..).zip(faults) {
@@ -54,7 +53,7 @@ fn a_bucket_that_forbids_deletes_is_counted_as_failing_and_an_erasure_says_what_
     assert!(message.contains("is erased, but"), "{message}");
     rig.cluster.owner(&format!("user erase bob --yes {STORE}")).fails_with("is erased, but");
     rig.s3.state().forbids_deletes = false;
-    assert_eq!((erase().status, rig.s3.state().objects.len()), (204, 0));
+    assert_eq!((erase().status, rig.files_of_bob()), (204, 0));
 }
 
 #[tokio::test]

@@ -2,16 +2,10 @@
 
 use std::fs;
 
-use standby_testkit::{Dev, copy_tree, files_under};
+use standby_testkit::{Cluster, Raw, copy_tree, files_under};
 
-use super::visitor::Visitor;
-use crate::dev;
-
-pub(super) const SMALL: [&str; 2] = ["--wrappers=1", "--standby=1"];
-
-pub(super) fn customer(dev: &Dev, user: &str) -> Visitor {
-    Visitor::new(dev.profile(user, "customer"))
-}
+use super::{SMALL, customer};
+use crate::{dev, standby};
 
 #[test]
 fn no_command_takes_another_deployments_store_although_its_users_have_the_same_names() {
@@ -31,7 +25,7 @@ fn no_command_takes_another_deployments_store_although_its_users_have_the_same_n
         ours.standby.line(&format!("{command} --store=theirs")).fails_with("another deployment's");
     }
     assert_eq!((files_under(&store), customer(&ours, "bob").average().0), (before, 3));
-    ours.standby.line("store backup saved --store=theirs").fails_with("the wrappers' store");
+    ours.standby.line("store backup saved --store=theirs").fails_with("another deployment's");
 }
 
 #[test]
@@ -101,10 +95,24 @@ fn an_account_that_a_mistyped_store_empties_is_named_before_and_can_be_had_back(
     let mistake = "store restore saved --store=stroe --store-lost";
     let trial = dev.standby.line(mistake).stderr;
     assert!(trial.contains("meter/new may lose data") && !trial.contains("meter/bob"), "{trial}");
-    dev.standby.line(&format!("{mistake} --yes")).ok();
-
-    let again = dev.standby.line("store restore saved --yes");
-    let (_, remedy) = again.stderr.split_once("logs in: standby ").expect("a remedy");
+    let report = dev.standby.line(&format!("{mistake} --yes"));
+    let (_, remedy) = report.stderr.split_once("the right one: standby ").expect("a remedy");
     dev.standby.line(remedy.trim()).ok();
     assert_eq!((customer(&dev, "bob").average().0, customer(&dev, "new").average().0), (3, 7));
+}
+
+#[test]
+fn a_wrapper_with_another_deployments_store_or_an_empty_one_says_so_and_does_not_start() {
+    let [theirs, ours] = [(); 2].map(|()| Cluster::start(standby(), &[&["--standby=1"]]));
+    ours.add_users(&["bob"]);
+    Raw::logged_in(&ours.profile("bob", "customer"));
+    copy_tree(&theirs.standby.path("store"), &ours.standby.path("theirs"));
+    let arguments = ours.wrappers[0].arguments.iter().map(String::as_str);
+    let common = arguments.take_while(|argument| !argument.starts_with("--store"));
+    let common = common.chain(["--listen=127.0.0.1:0", "--admin=127.0.0.1:0"]);
+    for (store, cause) in [("theirs", "another deployment's store"), ("stroe", "is empty")] {
+        let start = ours.standby.run(&Vec::from_iter(common.clone().chain(["--store", store])));
+        assert!(!start.succeeded && start.stderr.contains(cause), "{start:?}");
+    }
+    assert!(!ours.standby.path("stroe").exists());
 }

@@ -9,10 +9,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use object_store::local::LocalFileSystem;
 use standby_proto::{
     Secret,
+    authority::Whereabouts,
     instance::{Boot, Settings},
+    storage::Generation,
 };
 use standby_routing_core::Strategy;
 use standby_sni_router::{Limits, Router};
@@ -57,6 +58,14 @@ impl Launcher for Host {
 impl Leases for Host {
     fn release(&self, token: Secret) {
         self.released.lock().unwrap().push(token);
+    }
+
+    fn vouch(&self, _: Secret) -> Result<(), String> {
+        Ok(())
+    }
+
+    fn locate(&self, _: Secret) -> Result<Whereabouts, String> {
+        Ok(Whereabouts { generation: Some(Generation::FIRST), erased_below: None })
     }
 }
 
@@ -103,7 +112,7 @@ pub(crate) fn config(host: Arc<Host>, store: &TempDir) -> Config {
         max: 1,
         launcher: host.clone(),
         leases: host,
-        store: Arc::new(LocalFileSystem::new_with_prefix(store).unwrap()),
+        store: standby_store::Location::Directory(store.path().into()).open().unwrap(),
         settings: Settings {
             bind: Ipv4Addr::LOCALHOST.into(),
             authorities: Vec::new(),

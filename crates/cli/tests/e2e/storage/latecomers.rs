@@ -1,0 +1,67 @@
+//! A wrapper's put or delete that arrives after an order has finished.
+
+use std::thread;
+
+use standby_testkit::{Call, Leg, wait_until};
+
+use super::{rig::Rig, visitor::METRICS};
+use crate::readings;
+
+#[test]
+fn a_delete_that_arrives_after_a_restore_takes_nothing_that_was_restored() {
+    let rig = Rig::start();
+    let mut bob = rig.bob();
+    bob.write(0..3000, 1.5);
+    rig.order("store backup saved").ok();
+    let saved = rig.s3.state().objects.iter().max_by_key(|it| it.1.len()).unwrap().0.clone();
+    let waiting = rig.trap.set((Call::Delete, Leg::Request));
+    bob.write(0..3000, 2.1);
+    let late = waiting.caught();
+    rig.order("store restore saved --yes").ok();
+    late.deliver();
+    wait_until("the delete to land", || !rig.s3.state().objects.contains_key(&saved));
+    assert_eq!(bob.average(), (3000, 1.5));
+    rig.order("store check").ok();
+}
+
+#[test]
+fn a_put_that_arrives_after_an_erasure_is_collected_and_the_reopened_account_is_not() {
+    let rig = Rig::start();
+    let mut bob = rig.bob();
+    bob.write(0..3, 1.0);
+    let waiting = rig.trap.set((Call::Put, Leg::Request));
+    thread::scope(|scope| {
+        scope.spawn(|| bob.attempt("POST", METRICS, &readings(3..6, 1.0).to_string()));
+        let late = waiting.caught();
+        rig.order("user erase bob --yes").ok();
+        rig.kill_instances();
+        late.deliver();
+    });
+    wait_until("the put to land", || rig.files_of_bob() == 1);
+    let stray = rig.s3.state().objects.keys().find(|it| it.contains("/bob/")).unwrap().clone();
+    rig.cluster.owner("user reopen bob").ok();
+    bob.write(0..7, 1.0);
+    // What is erased has no grace.
+    rig.order("store collect --yes").ok();
+    assert!(!rig.s3.state().objects.contains_key(&stray));
+    assert_eq!(bob.average(), (7, 1.0));
+}
+
+#[test]
+fn a_failing_write_that_a_recovery_takes_is_not_deleted_by_its_writer() {
+    let rig = Rig::start();
+    let mut bob = rig.bob();
+    bob.write(0..3, 1.0);
+    let waiting = rig.trap.set((Call::Put, Leg::Reply));
+    thread::scope(|scope| {
+        let writer = scope.spawn(|| bob.attempt("POST", METRICS, &readings(3..6, 1.0).to_string()));
+        let unanswered = waiting.caught();
+        rig.order("store recover --yes").ok();
+        rig.s3.state().is_full = true;
+        drop(unanswered);
+        writer.join().unwrap().unwrap().expect_error(503, "unavailable");
+    });
+    rig.s3.state().is_full = false;
+    assert_eq!(bob.average(), (6, 1.0));
+    rig.order("store check").ok();
+}

@@ -1,0 +1,84 @@
+//! One generation of one account, as its instance sees it.
+
+use futures_util::TryStreamExt;
+use standby_proto::{
+    blobs::{BlobRange, BlobReply, MAX_LISTED},
+    operator::Account,
+    storage::{BlobId, Generation, MAX_BLOB_BYTES},
+};
+use standby_store::{Failure, Store, layout};
+
+#[derive(Clone)]
+pub(crate) struct Home {
+    pub(crate) store: Store,
+    pub(crate) account: Account,
+    pub(crate) generation: Generation,
+}
+
+impl Home {
+    pub(crate) fn path(&self, blob: BlobId) -> String {
+        layout::blob_path(&self.account, self.generation, blob)
+    }
+
+    pub(crate) async fn get(
+        self,
+        BlobRange { blob, offset, len }: BlobRange,
+    ) -> Result<BlobReply, Failure> {
+        let len = u64::from(len).min(MAX_BLOB_BYTES as u64);
+        let found = self.store.get_range(&self.path(blob), offset.into(), len).await?;
+        Ok(found.map_or(BlobReply::Missing, BlobReply::Bytes))
+    }
+
+    pub(crate) async fn put(self, blob: BlobId, bytes: Vec<u8>) -> Result<BlobReply, Failure> {
+        self.store.put(&self.path(blob), bytes).await.map(|()| BlobReply::Done)
+    }
+
+    /// With those whose put has not finished, so that a sweep or an erasure deletes them too.
+    pub(crate) async fn list(self) -> Result<BlobReply, Failure> {
+        let (mut blobs, mut latest) = (Vec::new(), self.generation);
+        self.each_file(|generation, entry| {
+            latest = latest.max(generation);
+            blobs.extend(
+                entry
+                    .blob
+                    .filter(|_| generation == self.generation && blobs.len() + 1 < MAX_LISTED),
+            );
+        })
+        .await?;
+        if latest > self.generation {
+            blobs.push(BlobId { epoch: latest.0, version: u64::MAX, writer: [0; 16], part: 0 });
+        }
+        Ok(BlobReply::Listed(blobs))
+    }
+
+    /// Deletes `blobs`, and all that is in the generations `below` an erased account's.
+    pub(crate) async fn erase(
+        self,
+        blobs: Vec<BlobId>,
+        below: Option<Generation>,
+    ) -> Result<BlobReply, Failure> {
+        let mut paths = Vec::from_iter(blobs.into_iter().map(|blob| self.path(blob)));
+        self.each_file(|generation, entry| {
+            paths.extend((Some(generation) < below).then(|| entry.path.to_owned()));
+        })
+        .await?;
+        paths.sort();
+        paths.dedup();
+        self.store.delete(paths).await.map(|()| BlobReply::Done)
+    }
+
+    async fn each_file(
+        &self,
+        mut each: impl FnMut(Generation, layout::Entry),
+    ) -> Result<(), Failure> {
+        let mut files = std::pin::pin!(self.store.list(&self.account.to_string()));
+        while let Some(file) = files.try_next().await? {
+            if let Some(entry) = layout::parse(&file.path)
+                && let Some(generation) = entry.generation()
+            {
+                each(generation, entry);
+            }
+        }
+        Ok(())
+    }
+}
