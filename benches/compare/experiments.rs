@@ -13,6 +13,7 @@ mod release;
 mod savings;
 mod scale;
 mod session_table;
+mod slow_store;
 mod start;
 mod storage;
 mod strategies;
@@ -38,6 +39,7 @@ pub(crate) const ALL: &[(&str, Experiment)] = &[
     ("heads", heads::run),
     ("core", session_table::run),
     ("storage", storage::run),
+    ("slow-store", slow_store::run),
     ("vault", vault::run),
     ("proxies", proxies::run),
     ("crowd", crowd::run),
