@@ -107,6 +107,10 @@ impl Remote {
         Ok(all(page, |entry| entry.number)?.into_values().collect())
     }
 
+    pub fn unfinished(&self) -> Result<Vec<AuditEntry>, Error> {
+        expect!(Audit, self.operate(OperatorCommand::Unfinished))
+    }
+
     pub fn note(&self, order: &str, subject: String) -> Result<(), Error> {
         self.operate(OperatorCommand::Note { order: order.into(), subject }).map(drop)
     }

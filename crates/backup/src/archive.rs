@@ -87,8 +87,14 @@ impl<'a> Archive<'a> {
             Which::Id(wanted) => **id == wanted,
             Which::At(time) => id.time() <= time,
         };
-        let none = if ids.is_empty() { Error::NoBackup } else { Error::NoSuchBackup };
-        ids.iter().rfind(fits).copied().ok_or_else(|| none(self.to_string()))
+        let place = self.to_string();
+        ids.iter().rfind(fits).copied().ok_or_else(|| match (ids.first(), which) {
+            (None, _) => Error::NoBackup(place),
+            (Some(first), Which::At(time)) => {
+                Error::NoneSoEarly { place, time, first: first.time() }
+            }
+            _ => Error::NoSuchBackup(place),
+        })
     }
 
     /// Without the users who have been erased since.

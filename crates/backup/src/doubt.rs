@@ -49,6 +49,10 @@ pub enum Doubt {
         "{account} is left alone: it is another deployment's, or its keys need a retired vault secret. If it is yours, take it: standby store recover --yes --choose {blob}"
     )]
     Stranger { account: Account, blob: BlobId },
+    #[error(
+        "an earlier restore has not finished, and this is another. To finish that one, give these options: {0}"
+    )]
+    Unfinished(String),
     /// Nothing shows whether those keys are still in use.
     #[error(
         "keys in the backup need version {version} of `apps.{app}.vault_secrets`, which the policy lacks: they open nothing until you put it back"

@@ -12,7 +12,7 @@ use standby_proto::{
 use crate::{
     Error, Site,
     shelf::{self, File, Shelf},
-    site::apps,
+    site::check_app,
 };
 
 #[derive(Debug, PartialEq, Eq)]
@@ -26,7 +26,7 @@ impl Site<'_> {
     /// Commits a tombstone, and then deletes every generation from before it. `is_unmounted` says
     /// that the store is a directory which no wrapper has used.
     pub fn erase(self, account: &Account, is_unmounted: bool) -> Result<Erased, Error> {
-        check_app(self.remote, account)?;
+        check_app(self.remote, &account.app)?;
         let (is_marked, seen) = (self.identify()?, self.remote.record(account)?);
         if !is_marked {
             let has_had_data = seen
@@ -73,7 +73,7 @@ fn is_erased(record: &Record, generation: Generation, file: &File) -> bool {
 
 /// Erases the account at the authority alone, and returns its record afterwards.
 pub fn tombstone(remote: &Remote, account: &Account) -> Result<Record, Error> {
-    check_app(remote, account)?;
+    check_app(remote, &account.app)?;
     let first = remote.record(account)?;
     let mut seen = first;
     loop {
@@ -90,7 +90,7 @@ pub fn tombstone(remote: &Remote, account: &Account) -> Result<Record, Error> {
 
 /// Lets the next login of an erased account create an empty database, in a new generation.
 pub fn reopen(remote: &Remote, account: &Account) -> Result<(), Error> {
-    check_app(remote, account)?;
+    check_app(remote, &account.app)?;
     let seen = remote.record(account)?;
     if seen.is_some_and(|seen| seen.is_erased()) && !remote.standing()?.is_upgraded {
         // While older wrappers run, it is reopened as their release would.
@@ -100,9 +100,4 @@ pub fn reopen(remote: &Remote, account: &Account) -> Result<(), Error> {
         (false, Some(record)) if record.is_erased() => Err(Error::Overtaken(account.clone())),
         _ => Ok(()),
     }
-}
-
-fn check_app(remote: &Remote, account: &Account) -> Result<(), Error> {
-    let is_known = apps(remote)?.iter().any(|app| app.name == account.app);
-    if is_known { Ok(()) } else { Err(Error::UnknownApp(account.app.clone())) }
 }

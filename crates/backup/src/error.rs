@@ -90,6 +90,8 @@ pub enum Error {
     NoBackup(String),
     #[error("{0} has no such backup: `standby store list` shows those that it has")]
     NoSuchBackup(String),
+    #[error("{place} has no such backup: none began by {time}, and its first is of {first}")]
+    NoneSoEarly { place: String, time: jiff::Timestamp, first: jiff::Timestamp },
     #[error("{place} shares no vault secret with the policy in force: it is another deployment's backup, or all the secrets that it was made under have been retired{}", .needs.as_ref().map(|it| format!(". If it is this one's, put back {it}")).unwrap_or_default())]
     OtherBackup { place: String, needs: Option<String> },
 
@@ -98,6 +100,10 @@ pub enum Error {
         "{store} lacks the latest commit of {account}: blob {blob} is missing or altered. Check that this is the wrappers' store, and that its volume is mounted. If so, see \"Damage\" in docs/backups.md"
     )]
     Damaged { store: String, account: Account, blob: BlobId },
+    #[error(
+        "what was replaced of {0} is not whole in this store, so it cannot be put back: it was damaged already, or has been collected. The present data of {0} is untouched"
+    )]
+    ReplacedIsGone(Account),
     #[error("the backup is damaged. Blobs that are missing or altered: {count}, including {}", .examples.join(", "))]
     DamagedBackup { count: usize, examples: Vec<String> },
     #[error("{path} is damaged: {cause}. To go on without it, delete that file")]

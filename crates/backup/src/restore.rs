@@ -16,8 +16,12 @@ use crate::{
     origin,
     pause::{DEFAULT_TERM, Pause},
     shelf::{self, Shelf, Shelves},
-    site::{Records, apps},
+    site::{Records, apps, check_app},
 };
+
+const NAME: &str = "store restore";
+/// For how long an unfinished one is worth a warning.
+const WEEK_SECONDS: u64 = 7 * 24 * 3600;
 
 /// The accounts that an order is about.
 #[derive(Debug, Clone, Default)]
@@ -43,6 +47,10 @@ impl Whom {
     pub(crate) fn options(&self) -> String {
         let users = self.users.iter().map(|user| format!(" --user {user}"));
         users.chain(self.app.iter().map(|app| format!(" --app {app}"))).collect()
+    }
+
+    fn subject(&self, backup: BackupId) -> String {
+        format!("--backup {backup}{}", self.options())
     }
 
     /// The first user who has none of the `accounts`.
@@ -97,6 +105,7 @@ impl Site<'_> {
         store_is_lost: bool,
     ) -> Result<Plan, Error> {
         let (is_marked, backup) = (self.identify()?, archive.choose(which)?);
+        whom.app.iter().try_for_each(|app| check_app(self.remote, app))?;
         let (mut manifest, in_force) = (archive.load(backup)?, self.secret_ids()?);
         manifest.accounts.retain(|entry| whom.includes(&entry.account));
         let blobs = archive.check(&[backup], manifest.paths().collect())?;
@@ -105,6 +114,7 @@ impl Site<'_> {
         let (mut shelves, records) =
             (self.shelves_of(&whom, &manifest)?, self.records_of(&whom, &manifest)?);
         let mut doubts = self.check_secrets((archive, &manifest), &records, &in_force)?;
+        doubts.extend(self.unfinished_beside(&whom.subject(backup))?);
         let is_erased = |entry: &Entry| {
             entry.head.contents == Contents::Erased
                 || records
@@ -163,11 +173,7 @@ impl Site<'_> {
     pub fn restore(self, archive: Archive, plan: Plan) -> Result<Restored, Error> {
         let Plan { backup, whom, manifest, shelves, store_is_lost, .. } = &plan;
         let above = manifest.accounts.iter().map(|entry| entry.head.epoch).max().unwrap_or(0);
-        let order = self.begin(
-            ("store restore", format!("--backup {backup}{}", whom.options())),
-            None,
-            (shelves, above),
-        )?;
+        let order = self.begin((NAME, whom.subject(*backup)), None, (shelves, above))?;
         self.mark()?;
         let records = self.records_of(whom, manifest)?;
         let saved =
@@ -251,6 +257,14 @@ impl Site<'_> {
             |_| true,
             |home| self.fill(home, blobs, get),
         )
+    }
+
+    /// A new backup changes which is the latest, so the same command may no longer resume a restore.
+    fn unfinished_beside(self, subject: &str) -> Result<Vec<Doubt>, Error> {
+        let mut orders = self.remote.unfinished()?;
+        let since = self.runner.now().as_secs().saturating_sub(WEEK_SECONDS);
+        orders.retain(|it| it.order == NAME && it.subject != subject && it.time >= since);
+        Ok(orders.into_iter().map(|it| Doubt::Unfinished(it.subject)).collect())
     }
 
     fn shelves_of(self, whom: &Whom, manifest: &Manifest) -> Result<Shelves, Error> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use standby_authority_client::Remote;
 use standby_proto::{
-    Digest,
+    AppName, Digest,
     operator::{Account, AppSummary, OwnerCommand},
     orders::{Order, Record},
     storage::Generation,
@@ -124,6 +124,11 @@ impl<'a> Site<'a> {
 
 pub(crate) fn apps(remote: &Remote) -> Result<Vec<AppSummary>, Error> {
     Ok(remote.summary()?.policy.ok_or(Error::NoPolicy)?.apps)
+}
+
+pub(crate) fn check_app(remote: &Remote, name: &AppName) -> Result<(), Error> {
+    let is_known = apps(remote)?.iter().any(|app| app.name == *name);
+    if is_known { Ok(()) } else { Err(Error::UnknownApp(name.clone())) }
 }
 
 /// Whether `result` is anything but damage.

@@ -35,6 +35,13 @@ impl Site<'_> {
     /// For everybody it undoes the last restore. For named users it undoes whatever last replaced
     /// each one's head, which may be a recovery.
     pub fn undo(self, whom: &Whom) -> Result<Undone, Error> {
+        self.put_back_replaced(whom).map_err(|error| match error {
+            Error::Damaged { account, .. } => Error::ReplacedIsGone(account),
+            other => other,
+        })
+    }
+
+    fn put_back_replaced(self, whom: &Whom) -> Result<Undone, Error> {
         self.identify()?;
         let records = self.remote.records()?;
         let last = last_restore(&records, whom)?;

@@ -61,6 +61,11 @@ impl Directory {
         Deployment::at(&self.0)
     }
 
+    /// Whether `standby dev` has ever run here.
+    pub(crate) fn has_run(&self) -> bool {
+        self.0.join(RUNNING_LOCK).exists()
+    }
+
     pub(crate) fn store(&self) -> PathBuf {
         self.0.join("store")
     }

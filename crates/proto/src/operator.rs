@@ -85,6 +85,8 @@ pub enum OperatorCommand {
         order: String,
         subject: String,
     },
+    /// Answered by `Audit`, with the latest entry of each order that has begun and not finished.
+    Unfinished,
 }
 
 /// Those of version 1 that replace or erase heads are refused once the store is upgraded.

@@ -28,6 +28,6 @@ pub struct AuditEntry {
     /// As the command is spelt, such as `user erase`.
     pub order: String,
     pub subject: String,
-    /// `done`, or why it was refused. It is absent while the order is under way, or was cut off.
+    /// `done`, `begun` if the authority hears no more of it, or why it was refused. It is absent while the order is under way, or was cut off.
     pub outcome: Option<String>,
 }

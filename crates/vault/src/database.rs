@@ -138,7 +138,7 @@ impl Database {
                 let sql = this.sql()?;
                 sql.begin()?;
                 upload::adopt(sql, migrations)?;
-                quota.check(before, quota::used(sql.unconfined())?)?;
+                quota.check(sql.unconfined(), before)?;
                 Ok(history::record(sql.unconfined(), run, None)?)
             };
             adopt().map_err(|error| match error {

@@ -10,7 +10,7 @@ const SPARE_PAGES: u64 = 4096;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Usage {
-    /// Of the pages in use. Those that a delete has freed do not count.
+    /// Of the pages in use. Those that a delete has freed do not count, nor do Standby's own tables.
     pub bytes: u64,
     pub quota: u64,
 }
@@ -24,7 +24,7 @@ impl Quota {
     }
 
     pub(crate) fn usage(self, sql: &Connection) -> Result<Usage, Error> {
-        Ok(Usage { bytes: used(sql)?, quota: self.0 })
+        Ok(Usage { bytes: used(sql)?.saturating_sub(own(sql)), quota: self.0 })
     }
 
     /// Refuses a `change` that adds to the database and leaves it over the quota.
@@ -37,11 +37,18 @@ impl Quota {
             return change();
         }
         let (before, value) = (used(sql)?, change()?);
-        Ok(self.check(before, used(sql)?).map(|()| value)?)
+        Ok(self.check(sql, before).map(|()| value)?)
     }
 
-    pub(crate) fn check(self, before: u64, after: u64) -> Result<(), Error> {
-        if after > self.0.max(before) { Err(self.exceeded()) } else { Ok(()) }
+    /// `before` is what was [`used`] before the change.
+    pub(crate) fn check(self, sql: &Connection, before: u64) -> Result<(), Error> {
+        let after = used(sql)?;
+        let is_over = after > self.0.max(before) && after.saturating_sub(own(sql)) > self.0;
+        if is_over { Err(self.exceeded()) } else { Ok(()) }
+    }
+
+    pub(crate) fn bytes(self) -> u64 {
+        self.0
     }
 
     /// Where to stop a transaction on a file of `pages`, before it fills the store. It leaves room
@@ -65,4 +72,13 @@ impl Quota {
 pub(crate) fn used(sql: &Connection) -> Result<u64, Error> {
     let count = |pragma| sql.pragma_query_value(Some("main"), pragma, |row| row.get::<_, u32>(0));
     Ok(u64::from(count("page_count")?.saturating_sub(count("freelist_count")?)) * PAGE as u64)
+}
+
+/// The bytes of Standby's tables, which their user cannot delete. It reads them all, and gives
+/// zero if a table of the user's hides `dbstat`.
+fn own(sql: &Connection) -> u64 {
+    let query = "SELECT sum(d.pgsize) FROM main.sqlite_schema s CROSS JOIN dbstat('main', 1) d
+                 WHERE s.tbl_name GLOB '_standby*' AND d.name = s.name
+                 AND 'dbstat' NOT IN (SELECT lower(name) FROM pragma_table_list)";
+    sql.query_row(query, [], |row| row.get::<_, i64>(0)).map_or(0, i64::cast_unsigned)
 }

@@ -45,7 +45,13 @@ pub(crate) fn look_up(sql: &Connection, once: Once) -> Result<Option<Vec<u8>>, E
     }
 }
 
-pub(crate) fn record(sql: &Connection, once: Once, reply: &[u8]) -> rusqlite::Result<()> {
+/// The earlier replies are kept within `quota` bytes too.
+pub(crate) fn record(
+    sql: &Connection,
+    once: Once,
+    reply: &[u8],
+    quota: u64,
+) -> rusqlite::Result<()> {
     sql.execute_batch(SCHEMA)?;
     let (id, total): (i64, i64) = sql.query_row(
         "INSERT INTO main._standby_replies(key, request, total, reply) VALUES (?1, ?2, length(?3) +
@@ -57,7 +63,7 @@ pub(crate) fn record(sql: &Connection, once: Once, reply: &[u8]) -> rusqlite::Re
     sql.execute("DELETE FROM main._standby_replies WHERE id <= ?", [id - MAX_KEYS])?;
     sql.execute(
         "UPDATE main._standby_replies SET reply = NULL WHERE reply IS NOT NULL AND total <= ?",
-        [total - MAX_REPLY_BYTES],
+        [total - quota.min(MAX_REPLY_BYTES as u64).cast_signed()],
     )?;
     if sql.changes() > 0 {
         // Leaves `changes()` at zero, for the application's statements.
@@ -77,7 +83,7 @@ mod tests {
     #[test]
     fn one_key_too_many_forgets_only_the_oldest() {
         let sql = Connection::open_in_memory().unwrap();
-        (0..=MAX_KEYS).for_each(|number| record(&sql, once(number), b"reply").unwrap());
+        (0..=MAX_KEYS).for_each(|number| record(&sql, once(number), b"reply", u64::MAX).unwrap());
         assert_eq!(look_up(&sql, once(0)).unwrap(), None);
         assert_eq!(look_up(&sql, once(1)).unwrap().unwrap(), b"reply");
     }
@@ -86,7 +92,7 @@ mod tests {
     fn large_replies_push_out_an_old_reply_but_not_its_key() {
         let sql = Connection::open_in_memory().unwrap();
         let large = vec![7; MAX_REPLY_BYTES as usize / 8];
-        (0..=8).for_each(|number| record(&sql, once(number), &large).unwrap());
+        (0..=8).for_each(|number| record(&sql, once(number), &large, u64::MAX).unwrap());
         assert!(look_up(&sql, once(0)).unwrap_err().to_string().contains("was applied"));
         assert!(look_up(&sql, once(1)).unwrap() == Some(large));
     }

@@ -8,6 +8,9 @@ use crate::{
     sql::{Sql, is_reserved},
 };
 
+/// What a download has beside its user's data.
+const OURS: [&str; 3] = ["_standby_history", "_standby_replies", "_standby_replies_kept"];
+
 /// Checks the first page, and returns how many pages it says that there are, if it says.
 pub(crate) fn accept_header(page: &mut Page) -> Result<Option<u32>, Error> {
     if !page.starts_with(b"SQLite format 3\0") {
@@ -33,6 +36,11 @@ pub(crate) fn adopt(sql: &Sql, migrations: &[&str]) -> Result<(), Error> {
         return Err(refuse(&format!("is damaged: {verdict}")));
     }
     for [kind, name, _] in schema(db)?.into_iter().filter(|[_, name, _]| is_reserved(name)) {
+        if !OURS.contains(&&*name) {
+            return Err(refuse(&format!(
+                "has {name}, and names that start so are Standby's own: rename it"
+            )));
+        }
         db.execute_batch(&format!("DROP {kind} IF EXISTS main.\"{}\"", name.replace('"', "\"\"")))?;
     }
     if migrations.is_empty() {

@@ -149,7 +149,7 @@ impl Vault {
         let (manifest, quota) = (self.database.manifest.clone(), self.database.quota());
         self.database.write(manifest, |sql| {
             let reply = quota.hold(sql.unconfined(), || sql.confined(f))?;
-            replies::record(sql.unconfined(), once, &reply).map_err(Error::from)?;
+            replies::record(sql.unconfined(), once, &reply, quota.bytes()).map_err(Error::from)?;
             Ok(reply)
         })
     }

@@ -128,6 +128,11 @@ pub(super) fn page(context: &Context, after: Option<u64>) -> Result<Vec<AuditEnt
     Ok(entries.into_iter().map(|(_, entry)| entry).collect())
 }
 
+/// `None` once a later one has taken its place.
+pub(super) fn get(state: &mut Transaction, number: u64) -> Result<Option<AuditEntry>, Refusal> {
+    Ok(state.peek::<AuditEntry>(&key(number))?.filter(|it| it.number == number))
+}
+
 fn key(number: u64) -> String {
     records::AUDIT.to_owned() + &slot(number)
 }

@@ -33,8 +33,13 @@ pub(super) fn obey(context: &Context, command: Command) -> Result<Outcome, Refus
             )));
         }
     };
+    // The authority does not hear how such an order ends.
+    let noted =
+        matches!(command, Command::Operator(OperatorCommand::Note { .. })).then_some("begun");
     let enter = |(order, subject): (&str, String)| {
-        transact(context.state, |state| audit::enter(context, state, &who, (order, &subject), None))
+        transact(context.state, |state| {
+            audit::enter(context, state, &who, (order, &subject), noted)
+        })
     };
     let entry = audit::describe(&command).map(enter).transpose()?;
     let outcome = match command {
@@ -43,7 +48,9 @@ pub(super) fn obey(context: &Context, command: Command) -> Result<Outcome, Refus
         Command::Operator(command) => operate(context, command),
     };
     // An order that has only begun is concluded when it finishes.
-    if let Some(entry) = entry.filter(|_| !matches!(outcome, Ok(Outcome::Order(_)))) {
+    if let Some(entry) =
+        entry.filter(|_| noted.is_none() && !matches!(outcome, Ok(Outcome::Order(_))))
+    {
         audit::try_to_conclude(context, entry, outcome.as_ref().err());
     }
     outcome
@@ -98,6 +105,7 @@ fn operate(context: &Context, command: OperatorCommand) -> Result<Outcome, Refus
         Introduce(chains) => users::introduce(context, one_page(chains)?).map(done),
         Audit { after } => audit::page(context, after).map(Outcome::Audit),
         Note { .. } => Ok(Outcome::Done),
+        Unfinished => epochs::unfinished(context).map(Outcome::Audit),
     }
 }
 

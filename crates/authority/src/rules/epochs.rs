@@ -4,6 +4,7 @@ use standby_proto::{
     Digest,
     authority::{Reason, Refusal},
     orders::Order,
+    people::AuditEntry,
 };
 
 use super::{audit, context::Context, upgrade};
@@ -95,5 +96,12 @@ pub(super) fn finish(context: &Context, id: u64, settles: bool) -> Result<(), Re
             state.delete(records::UNSETTLED);
         }
         audit::conclude(state, order.entry, None)
+    })
+}
+
+pub(super) fn unfinished(context: &Context) -> Result<Vec<AuditEntry>, Refusal> {
+    transact(context.state, |state| {
+        let orders: Vec<Unfinished> = state.get(records::ORDERS)?.unwrap_or_default();
+        orders.iter().filter_map(|order| audit::get(state, order.entry).transpose()).collect()
     })
 }

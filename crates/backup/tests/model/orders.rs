@@ -96,12 +96,11 @@ pub(crate) fn give_any(actor: &Actor, mix: &str, loses_heads: bool) {
         Err(error @ (Error::DamagedBackup { .. } | Error::Unreadable { .. })) => {
             panic!("{what}: {error}")
         }
-        // An undo can lose its source to a collection or an erasure.
         Err(
             error @ (Error::Damaged { .. }
             | Error::StoreIsBehind { .. }
             | Error::AuthorityIsBehind { .. }),
-        ) if !has_lost_heads && what != "undo" => panic!("{what}: {error}"),
+        ) if !has_lost_heads => panic!("{what}: {error}"),
         Err(_) => {}
     }
 }

@@ -15,8 +15,9 @@ pub(super) struct StoreArg {
 
 impl StoreArg {
     pub(super) fn if_known(&self, access: &Access) -> Option<Location> {
-        let dev = Some(Directory::at(&access.dir).store()).filter(|dir| dir.is_dir());
-        self.store.clone().or(dev.map(Location::Directory))
+        let dev =
+            Some(Directory::at(&access.dir)).filter(|dev| dev.store().is_dir() || dev.has_run());
+        self.store.clone().or(dev.map(|dev| Location::Directory(dev.store())))
     }
 
     pub(super) fn location(&self, access: &Access) -> Result<Location> {

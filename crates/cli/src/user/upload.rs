@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
-use rusqlite::{Connection, OpenFlags};
+use anyhow::{Context, Result, anyhow, ensure};
+use rusqlite::{Connection, OpenFlags, ffi};
 use tempfile::NamedTempFile;
 
 /// A private copy, with what its write-ahead log holds, pages of the usual size, and no free ones.
@@ -14,7 +14,16 @@ pub(super) fn prepare(path: &Path) -> Result<NamedTempFile> {
     // With a path that cannot be taken for a URI.
     let source =
         Connection::open_with_flags(std::path::absolute(path)?, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-    source.execute_batch("PRAGMA page_size = 4096; PRAGMA auto_vacuum = NONE")?;
-    source.execute("VACUUM INTO ?", [copy.path().to_str().context("TMPDIR is not UTF-8")?])?;
+    let target = copy.path().to_str().context("TMPDIR is not UTF-8")?;
+    let settings = source.execute_batch("PRAGMA page_size = 4096; PRAGMA auto_vacuum = NONE");
+    settings.and_then(|()| source.execute("VACUUM INTO ?", [target])).map_err(|error| {
+        match error.sqlite_error().map(|cause| cause.extended_code) {
+            Some(ffi::SQLITE_READONLY_ROLLBACK) => anyhow!(
+                "its program crashed in a transaction: open it once with that program or `sqlite3`, \
+                 which undoes that"
+            ),
+            _ => anyhow!("{error}"),
+        }
+    })?;
     Ok(copy)
 }

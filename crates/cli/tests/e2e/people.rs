@@ -77,19 +77,19 @@ fn the_audit_log_has_each_order_with_its_giver_and_outcome_and_outlives_a_restar
         let [who, what, outcome] =
             ["who", "what", "outcome"].map(|key| order[key].as_str().unwrap());
         assert!(order["time"].as_str().unwrap().parse::<jiff::Timestamp>().is_ok());
-        format!("{} {what} {}", who.split(' ').next().unwrap(), outcome == "done")
+        format!("{} {what}: {outcome}", who.split(' ').next().unwrap())
     };
     let expected = [
-        "owner policy upload true",
-        "owner store start true",
-        "operator user enrol true",
-        "owner user reopen false",
-        "operator user revoke true",
-        "operator store backup true",
-        "owner store restore true",
-        "owner store undo true",
-        "owner store collect true",
-        "owner user erase true",
+        "owner policy upload: done",
+        "owner store start: done",
+        "operator user enrol: done",
+        "owner user reopen: bob is not erased",
+        "operator user revoke: done",
+        "operator store backup: begun",
+        "owner store restore: done",
+        "owner store undo: done",
+        "owner store collect: begun",
+        "owner user erase: done",
     ];
     assert_eq!(Vec::from_iter(orders.as_array().unwrap().iter().map(line)), expected);
     assert!(orders[9]["subject"].as_str().unwrap().contains("bob"));

@@ -41,3 +41,18 @@ fn a_transaction_far_past_the_quota_is_stopped_early_and_leaves_nothing() {
     let state = world.state();
     assert!(state.bytes_put < 20 << 20 && state.stored_bytes() < 50_000);
 }
+
+#[test]
+fn stored_replies_take_none_of_the_quota_and_no_more_room_than_it() {
+    let world = World::new();
+    world.state().terms.quota = Some(QUOTA);
+    let mut vault = world.open();
+    let empty = vault.usage().unwrap().bytes;
+    for number in 0..40 {
+        let once = Once { key: Digest::of(&[number]), request: Digest::of(b"request") };
+        vault.write_once::<Error>(once, |_| Ok(vec![7; 100_000])).unwrap();
+    }
+    assert_eq!(vault.usage().unwrap().bytes, empty);
+    assert!(size(&mut vault) < 2 * QUOTA as usize);
+    run(&mut vault, &fill(90)).unwrap();
+}

@@ -52,7 +52,7 @@ pub(super) struct PruneArgs {
     #[command(flatten)]
     place: PlaceArg,
     /// How many of the latest to keep, 1 or more
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = count)]
     keep: NonZeroUsize,
     /// Do it. Without this, it only says what it would do
     #[arg(long)]
@@ -63,6 +63,10 @@ impl PlaceArg {
     fn with<T>(&self, work: impl FnOnce(Archive) -> Result<T, Error>) -> Result<T> {
         Ok(work(Archive { files: &*places::open(&self.location)?, runner: &Runner::default() })?)
     }
+}
+
+fn count(text: &str) -> Result<NonZeroUsize, &'static str> {
+    text.parse().map_err(|_| "it must be 1 or more")
 }
 
 fn pause(text: &str) -> Result<Duration> {

@@ -1,5 +1,7 @@
 //! `standby store restore`, `undo` and `recover`.
 
+use std::time::Duration;
+
 use anyhow::{Result, anyhow, bail, ensure};
 use jiff::{Timestamp, tz::TimeZone};
 use standby_authority_client::Remote;
@@ -18,7 +20,7 @@ pub(super) struct RestoreArgs {
     /// The backup, as `standby store list` names it [default: the latest]
     #[arg(long, value_name = "ID")]
     backup: Option<BackupId>,
-    /// The latest backup that began no later than this, such as "2026-03-01 18:00" or yesterday
+    /// The latest backup that began no later than this, such as "2026-03-01 18:00". A day means its start
     #[arg(long, value_name = "TIME", value_parser = time, conflicts_with = "backup")]
     at: Option<Timestamp>,
     #[command(flatten)]
@@ -78,14 +80,15 @@ fn blob(text: &str) -> Result<BlobId> {
     Ok(text.rsplit_once('/').map_or(text, |(_, name)| name).parse()?)
 }
 
-/// One with an offset is taken to the millisecond, as `store list` shows it.
+/// It is taken to the millisecond, as `store list` shows it, or else to the end of its second.
 fn time(text: &str) -> Result<Timestamp> {
-    text.trim().parse().or_else(|_| {
+    let time: Timestamp = text.trim().parse().or_else(|_| {
         let now = Timestamp::now().to_zoned_datetime(TimeZone::system());
-        Ok(Timestamp::from_second(
+        anyhow::Ok(Timestamp::from_second(
             typed_time::parse(text, &now).map_err(|why| anyhow!("it {why}"))?,
         )?)
-    })
+    })?;
+    Ok(time.checked_add(Duration::from_millis(if text.contains('.') { 0 } else { 999 }))?)
 }
 
 pub(super) fn restore(scope: &Scope, args: &RestoreArgs) -> Result<()> {
@@ -108,8 +111,9 @@ pub(super) fn restore(scope: &Scope, args: &RestoreArgs) -> Result<()> {
                 "warning: {account} may lose data: the backup lacks it, and the store its latest commit"
             );
         }
+        let part = if args.whom.users.is_empty() { "" } else { " for those users" };
         let verdict = format!(
-            "is whole (blobs checked: {}), and this would put {} back in {store} as at {}, keys included",
+            "is whole{part} (blobs checked: {}), and this would put {} back in {store} as at {}, keys included",
             plan.blobs,
             counted(plan.databases as u64, "database"),
             backup.time()

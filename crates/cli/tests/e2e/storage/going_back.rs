@@ -113,6 +113,9 @@ fn a_killed_restore_is_finished_by_the_next_which_keeps_what_was_written_in_betw
     killed.kill().and(killed.wait()).unwrap();
 
     users[done].write(0..5, 1.0);
+    rig.order("store backup later").ok();
+    let other = rig.order("store restore later --dry-run");
+    assert!(other.stderr.contains("has not finished"), "{other:?}");
     rig.order("store restore saved --yes").ok();
     assert_eq!((users[done].average().0, users[1 - done].average().0), (5, 1));
     rig.order("store undo --yes").ok();

@@ -32,7 +32,7 @@ fn a_restore_into_a_missing_or_unmarked_directory_is_refused_unless_the_store_is
     assert_eq!(customer(&dev, "new").average().0, 7);
 
     fs::rename(dev.path("store"), dev.path("lost")).unwrap();
-    let report = dev.standby.line("store restore saved --yes --store=.standby/store --store-lost");
+    let report = dev.standby.line("store restore saved --yes --store-lost");
     assert!(report.ok().contains("Empty: 1."));
     assert_eq!((customer(&dev, "bob").average().0, customer(&dev, "new").average().0), (3, 0));
 }

@@ -93,5 +93,8 @@ fn a_file_as_other_programs_leave_it_is_taken_whole_and_a_broken_one_changes_not
         fs::write(dev.standby.path("bad.db"), bytes).unwrap();
         upload(&dev, "bad.db").fails_with("nothing was replaced");
     }
+    let named = rusqlite::Connection::open(dev.standby.path("named.db")).unwrap();
+    named.execute_batch("CREATE TABLE _Standby_notes (a)").unwrap();
+    upload(&dev, "named.db").fails_with("_Standby_notes");
     assert_eq!(sum(), before);
 }
