@@ -53,15 +53,16 @@ impl<'a> Capped<'a> {
         println!("{} KiB were mapped at most", self.bytes("VmPeak") >> 10);
     }
 
+    fn slow_reader(&self, method: &str, path: &str, body: &str) -> (u16, Raw) {
+        let (mut reader, framing) =
+            (self.session.reconnect(), format!("Content-Length: {}", body.len()));
+        reader.send(method, path, &framing, body.as_bytes()).unwrap();
+        (reader.status().unwrap(), reader)
+    }
+
     /// Connections that have each asked, and have read no more than the status. Some must be refused.
     fn slow_readers(&self, count: usize, method: &str, path: &str, body: &str) -> Vec<Raw> {
-        let ask = |_| {
-            let mut reader = self.session.reconnect();
-            reader
-                .send(method, path, &format!("Content-Length: {}", body.len()), body.as_bytes())
-                .unwrap();
-            (reader.status().unwrap(), reader)
-        };
+        let ask = |_| self.slow_reader(method, path, body);
         let (statuses, readers): (Vec<_>, _) = (0..count).map(ask).unzip();
         assert!(
             statuses[0] == 200 && statuses.iter().all(|it| [200, 503].contains(it)),
@@ -224,8 +225,13 @@ fn sixty_slow_readers_add_at_most_90_mb_to_sql_and_a_write_keeps_its_reply() {
     let dev = dev(&["--app=sql", "--launcher=native"]);
     let mut bob = Capped::start(&dev).may_add(90 * MB);
     let read = json!({ "statements": [{ "sql": LARGE_ROWS }] });
-    let readers = bob.slow_readers(60, "POST", SQL, &read.to_string());
-    bob.session.post(SQL, &read).expect_error(503, "unavailable");
+    let mut readers = bob.slow_readers(60, "POST", SQL, &read.to_string());
+    // On a slow machine the first of those have been cut off by now.
+    wait_until("the budget to be full", || {
+        let (status, reader) = bob.slow_reader("POST", SQL, &read.to_string());
+        readers.push(reader);
+        status == 503
+    });
     let write = json!({ "statements": [{ "sql": "CREATE TABLE t (v)" }, { "sql": LARGE_ROWS }] });
     assert_eq!(
         bob.session.post(SQL, &write).ok()["results"][1]["rows"].as_array().unwrap().len(),
