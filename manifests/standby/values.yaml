@@ -52,6 +52,8 @@ wrapper:
   # The fewest ready instances, and the most instances, in each Pod.
   standby: 2
   max: 64
+  # The node's disk that each Pod's instances may use for large sorts and VACUUM.
+  scratchGiB: 16
   # How long a terminating wrapper's sessions get. Those that are left log in again elsewhere.
   drainSeconds: 300
   # Swap these if the nodes have no room for another Pod.

@@ -11,13 +11,15 @@ use standby_proto::Secret;
 
 use crate::replies::problem;
 
-pub(crate) struct Guard {
-    pub(crate) token: Option<Secret>,
-    pub(crate) loopback: bool,
+pub struct Guard {
+    pub token: Option<Secret>,
+    pub loopback: bool,
+    /// Health probes need no token.
+    pub has_probes: bool,
 }
 
 impl Guard {
-    pub(crate) fn refusal(&self, request: &Request) -> Option<Response> {
+    pub fn refusal(&self, request: &Request) -> Option<Response> {
         let forbidden = |why| Some(problem(StatusCode::FORBIDDEN, "forbidden", why));
         if self.loopback && !names_this_machine(request) {
             return forbidden("the Host header must be localhost or an IP address");
@@ -25,11 +27,11 @@ impl Guard {
         if is_cross_site(request) {
             return forbidden("pages of other sites may not call this endpoint");
         }
-        let is_probe = matches!(request.uri().path(), "/healthz" | "/readyz");
+        let is_probe = self.has_probes && matches!(request.uri().path(), "/healthz" | "/readyz");
         if is_probe || self.token.is_none() || bearer(request) == self.token {
             return None;
         }
-        let message = "send the deployment's token as Authorization: Bearer TOKEN";
+        let message = "send the token as Authorization: Bearer TOKEN";
         let mut refusal = problem(StatusCode::UNAUTHORIZED, "unauthorized", message);
         refusal.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         Some(refusal)

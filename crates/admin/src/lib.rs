@@ -12,5 +12,6 @@ mod guard;
 mod replies;
 mod server;
 
+pub use guard::Guard;
 pub use replies::{probes, problem};
 pub use server::{Error, serve};

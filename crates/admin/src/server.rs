@@ -62,7 +62,10 @@ pub fn serve(
     let routes = routes
         .fallback(async || problem(StatusCode::NOT_FOUND, "not_found", "no such path"))
         .method_not_allowed_fallback(wrong_method)
-        .layer(middleware::from_fn_with_state(Arc::new(Guard { token, loopback }), admit));
+        .layer(middleware::from_fn_with_state(
+            Arc::new(Guard { token, loopback, has_probes: true }),
+            admit,
+        ));
     Ok(accept(listener, routes))
 }
 

@@ -10,6 +10,7 @@ use std::{
 
 use rustls::ClientConfig;
 use standby_pki::{Key, Roots, read_chain, tls};
+use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::{Error, Profile, connection::Connection, pinning::Pins, receipts::Receipts};
 
@@ -21,6 +22,7 @@ pub struct Client {
     pub(crate) shared: Arc<Shared>,
     pub(crate) receipts: Arc<Receipts>,
     patience: Option<Duration>,
+    pub(crate) work_time: Duration,
 }
 
 pub(crate) struct Shared {
@@ -35,13 +37,19 @@ impl Client {
         let (tls, pins) = (RwLock::new(tls_config(&profile)?), Pins::of(&profile)?);
         let receipts = Arc::new(Receipts::new(Some(profile.file("receipt"))));
         let shared = Arc::new(Shared { profile, tls, pins, has_connected: AtomicBool::new(false) });
-        Ok(Self { shared, receipts, patience: None })
+        Ok(Self { shared, receipts, patience: None, work_time: Duration::ZERO })
     }
 
     /// How long each operation keeps trying. Without this it is 30 s, except that an address which
     /// has never answered fails at once.
     pub fn with_patience(self, patience: Duration) -> Self {
         Self { patience: Some(patience), ..self }
+    }
+
+    /// Waits this much longer for a reply to a session's request, for an application that may take so long.
+    #[doc(hidden)]
+    pub fn with_work_time(self, work_time: Duration) -> Self {
+        Self { work_time, ..self }
     }
 
     /// Keeps receipts in memory only, and leaves the profile's alone.
@@ -61,6 +69,16 @@ impl Client {
         has_connected
             .fetch_or(!matches!(connection, Err(Error::Unreachable { .. })), Ordering::Relaxed);
         connection
+    }
+
+    /// A connection for a program that speaks its own protocol, which has no way to check pins.
+    #[doc(hidden)]
+    pub async fn dial(&self) -> Result<impl AsyncRead + AsyncWrite + Unpin + use<>, Error> {
+        if self.shared.pins.is_some() {
+            return Err(Error::Attestation("a raw connection cannot check what it pins".into()));
+        }
+        let tls = self.shared.tls.read().unwrap_or_else(|poisoned| poisoned.into_inner()).clone();
+        crate::connection::dial(self.profile(), tls).await
     }
 
     pub(crate) async fn check_pins(&self, connection: &mut Connection) -> Result<(), Error> {

@@ -3,7 +3,7 @@
 use std::{fs::File, sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use http::{Method, Request, header};
+use http::{HeaderMap, Method, Request, header, response};
 use http_body_util::{BodyExt, Either, Full, Limited};
 use hyper::{body::Incoming, client::conn::http1};
 use hyper_util::rt::TokioIo;
@@ -13,8 +13,8 @@ use standby_proto::{
     api::{IDEMPOTENCY_KEY, RECEIPT_HEADER},
     storage::Receipt,
 };
-use tokio::{task::JoinHandle, time::timeout};
-use tokio_rustls::TlsConnector;
+use tokio::{net::TcpStream, task::JoinHandle, time::timeout};
+use tokio_rustls::{TlsConnector, client::TlsStream};
 
 use crate::{Error, Profile, file_body::FileBody, socket};
 
@@ -33,6 +33,10 @@ pub(crate) struct Connection {
     pub(crate) is_pinned: bool,
     /// From the header of the last reply.
     pub(crate) receipt: Option<Receipt>,
+    /// That of the last reply, if it was a success.
+    pub(crate) head: Option<response::Parts>,
+    /// Some of the last request may have left.
+    pub(crate) has_sent: bool,
     host: String,
     sender: http1::SendRequest<Either<Full<Bytes>, FileBody>>,
     driver: JoinHandle<hyper::Result<()>>,
@@ -48,33 +52,45 @@ pub(crate) struct Call<'a> {
     /// The id of the last event seen.
     pub(crate) after: Option<u64>,
     pub(crate) idempotency_key: Option<&'a str>,
+    pub(crate) headers: Option<&'a HeaderMap>,
+    /// What the reply may take beyond the usual.
+    pub(crate) work_time: Duration,
 }
 
 impl<'a> Call<'a> {
     pub(crate) fn new(method: &'a Method, path: &'a str, body: &'a Bytes) -> Self {
-        Self { method, path, body, file: None, after: None, idempotency_key: None }
+        Self {
+            method,
+            path,
+            body,
+            file: None,
+            after: None,
+            idempotency_key: None,
+            headers: None,
+            work_time: Duration::ZERO,
+        }
     }
 }
 
 impl Connection {
     pub(crate) async fn open(profile: &Profile, tls: Arc<ClientConfig>) -> Result<Self, Error> {
-        let (address, host) = (&profile.settings().address, profile.host());
-        let stream = socket::connect(address)
-            .await
-            .map_err(|cause| Error::Unreachable { address: address.clone(), cause })?;
-        let name = host
-            .clone()
-            .try_into()
-            .map_err(|_| Error::Invalid(format!("{host} is no DNS name")))?;
-        let stream =
-            within(HANDSHAKE_TIMEOUT, TlsConnector::from(tls).connect(name, stream)).await?;
+        let (stream, host) = (dial(profile, tls).await?, profile.host());
         let certificates = stream.get_ref().1.peer_certificates();
         let certificate =
             certificates.and_then(<[_]>::first).expect("a server has a certificate").clone();
         let (sender, driver) =
             within(HANDSHAKE_TIMEOUT, http1::handshake(TokioIo::new(stream))).await?;
         let driver = tokio::spawn(driver);
-        Ok(Self { certificate, is_pinned: false, receipt: None, host, sender, driver })
+        Ok(Self {
+            certificate,
+            is_pinned: false,
+            receipt: None,
+            head: None,
+            has_sent: false,
+            host,
+            sender,
+            driver,
+        })
     }
 
     pub(crate) fn is_closed(&self) -> bool {
@@ -89,6 +105,9 @@ impl Connection {
     ) -> Result<Incoming, Error> {
         let mut request =
             Request::builder().method(call.method).uri(call.path).header(header::HOST, &self.host);
+        for (name, value) in call.headers.into_iter().flatten() {
+            request = request.header(name, value);
+        }
         if let Some(token) = token {
             request =
                 request.header(header::AUTHORIZATION, format!("Bearer {}", *token.expose_hex()));
@@ -110,10 +129,16 @@ impl Connection {
         let request = request.body(body);
         let request =
             request.map_err(|error| Error::Invalid(format!("not a valid request: {error}")))?;
-        let patience = ANSWER_TIMEOUT + Duration::from_secs(len / SLOWEST_BYTES_PER_SECOND);
+        let patience =
+            ANSWER_TIMEOUT + call.work_time + Duration::from_secs(len / SLOWEST_BYTES_PER_SECOND);
+        self.has_sent = false;
         let exchange = async {
             self.sender.ready().await?;
-            self.sender.send_request(request).await
+            self.has_sent = true;
+            self.sender.try_send_request(request).await.map_err(|mut failure| {
+                self.has_sent = failure.take_message().is_none();
+                failure.into_error()
+            })
         };
         let response = match timeout(patience, exchange).await.map_err(|_| late())? {
             Ok(response) => response,
@@ -122,7 +147,9 @@ impl Connection {
         let (status, receipt) = (response.status(), response.headers().get(RECEIPT_HEADER));
         self.receipt = receipt.and_then(|receipt| receipt.to_str().ok()?.parse().ok());
         if status.is_success() {
-            return Ok(response.into_body());
+            let (head, body) = response.into_parts();
+            self.head = Some(head);
+            return Ok(body);
         }
         Err(Error::answered(status, &whole(response.into_body()).await?))
     }
@@ -137,6 +164,19 @@ impl Connection {
             _ => Error::transport(error),
         }
     }
+}
+
+pub(crate) async fn dial(
+    profile: &Profile,
+    tls: Arc<ClientConfig>,
+) -> Result<TlsStream<TcpStream>, Error> {
+    let (address, host) = (&profile.settings().address, profile.host());
+    let stream = socket::connect(address)
+        .await
+        .map_err(|cause| Error::Unreachable { address: address.clone(), cause })?;
+    let name =
+        host.clone().try_into().map_err(|_| Error::Invalid(format!("{host} is no DNS name")))?;
+    within(HANDSHAKE_TIMEOUT, TlsConnector::from(tls).connect(name, stream)).await
 }
 
 pub(crate) async fn whole(body: Incoming) -> Result<Bytes, Error> {

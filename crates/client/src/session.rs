@@ -1,11 +1,13 @@
 //! A login that mends itself: it connects again, logs in again and retries as the API asks.
 
 use std::{
+    fs::File,
     io::Write,
     time::{Duration, Instant},
 };
 
 use backon::{BackoffBuilder, ExponentialBuilder};
+use bytes::Bytes;
 use http::Method;
 use hyper::body::Incoming;
 use serde::{Serialize, de::DeserializeOwned};
@@ -42,6 +44,8 @@ pub struct Session {
     key: Option<Secret>,
     simulated: bool,
     retries: u64,
+    /// Some of the last exchange's request may have left.
+    has_sent: bool,
 }
 
 impl Client {
@@ -57,8 +61,15 @@ impl Client {
 
 impl Session {
     async fn open(client: Client, key: Option<Secret>) -> Result<Self, Error> {
-        let mut session =
-            Self { client, connection: None, token: None, key, simulated: false, retries: 0 };
+        let mut session = Self {
+            client,
+            connection: None,
+            token: None,
+            key,
+            simulated: false,
+            retries: 0,
+            has_sent: false,
+        };
         let mut attempts = Attempts::new();
         while let Err(error) = session.log_in().await {
             session.recover(error, &mut attempts).await?;
@@ -89,6 +100,18 @@ impl Session {
         let body = json(body)?.into();
         let call = Call { idempotency_key: Some(key), ..Call::new(&Method::POST, path, &body) };
         parse(&self.complete(call).await?)
+    }
+
+    /// Like [`post_once`](Self::post_once), with a file for the body.
+    #[doc(hidden)]
+    pub async fn post_file_once<T: DeserializeOwned>(
+        &mut self,
+        path: &str,
+        file: &File,
+        key: &str,
+    ) -> Result<T, Error> {
+        let call = Call::new(&Method::POST, path, &NO_BODY);
+        parse(&self.complete(Call { file: Some(file), idempotency_key: Some(key), ..call }).await?)
     }
 
     /// Any request. `path` includes the query.
@@ -133,6 +156,48 @@ impl Session {
         let call = Call { after: Some(after), ..Call::new(&Method::GET, path, &NO_BODY) };
         let body = self.begin(call).await?;
         Ok(Events::new(self.connection.take(), body))
+    }
+
+    /// Passes on another program's request, and returns the reply as it begins. One that may have
+    /// been applied is sent again only if it `is_repeatable`. An error says whether it may have been.
+    #[doc(hidden)]
+    pub async fn relay(
+        &mut self,
+        request: &http::Request<Bytes>,
+        is_repeatable: impl Fn() -> bool,
+    ) -> Result<http::Response<Incoming>, (Error, bool)> {
+        let path = request.uri().path_and_query().map_or("/", |path| path.as_str());
+        let call = Call {
+            headers: Some(request.headers()),
+            work_time: self.client.work_time,
+            ..Call::new(request.method(), path, request.body())
+        };
+        let mut attempts = Attempts::new();
+        loop {
+            let logged_in = if self.token.is_none() { self.log_in().await } else { Ok(()) };
+            self.has_sent = false;
+            let error = match async {
+                logged_in?;
+                self.exchange(call).await
+            }
+            .await
+            {
+                Ok(body) => {
+                    let head = self.connection.as_mut().and_then(|it| it.head.take());
+                    return Ok(http::Response::from_parts(
+                        head.expect("it came with the body"),
+                        body,
+                    ));
+                }
+                Err(error) => error,
+            };
+            let was_refused =
+                matches!(error.code(), Some(ErrorCode::NoSession | ErrorCode::Misdirected));
+            if self.has_sent && error.is_transient() && !was_refused && !is_repeatable() {
+                return Err((error, true));
+            }
+            self.recover(error, &mut attempts).await.map_err(|error| (error, false))?;
+        }
     }
 
     /// What the instance's quote proves, checked on this machine whether or not the profile pins
@@ -186,7 +251,7 @@ impl Session {
         if self.token.is_none() {
             self.log_in().await?;
         }
-        self.exchange(call).await
+        self.exchange(Call { work_time: self.client.work_time, ..call }).await
     }
 
     /// A connection that failed, or whose exchange was abandoned, is not used again.
@@ -198,6 +263,7 @@ impl Session {
         let reply = match self.client.check_pins(&mut connection).await {
             Ok(()) => {
                 let reply = connection.send(call, self.token.as_ref()).await;
+                self.has_sent = connection.has_sent;
                 // Only here: an instance that fails the check could make one up.
                 if let Some(receipt) = connection.receipt.take() {
                     self.client.receipts.keep(receipt);

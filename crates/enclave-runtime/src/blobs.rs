@@ -9,7 +9,10 @@ use std::{
 use standby_channel::blocking::{Caller, dial};
 use standby_proto::{
     Secret,
-    blobs::{BlobProtocol, BlobRange, BlobReply, BlobRequest},
+    blobs::{
+        BlobProtocol, BlobRange, BlobReply, BlobRequest, SCRATCH_BLOCK_BYTES, ScratchBlock,
+        ScratchRequest,
+    },
     storage::{BlobId, Generation},
 };
 use standby_vault::{Blobs, Unavailable};
@@ -34,6 +37,7 @@ type Open = (Connection, Option<Generation>);
 pub(crate) struct WrapperBlobs {
     link: WrapperLink,
     generation: Generation,
+    enclave_mib: u32,
     quickest_get: Option<Duration>,
 }
 
@@ -44,8 +48,8 @@ impl WrapperLink {
         Ok(Self { wrapper, token, open })
     }
 
-    pub(crate) fn enter(&self, generation: Generation) -> WrapperBlobs {
-        WrapperBlobs { link: self.clone(), generation, quickest_get: None }
+    pub(crate) fn enter(&self, generation: Generation, enclave_mib: u32) -> WrapperBlobs {
+        WrapperBlobs { link: self.clone(), generation, enclave_mib, quickest_get: None }
     }
 }
 
@@ -121,6 +125,26 @@ impl Blobs for WrapperBlobs {
 
     fn erase(&mut self, blobs: Vec<BlobId>) -> Result<(), Unavailable> {
         self.call(&BlobRequest::Erase(blobs), done)
+    }
+
+    /// 32 MiB of an enclave of 128, and 8 of one of 64.
+    fn scratch_memory(&self) -> u64 {
+        (u64::from(self.enclave_mib) * 3 / 8).saturating_sub(16) << 20
+    }
+
+    fn swap_scratch(
+        &mut self,
+        write: Option<(ScratchBlock, Vec<u8>)>,
+        read: Option<ScratchBlock>,
+    ) -> Result<Option<Vec<u8>>, Unavailable> {
+        let write = write.map(|(block, bytes)| (block, bytes.into()));
+        let request = BlobRequest::Scratch(ScratchRequest::Swap { write, read });
+        self.call(&request, bytes(SCRATCH_BLOCK_BYTES as u32))
+    }
+
+    fn close_scratch(&mut self, file: u64) {
+        // A failure ends the connection, and the file with it.
+        _ = self.call(&BlobRequest::Scratch(ScratchRequest::Close { file }), done);
     }
 }
 

@@ -26,6 +26,8 @@ const PREFETCH_BYTES: u64 = 512 << 10;
 const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 /// Enough for 16 MiB at 75 kbit/s.
 const TOTAL_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+/// A body gets a second more for each of these that has arrived.
+const SLOWEST_BYTES_PER_SECOND: u64 = 100_000;
 
 pub(crate) struct Body {
     incoming: Incoming,
@@ -90,7 +92,8 @@ impl Body {
     }
 
     async fn receive(&mut self) -> Result<(), ApiError> {
-        let deadline = self.deadline.min(Instant::now() + STALL_TIMEOUT);
+        let earned = Duration::from_secs(self.received / SLOWEST_BYTES_PER_SECOND);
+        let deadline = (self.deadline + earned).min(Instant::now() + STALL_TIMEOUT);
         let frame = timeout_at(deadline, self.incoming.frame()).await;
         match frame.map_err(|_| ErrorCode::BadRequest.because("the body came too slowly"))? {
             Some(Ok(frame)) => {

@@ -4,12 +4,15 @@ use std::sync::Arc;
 
 use http::{HeaderValue, Method, Response, StatusCode, header, request::Parts};
 use hyper::body::Incoming;
-use standby_instance::Peer;
+use standby_instance::{Charge, Peer};
 use standby_proto::{
     Secret,
     api::{ApiError, ErrorCode},
 };
-use tokio::task::spawn_blocking;
+use tokio::{
+    sync::{OwnedSemaphorePermit, oneshot},
+    task::spawn_blocking,
+};
 
 use crate::{
     access::Access,
@@ -22,6 +25,7 @@ use crate::{
     reply::{Content, Reply},
     request::Request,
     sessions::{Visit, no_session},
+    transaction::Step,
 };
 
 const LOGIN: &str = "/v1/login";
@@ -101,7 +105,10 @@ impl Service {
                 Some(_) => {
                     ErrorCode::MethodNotAllowed.because(format!("{path} does not take {method}"))
                 }
-                None => ErrorCode::NotFound.because("there is nothing at this path"),
+                None => ErrorCode::NotFound.because(format!(
+                    "there is nothing at this path in the application {}",
+                    self.instance.app.name
+                )),
             }
             .into());
         }
@@ -128,19 +135,51 @@ impl Service {
             return Err(ErrorCode::Forbidden.because(cause).into());
         }
         fits?;
-        let upload = match body.awaited() {
+        let (place, charge) = match body.awaited() {
             Some(bytes) => Some(allowance.upload(bytes).await?),
             None => None,
-        };
+        }
+        .unzip();
         let access = Access { instance, allowance: allowance.clone(), visit: Arc::new(visit) };
-        let (handler, mut request) =
+        let (handler, request) =
             (route.handler.clone(), Request::new(access, peer, head, body, route.max_value));
-        self.run(allowance, move || {
-            let _upload = upload;
-            let reply = handler(&mut request)?.with_receipt(request.committed.get());
-            Ok((reply, request.has_only_reply()))
-        })
-        .await
+        self.handle(allowance, (request, place, charge), Box::new(move |it| handler(it))).await
+    }
+
+    /// Runs a handler, and each part that it leaves for later. The place among the uploads, and the
+    /// charge, are for its body.
+    async fn handle(
+        &self,
+        allowance: &Allowance,
+        (mut request, mut place, mut charge): (
+            Request,
+            Option<OwnedSemaphorePermit>,
+            Option<Charge>,
+        ),
+        mut step: Step,
+    ) -> Result<Response<Content>, Error> {
+        loop {
+            let (park, parked) = oneshot::channel();
+            let work = move || {
+                let reply = step(&mut request).map_err(|error| match error.api.code {
+                    // That code says that nothing has changed, so a client would send it again.
+                    ErrorCode::NoSession if request.committed.get().is_some() => {
+                        ErrorCode::Unavailable.because("the session ended in mid-request").into()
+                    }
+                    _ => error,
+                })?;
+                let answer =
+                    (reply.with_receipt(request.committed.get()), request.has_only_reply());
+                if let Some(later) = request.later.take() {
+                    let place = place.filter(|_| !request.has_arrived());
+                    _ = park.send((request, place, charge, later));
+                }
+                Ok(answer)
+            };
+            let response = self.run(allowance, work).await?;
+            let Ok(rest) = parked.await else { return Ok(response) };
+            (request, place, charge, step) = (rest.0, rest.1, rest.2, rest.3.await);
+        }
     }
 
     /// Runs `work` on a thread that may block. With its reply, it says whether that must be sent.

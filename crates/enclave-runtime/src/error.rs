@@ -14,6 +14,11 @@ pub struct Error {
 }
 
 impl Error {
+    #[doc(hidden)]
+    pub fn api(&self) -> &ApiError {
+        &self.api
+    }
+
     fn ending(api: ApiError) -> Self {
         Self { api, ends_instance: true }
     }

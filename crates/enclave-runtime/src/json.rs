@@ -69,9 +69,25 @@ fn parse<T>(
 }
 
 fn bad(path: &serde_path_to_error::Path, cause: &dyn fmt::Display) -> ApiError {
-    let short = |text: String| text.chars().take(MAX_MESSAGE_CHARS).collect::<String>();
-    let (path, cause) = (short(path.to_string()), short(cause.to_string()));
+    let (path, cause) = (clipped(path), clipped(cause));
     ErrorCode::BadRequest.because(if path == "." { cause } else { format!("{path}: {cause}") })
+}
+
+/// The start of a text, for a message. No more of it is ever in memory.
+pub fn clipped(text: impl fmt::Display) -> String {
+    struct Start(String, usize);
+    impl fmt::Write for Start {
+        fn write_str(&mut self, text: &str) -> fmt::Result {
+            for letter in text.chars() {
+                self.1 = self.1.checked_sub(1).ok_or(fmt::Error)?;
+                self.0.push(letter);
+            }
+            Ok(())
+        }
+    }
+    let mut start = Start(String::new(), MAX_MESSAGE_CHARS);
+    _ = fmt::write(&mut start, format_args!("{text}"));
+    start.0
 }
 
 fn from_io(error: io::Error) -> ApiError {

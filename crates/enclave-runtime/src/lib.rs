@@ -47,6 +47,7 @@ mod login;
 mod reply;
 mod request;
 mod sessions;
+mod transaction;
 
 mod access;
 mod allowance;
@@ -60,6 +61,8 @@ mod pieces;
 pub use app::{App, Route};
 pub use error::Error;
 pub use events::Event;
+#[doc(hidden)]
+pub use json::clipped;
 pub use reply::Reply;
 pub use request::Request;
 pub use standby_proto::{
@@ -70,4 +73,6 @@ pub use standby_proto::{
 /// Use this one, and not a dependency of your own. It changes incompatibly only with a new major
 /// version of this crate, and an application built on an older one keeps working with newer servers.
 pub use standby_vault::rusqlite;
+#[doc(hidden)]
+pub use standby_vault::{MAX_SCHEMA_BYTES, Transaction, schema_is_over};
 pub use start::run;

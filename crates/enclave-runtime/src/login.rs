@@ -42,7 +42,7 @@ pub(crate) fn login(instance: &Instance, peer: &Peer, body: Body) -> Result<Repl
                 secrets: vault_secrets,
                 terms,
                 migrations: app.migrations,
-                blobs: Box::new(instance.blobs.enter(generation)),
+                blobs: Box::new(instance.blobs.enter(generation, instance.app.enclave_mib)),
                 heads: Box::new(LeasedHead(instance.lease.clone())),
             };
             let (vault, entry) = Vault::open(setup, head, role, &key, receipt)?;

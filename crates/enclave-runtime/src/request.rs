@@ -20,6 +20,7 @@ use crate::{
     events::{Event, Stream},
     json::{self, ShortValues},
     reply::Reply,
+    transaction::Later,
 };
 
 /// A request from a logged-in client, and the way to its user's database.
@@ -30,6 +31,8 @@ pub struct Request {
     pub(crate) committed: Cell<Option<Receipt>>,
     /// Its reply is kept under an idempotency key.
     is_repeatable: Cell<bool>,
+    /// What is to follow the handler, in place of its reply.
+    pub(crate) later: Option<Later>,
     head: Parts,
     body: Body,
     max_value: usize,
@@ -46,12 +49,26 @@ impl Request {
     ) -> Self {
         body.end_with(access.visit.clone());
         let (committed, is_repeatable, takes_query) = Default::default();
-        Self { access, peer, committed, is_repeatable, head, body, max_value, takes_query }
+        Self {
+            access,
+            peer,
+            committed,
+            is_repeatable,
+            later: None,
+            head,
+            body,
+            max_value,
+            takes_query,
+        }
     }
 
     /// Whether it has changed something, and sending it again would not give the same reply.
     pub(crate) fn has_only_reply(&self) -> bool {
         self.committed.get().is_some() && !self.is_repeatable.get()
+    }
+
+    pub(crate) fn has_arrived(&self) -> bool {
+        self.body.awaited().is_none()
     }
 
     pub fn user(&self) -> &UserName {
@@ -135,15 +152,19 @@ impl Request {
         asked: &impl Serialize,
         change: impl FnOnce(&Connection) -> Result<Vec<u8>, Error>,
     ) -> Result<(Vec<u8>, Receipt), Error> {
-        let Some(key) = self.idempotency_key()? else { return self.write(change) };
-        let asked = (self.head.method.as_str(), self.head.uri.path(), asked);
-        let request = Digest::of_written(|out| serde_json::to_writer(out, &asked))
-            .map_err(|error| ErrorCode::Internal.because(error))?;
-        let once = Once { key: Digest::of(format!("{} {key}", self.role()).as_bytes()), request };
+        let Some(once) = self.once(asked)? else { return self.write(change) };
         self.is_repeatable.set(self.committed.get().is_none());
         self.commit(|vault, changed| {
             vault.write_once(once, |db| change(db).inspect(|_| *changed = Some(Instant::now())))
         })
+    }
+
+    pub(crate) fn once(&self, asked: &impl Serialize) -> Result<Option<Once>, Error> {
+        let Some(key) = self.idempotency_key()? else { return Ok(None) };
+        let asked = (self.head.method.as_str(), self.head.uri.path(), asked);
+        let request = Digest::of_written(|out| serde_json::to_writer(out, &asked))
+            .map_err(|error| ErrorCode::Internal.because(error))?;
+        Ok(Some(Once { key: Digest::of(format!("{} {key}", self.role()).as_bytes()), request }))
     }
 
     /// The `Idempotency-Key` header. One that cannot be used is an error, and never ignored.
@@ -159,23 +180,27 @@ impl Request {
     }
 
     /// `write` notes when the application's part ended, if it ran.
-    fn commit<T>(
+    pub(crate) fn commit<T>(
         &self,
         write: impl FnOnce(&mut Vault, &mut Option<Instant>) -> Result<(T, Receipt), Error>,
     ) -> Result<(T, Receipt), Error> {
         self.change(|vault, _| {
             let mut changed = None;
             let committed = write(vault, &mut changed)?;
-            if let (Some(changed), Ok(mut commits)) = (changed, self.access.instance.commits.lock())
-            {
-                commits.push(Report::Committed(changed.elapsed()));
-            }
-            self.access.instance.sessions.news.send_replace(());
+            self.announce(changed);
             Ok(committed)
         })
     }
 
-    /// Every commit goes through here, so that no reply lacks its receipt.
+    /// Tells the event streams of a commit, and the wrapper how long it took since it `began`.
+    pub(crate) fn announce(&self, began: Option<Instant>) {
+        if let (Some(began), Ok(mut commits)) = (began, self.access.instance.commits.lock()) {
+            commits.push(Report::Committed(began.elapsed()));
+        }
+        self.access.instance.sessions.news.send_replace(());
+    }
+
+    /// A change that goes through here leaves its receipt for the reply.
     pub(crate) fn change<T>(
         &self,
         work: impl FnOnce(&mut Vault, SlotId) -> Result<(T, Receipt), Error>,

@@ -49,7 +49,7 @@ struct Session {
 /// A request in progress. It keeps the instance alive, and its session from going idle.
 pub(crate) struct Visit {
     sessions: Sessions,
-    token: Option<Digest>,
+    pub(crate) token: Option<Digest>,
 }
 
 impl Sessions {

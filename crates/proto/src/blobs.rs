@@ -23,6 +23,17 @@ impl Protocol for BlobProtocol {
 pub const MAX_LISTED: usize = 50_000;
 /// The most ranges in a [`BlobRequest::GetAll`]. Together they may be as long as one blob.
 pub const MAX_RANGES: usize = 64;
+/// The length of every block of a scratch file: a page, and the tag that authenticates it.
+pub const SCRATCH_BLOCK_BYTES: usize = (4 << 10) + 16;
+/// The most scratch files that one connection has at once.
+pub const MAX_SCRATCH_FILES: usize = 32;
+
+/// A block of a scratch file. Such a file belongs to one connection, and ends with it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ScratchBlock {
+    pub file: u64,
+    pub index: u32,
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BlobRange {
@@ -56,6 +67,17 @@ pub enum BlobRequest {
     GetAll(Vec<BlobRange>),
     /// The likely next `GetAll`, for the wrapper to fetch meanwhile. It is not answered.
     Expect(Vec<BlobRange>),
+    /// For the wrapper's own disk, and not the store.
+    Scratch(ScratchRequest),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum ScratchRequest {
+    /// One block goes out and another comes in, in one round trip. Answered by `Missing` if there is
+    /// no room, and otherwise by `Bytes`, which are empty if none was asked for or found.
+    Swap { write: Option<(ScratchBlock, serde_bytes::ByteBuf)>, read: Option<ScratchBlock> },
+    /// Answered by `Done`.
+    Close { file: u64 },
 }
 
 #[derive(Debug, Serialize, Deserialize)]

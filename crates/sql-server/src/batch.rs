@@ -7,9 +7,8 @@ use serde::{
     de::{self, MapAccess, SeqAccess, Visitor},
 };
 
-use crate::{packed::Packed, value::Argument};
+use crate::{Sql, packed::Packed, value::Argument};
 
-const MAX_STATEMENTS: usize = 100_000;
 const MAX_ARGUMENTS: usize = 250_000;
 /// As many as SQLite has placeholders.
 const MAX_ARGUMENTS_EACH: usize = 32_766;
@@ -69,7 +68,7 @@ impl<'de> Visitor<'de> for StatementList {
             arguments += statement.args.len();
             at_most(arguments, MAX_ARGUMENTS, "arguments in a request")?;
             statements.push(Packed::from(&statement));
-            at_most(statements.len(), MAX_STATEMENTS, "statements in a request")?;
+            at_most(statements.len(), Sql::MAX_STATEMENTS, "statements in a request")?;
         }
         Ok(statements)
     }

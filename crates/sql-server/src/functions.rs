@@ -1,4 +1,4 @@
-//! Adds the math functions to a connection, and has its counters count one request.
+//! Adds the math functions to a connection, and has its counters count only what one client did.
 //!
 //! rusqlite wraps this only behind a feature, which every other application would get too.
 
@@ -21,13 +21,22 @@ type Function = unsafe extern "C" fn(Context, c_int, Values);
 /// The name of the mark on a connection that has the functions.
 const MARK: &CStr = c"standby-functions";
 
-thread_local! {
-    /// The connection's count of changes when this thread's request began. SQLite cannot reset it.
-    static CHANGES_BEFORE: Cell<i64> = const { Cell::new(0) };
+/// What `last_insert_rowid()`, `changes()` and `total_changes()` give.
+#[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Counters {
+    pub(crate) last_row: i64,
+    pub(crate) changes: i64,
+    pub(crate) total: i64,
 }
 
-/// Hides what the vault and earlier requests have written. The vault may have a new connection.
-pub(crate) fn begin_request(db: &Connection) -> rusqlite::Result<()> {
+thread_local! {
+    /// The connection's count of changes when this thread's client came to it, which SQLite cannot
+    /// reset, and that client's counters then.
+    static RESUMED: Cell<(i64, Counters)> = Cell::default();
+}
+
+/// Hides what the vault and other clients have written. The vault may have a new connection.
+pub(crate) fn resume(db: &Connection, counters: Counters) -> rusqlite::Result<()> {
     // SAFETY: the connection is open and this thread's. The mark's value is never dereferenced.
     unsafe {
         let handle = db.handle();
@@ -35,8 +44,8 @@ pub(crate) fn begin_request(db: &Connection) -> rusqlite::Result<()> {
             define_all(db)?;
             check(ffi::sqlite3_set_clientdata(handle, MARK.as_ptr(), ptr::dangling_mut(), None))?;
         }
-        ffi::sqlite3_set_last_insert_rowid(handle, 0);
-        CHANGES_BEFORE.set(ffi::sqlite3_total_changes64(handle));
+        ffi::sqlite3_set_last_insert_rowid(handle, counters.last_row);
+        RESUMED.set((ffi::sqlite3_total_changes64(handle), counters));
     }
     Ok(())
 }
@@ -64,10 +73,11 @@ unsafe extern "C" fn changes(context: Context, _: c_int, _: Values) {
     // SAFETY: SQLite passes a live context.
     unsafe {
         let db = ffi::sqlite3_context_db_handle(context);
-        let has_written = ffi::sqlite3_total_changes64(db) > CHANGES_BEFORE.get();
+        let (before, counters) = RESUMED.get();
+        let has_written = ffi::sqlite3_total_changes64(db) > before;
         ffi::sqlite3_result_int64(
             context,
-            if has_written { ffi::sqlite3_changes64(db) } else { 0 },
+            if has_written { ffi::sqlite3_changes64(db) } else { counters.changes },
         );
     }
 }
@@ -76,7 +86,8 @@ unsafe extern "C" fn total_changes(context: Context, _: c_int, _: Values) {
     // SAFETY: SQLite passes a live context.
     unsafe {
         let total = ffi::sqlite3_total_changes64(ffi::sqlite3_context_db_handle(context));
-        ffi::sqlite3_result_int64(context, total - CHANGES_BEFORE.get());
+        let (before, counters) = RESUMED.get();
+        ffi::sqlite3_result_int64(context, counters.total.saturating_add(total - before));
     }
 }
 

@@ -4,7 +4,7 @@
 
 use standby_enclave_runtime::rusqlite::ffi;
 
-pub(crate) const MAX_HEAP_BYTES: i64 = 32 << 20;
+pub(crate) const MAX_HEAP_BYTES: i64 = 52 << 20;
 
 /// Runs `work` under the limit, which is the whole process's. Outside it are the vault's commit, and
 /// the reading of a row, where rusqlite would panic if an allocation failed.

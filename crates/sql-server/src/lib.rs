@@ -1,22 +1,35 @@
-//! The SQL application: a private SQLite database for each user, behind `POST /v1/sql`.
+//! The SQL application: a private SQLite database for each user, behind `POST /v1/sql` and
+//! libSQL's protocol.
 
 // Internal: see "Libraries" in docs/compatibility.md.
 #![doc(hidden)]
 
 mod batch;
-mod dump;
+mod deep_page;
+mod fault;
+mod foreign_keys;
 mod functions;
 mod heap;
+mod hrana;
 mod limits;
+mod load;
 mod math;
 mod packed;
+mod pragma;
 mod rules;
 mod script;
+mod statement;
+mod terse;
 mod tokens;
 mod transaction;
+mod vacuum;
 mod value;
+mod writers;
 
-pub use dump::{Unloadable, load_order};
+use std::time::Duration;
+
+pub use hrana::only_reads;
+pub use load::{Loaded, is_dump};
 pub use script::{Piece, split};
 use standby_enclave_runtime::{App, Route};
 
@@ -26,6 +39,11 @@ pub struct Sql;
 impl Sql {
     /// The largest request.
     pub const MAX_BODY_BYTES: u64 = 8 << 20;
+    /// But for a script's.
+    pub const MAX_SCRIPT_BYTES: u64 = 16 << 30;
+    pub const MAX_STATEMENTS: usize = 100_000;
+    /// No request's statements take longer, once they have arrived.
+    pub const MAX_WORK_TIME: Duration = limits::MAX_TIME.saturating_mul(3);
 }
 
 impl App for Sql {
@@ -35,6 +53,11 @@ impl App for Sql {
     const ENCLAVE_MIB: u32 = 128;
 
     fn routes(self) -> Vec<Route> {
-        vec![Route::post("/v1/sql", Self::ROLES, transaction::run).max_body(Self::MAX_BODY_BYTES)]
+        let writers = writers::Writers::default();
+        let mut routes = hrana::routes(writers.clone());
+        routes.push(transaction::route(writers.clone()));
+        let most = Self::MAX_BODY_BYTES;
+        let routes = routes.into_iter().map(|route| route.max_body(most).max_value(most as usize));
+        routes.chain([load::route(writers)]).collect()
     }
 }

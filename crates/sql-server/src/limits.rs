@@ -2,15 +2,23 @@
 
 use std::{
     io::{self, Write},
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
 };
 
-use standby_enclave_runtime::rusqlite::{self, Connection, InterruptHandle, limits::Limit};
+use rusqlite::{Connection, InterruptHandle, ffi, limits::Limit, types::ValueRef};
+use standby_enclave_runtime::Request;
 use tokio::{task::JoinHandle, time::sleep};
 
-pub(crate) const MAX_TIME: Duration = Duration::from_secs(10);
+use crate::fault::Fault;
+
+/// On an empty database. Each MiB adds two seconds, for an index or a sort of all of it.
+const BASE_TIME: Duration = Duration::from_secs(10);
+const PAGES_PER_SECOND: u32 = 128;
+pub(crate) const MAX_TIME: Duration = Duration::from_secs(10 * 60);
 pub(crate) const MAX_VALUE_BYTES: i32 = 4 << 20;
+/// SQLite has one limit for both, and the largest value needs a row.
+const MAX_ROW_BYTES: i32 = MAX_VALUE_BYTES + (64 << 10);
 pub(crate) const MAX_RESULT_BYTES: usize = 8 << 20;
 const SMALL_RESULT_BYTES: usize = 512 << 10;
 /// Room for the brackets that end a reply, which do not count.
@@ -18,50 +26,75 @@ const CLOSING_BYTES: usize = 8;
 
 /// All but the first bound recursion, which with SQLite's defaults overflows a handler's stack.
 const SQLITE_LIMITS: [(Limit, i32); 4] = [
-    (Limit::SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES),
+    (Limit::SQLITE_LIMIT_LENGTH, MAX_ROW_BYTES),
     (Limit::SQLITE_LIMIT_EXPR_DEPTH, 500),
     (Limit::SQLITE_LIMIT_LIKE_PATTERN_LENGTH, 2000),
     (Limit::SQLITE_LIMIT_TRIGGER_DEPTH, 100),
 ];
 
 /// SQLite does not look for an interrupt inside one call of a function, such as a huge `instr`.
-const EXIT_AFTER: Duration = Duration::from_secs(60);
+const EXIT_AFTER: Duration = Duration::from_secs(50);
 /// An interrupt that falls between two statements is forgotten.
 const INTERRUPT_EVERY: Duration = Duration::from_millis(10);
 
 /// In force until it is dropped, so that the vault's own statements are not held to it.
 pub(crate) struct Limits<'a> {
     db: &'a Connection,
-    started: Instant,
     before: Vec<(Limit, i32)>,
-    interrupt: Arc<Mutex<Option<InterruptHandle>>>,
+    watch: Arc<Mutex<Watch>>,
     watchdog: JoinHandle<()>,
 }
 
+struct Watch {
+    interrupt: Option<InterruptHandle>,
+    started: Instant,
+    allowed: Duration,
+}
+
 impl<'a> Limits<'a> {
-    pub(crate) fn impose(db: &'a Connection) -> rusqlite::Result<Self> {
+    pub(crate) fn impose(db: &'a Connection, request: &Request) -> rusqlite::Result<Self> {
         let before = SQLITE_LIMITS
             .into_iter()
             .map(|(limit, value)| Ok((limit, db.set_limit(limit, value)?)));
         let before = before.collect::<rusqlite::Result<_>>()?;
-        let interrupt = Arc::new(Mutex::new(Some(db.get_interrupt_handle())));
-        let started = Instant::now();
+        let interrupt = Some(db.get_interrupt_handle());
+        let watch =
+            Arc::new(Mutex::new(Watch { interrupt, started: Instant::now(), allowed: BASE_TIME }));
         // A task and not a thread, of which an enclave has few.
-        let watchdog = tokio::spawn(watch(interrupt.clone(), started));
-        Ok(Self { db, started, before, interrupt, watchdog })
+        let watchdog = tokio::spawn(enforce(watch.clone(), request.watch_session()));
+        Ok(Self { db, before, watch, watchdog })
     }
 
-    pub(crate) fn is_late(&self) -> bool {
-        self.started.elapsed() >= MAX_TIME
+    pub(crate) fn restart_clock(&self) {
+        lock(&self.watch).started = Instant::now();
+    }
+
+    /// Runs one statement, with the time that the database's size now allows.
+    pub(crate) fn time<T>(&self, work: impl FnOnce() -> Result<T, Fault>) -> Result<T, Fault> {
+        let mut count = self.db.prepare_cached("PRAGMA main.page_count")?;
+        let pages: u32 = count.query_row([], |row| row.get(0))?;
+        drop(count);
+        let earned = Duration::from_secs((pages / PAGES_PER_SECOND).into());
+        let allowed = self.allowed().max(BASE_TIME + earned).min(MAX_TIME);
+        lock(&self.watch).allowed = allowed;
+        if lock(&self.watch).started.elapsed() >= allowed {
+            return Err(Fault::Late(allowed));
+        }
+        work().map_err(|fault| match fault {
+            Fault::Sqlite(error) if is_interrupt(&error) => Fault::Late(allowed),
+            other => other,
+        })
+    }
+
+    pub(crate) fn allowed(&self) -> Duration {
+        lock(&self.watch).allowed
     }
 }
 
 impl Drop for Limits<'_> {
     fn drop(&mut self) {
         // Aborting alone would leave a last interrupt free to hit the commit.
-        if let Ok(mut interrupt) = self.interrupt.lock() {
-            *interrupt = None;
-        }
+        lock(&self.watch).interrupt = None;
         self.watchdog.abort();
         for (limit, value) in self.before.drain(..) {
             let _ = self.db.set_limit(limit, value);
@@ -69,18 +102,45 @@ impl Drop for Limits<'_> {
     }
 }
 
-async fn watch(interrupt: Arc<Mutex<Option<InterruptHandle>>>, started: Instant) {
-    sleep(MAX_TIME).await;
+fn is_interrupt(error: &rusqlite::Error) -> bool {
+    error.sqlite_error_code() == Some(rusqlite::ErrorCode::OperationInterrupted)
+}
+
+fn lock(watch: &Mutex<Watch>) -> MutexGuard<'_, Watch> {
+    watch.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Only a session that lasts gets more than the base.
+async fn enforce(watch: Arc<Mutex<Watch>>, has_ended: impl Fn() -> bool) {
+    let is_in_time = || {
+        let Watch { started, allowed, .. } = *lock(&watch);
+        started.elapsed() < if has_ended() { BASE_TIME } else { allowed }
+    };
+    sleep(BASE_TIME).await;
+    while is_in_time() {
+        sleep(INTERRUPT_EVERY).await;
+    }
+    let late = Instant::now();
     loop {
-        match interrupt.lock().as_deref() {
-            Ok(Some(_)) if started.elapsed() > EXIT_AFTER => {
+        match &lock(&watch).interrupt {
+            Some(_) if late.elapsed() > EXIT_AFTER => {
                 eprintln!("a statement could not be interrupted, so its instance ends");
                 std::process::exit(1)
             }
-            Ok(Some(handle)) => handle.interrupt(),
-            _ => return,
+            Some(handle) => handle.interrupt(),
+            None => return,
         }
         sleep(INTERRUPT_EVERY).await;
+    }
+}
+
+/// A client's value, if it may be bound.
+pub(crate) fn within_size(value: ValueRef<'_>) -> rusqlite::Result<ValueRef<'_>> {
+    match value {
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) if bytes.len() > MAX_VALUE_BYTES as usize => {
+            Err(rusqlite::Error::SqliteFailure(ffi::Error::new(ffi::SQLITE_TOOBIG), None))
+        }
+        _ => Ok(value),
     }
 }
 

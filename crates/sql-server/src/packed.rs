@@ -94,7 +94,7 @@ impl<'a> From<&'a Argument> for Scalar<'a> {
 
 impl ToSql for Scalar<'_> {
     fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-        Ok(ToSqlOutput::Borrowed(self.0))
+        crate::limits::within_size(self.0).map(ToSqlOutput::Borrowed)
     }
 }
 

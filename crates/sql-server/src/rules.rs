@@ -5,35 +5,51 @@
 //! that has yet to run, and the source of a whole-table copy.
 
 use crate::{
+    fault::Fault,
     script::{Piece, split},
     tokens::{Kind, Token, tokens},
 };
 
-pub(crate) const RESERVED_PREFIX: &str = "_standby";
+const RESERVED_PREFIX: &str = "_standby";
 
-/// The one statement in `sql`, if it may run.
-pub(crate) fn check(sql: &str) -> Result<Piece<'_>, String> {
+/// The one statement in `sql`, if it may run as part of a request that is one transaction.
+pub(crate) fn check(sql: &str) -> Result<Piece<'_>, Fault> {
+    let piece = single(sql)?.ok_or_else(|| Fault::Refused("there is no statement".into()))?;
+    let verb = piece.verb();
+    if ["BEGIN", "COMMIT", "END", "ROLLBACK", "SAVEPOINT", "RELEASE"].contains(&&*verb) {
+        return Err(Fault::Refused(format!(
+            "{verb} is not allowed: each request is one transaction"
+        )));
+    }
+    if verb == "VACUUM" {
+        return Fault::refused("VACUUM cannot be part of a transaction: send it by itself");
+    }
+    Ok(piece)
+}
+
+/// The statement in `sql`, if it has one that may run.
+pub(crate) fn single(sql: &str) -> Result<Option<Piece<'_>>, Fault> {
+    let refuse = |why: &str| Err(Fault::Refused(why.into()));
     if sql.contains('\0') {
-        return Err("the SQL has a NUL character: send such text in `args`".into());
+        return refuse("the SQL has a NUL character: send such text in `args`");
     }
     let mut pieces = split(sql);
-    let piece = pieces.next().ok_or("there is no statement")?;
+    let Some(piece) = pieces.next() else { return Ok(None) };
     if pieces.next().is_some() {
-        return Err("there are several statements: give each an entry of its own".into());
+        return refuse("there are several statements: give each an entry of its own");
     }
     let verb = piece.verb();
     let reason = match verb.as_str() {
-        "BEGIN" | "COMMIT" | "END" | "ROLLBACK" | "SAVEPOINT" | "RELEASE" => {
-            "each request is one transaction"
-        }
         "ATTACH" | "DETACH" => "a user has one database",
-        "VACUUM" => "free pages are used again, and GET /v1/database makes a copy",
-        _ if names_reserved(&piece, &verb) => {
-            return Err(format!("names that start with {RESERVED_PREFIX} are Standby's own"));
+        "VACUUM" if tokens(piece.sql).any(|token| token.is_any(&["INTO"])) => {
+            return refuse("VACUUM INTO is not allowed: `standby account download` makes a copy");
         }
-        _ => return Ok(piece),
+        _ if names_reserved(&piece, &verb) => {
+            return refuse(&format!("names that start with {RESERVED_PREFIX} are Standby's own"));
+        }
+        _ => return Ok(Some(piece)),
     };
-    Err(format!("{verb} is not allowed: {reason}"))
+    refuse(&format!("{verb} is not allowed: {reason}"))
 }
 
 fn names_reserved(piece: &Piece, verb: &str) -> bool {

@@ -2,7 +2,10 @@
 
 use std::collections::HashSet;
 
-use crate::tokens::{Kind, Token, tokens};
+use crate::{
+    pragma::Pragma,
+    tokens::{Kind, Token, tokens},
+};
 
 /// One statement of a script.
 #[derive(Debug, Clone, Copy)]
@@ -42,8 +45,12 @@ impl<'a> Piece<'a> {
     pub fn may_write(&self) -> bool {
         match self.verb().as_str() {
             "SELECT" | "VALUES" => false,
-            // Outside a transaction, that setting could last into the next request.
-            "EXPLAIN" | "PRAGMA" => self.sql.to_ascii_lowercase().contains("defer_foreign_keys"),
+            "EXPLAIN" | "PRAGMA" => {
+                let writes = |it: Pragma| it.writes() || it.sets_foreign_keys().is_some();
+                // Outside a transaction, that setting could last into the next request.
+                self.sql.to_ascii_lowercase().contains("defer_foreign_keys")
+                    || Pragma::of(self.sql).is_some_and(writes)
+            }
             "WITH" => tokens(self.sql)
                 .any(|token| token.is_any(&["INSERT", "UPDATE", "DELETE", "REPLACE"])),
             _ => true,

@@ -1,79 +1,134 @@
 //! `POST /v1/sql`.
 
-use std::io::{self, Write};
-
-use standby_enclave_runtime::{
-    ApiError, Error, ErrorCode, Reply, Request,
-    rusqlite::{self, Connection, fallible_iterator::FallibleIterator},
+use std::{
+    collections::VecDeque,
+    io::{self, Write},
+    sync::{Arc, Mutex, PoisonError},
 };
 
+use rusqlite::Connection;
+use standby_enclave_runtime::{App, Error, ErrorCode, Reply, Request, Route};
+use standby_proto::Digest;
+
 use crate::{
+    Sql,
     batch::Batch,
-    functions,
-    heap::{self, MAX_HEAP_BYTES},
-    limits::{Limits, MAX_RESULT_BYTES, MAX_TIME, MAX_VALUE_BYTES, Output},
-    packed::{Arguments, Statement},
+    fault::Fault,
+    functions::{self, Counters},
+    limits::{Limits, Output},
+    packed::Arguments,
+    pragma::Settings,
     rules,
+    statement::{self, Prepared},
+    terse::Terse,
+    vacuum,
     value::Cell,
+    writers::{BUSY, Writers},
 };
 
 const JSON: &str = "application/json";
-const MAX_MESSAGE_CHARS: usize = 300;
+const NO_ROWS: &str = r#"{"columns":[],"rows":[]}"#;
+/// As many as a role can have.
+const MAX_SESSIONS: usize = 256;
 
-pub(crate) fn run(request: &mut Request) -> Result<Reply, Error> {
-    let batch: Batch = request.json()?;
-    let mut may_write = false;
-    for (index, statement) in batch.statements.iter().enumerate() {
-        let piece = rules::check(statement.sql()).map_err(|why| Fault::Refused(why).at(index))?;
-        may_write |= piece.may_write();
+/// The settings of the sessions that have changed any. The latest comes first.
+#[derive(Clone, Default)]
+struct Sessions(Arc<Mutex<VecDeque<Session>>>);
+
+type Session = (Option<Digest>, Settings);
+
+pub(crate) fn route(writers: Writers) -> Route {
+    let sessions = Sessions::default();
+    Route::post("/v1/sql", Sql::ROLES, move |request| run(request, &writers, sessions.clone()))
+}
+
+fn run(request: &mut Request, writers: &Writers, sessions: Sessions) -> Result<Reply, Error> {
+    let Terse::<Batch>(batch) = request.json()?;
+    let is_vacuum = matches!(&batch.statements[..], [only] if vacuum::is_vacuum(only.sql()));
+    let mut may_write = is_vacuum;
+    for (index, statement) in batch.statements.iter().enumerate().filter(|_| !is_vacuum) {
+        may_write |= rules::check(statement.sql()).map_err(|fault| fault.at(index))?.may_write();
     }
-    if may_write || request.idempotency_key()?.is_some() {
-        let (results, _) = request.write_once(&batch, |db| results(db, &batch))?;
+    request.idempotency_key()?;
+    if !may_write {
+        return sessions
+            .with(request, |settings| request.read(|db| results(request, db, &batch, settings)));
+    }
+    writers.in_turn(request, move |request, turn| {
+        let _turn = turn.ok_or_else(|| ErrorCode::Unavailable.because(BUSY))?;
+        sessions.with(request, |settings| match is_vacuum {
+            true => {
+                vacuum::check(settings).map_err(|fault| fault.at(0))?;
+                vacuum::run(request).map(|()| format!("{{\"results\":[{NO_ROWS}]}}\n").into())
+            }
+            false => Ok(request.write_once(&batch, |db| results(request, db, &batch, settings))?.0),
+        })
+    })
+}
+
+impl Sessions {
+    /// What `work` sets is kept only if it succeeds.
+    fn with(
+        &self,
+        request: &Request,
+        work: impl FnOnce(&mut Settings) -> Result<Vec<u8>, Error>,
+    ) -> Result<Reply, Error> {
+        let (all, own) =
+            (|| self.0.lock().unwrap_or_else(PoisonError::into_inner), request.session());
+        let before = all().iter().find(|(id, _)| *id == own).map(|it| it.1).unwrap_or_default();
+        let mut settings = before;
+        let results = work(&mut settings)?;
+        if settings != before {
+            let mut all = all();
+            all.retain(|(id, _)| *id != own);
+            all.push_front((own, settings));
+            all.truncate(MAX_SESSIONS);
+        }
         Ok(Reply::bytes(JSON, results))
-    } else {
-        Ok(Reply::bytes(JSON, request.read(|db| results(db, &batch))?))
     }
 }
 
-fn results(db: &Connection, batch: &Batch) -> Result<Vec<u8>, Error> {
-    functions::begin_request(db)?;
-    let limits = Limits::impose(db)?;
+fn results(
+    request: &Request,
+    db: &Connection,
+    batch: &Batch,
+    settings: &mut Settings,
+) -> Result<Vec<u8>, Error> {
+    functions::resume(db, Counters::default())?;
+    let limits = Limits::impose(db, request)?;
     let mut out = Output(br#"{"results":["#.to_vec());
     for (index, statement) in batch.statements.iter().enumerate() {
-        if limits.is_late() {
-            return Err(Fault::Late.at(index).into());
-        }
         out.0.extend((index > 0).then_some(b','));
-        execute(db, &statement.unpack(), &mut out).map_err(|fault| fault.at(index))?;
+        let statement = statement.unpack();
+        let execute = |prepared: Option<Prepared>| match prepared {
+            Some(prepared) => execute(prepared, &statement.args, &mut out),
+            None => Ok(out.write_all(NO_ROWS.as_bytes())?),
+        };
+        limits
+            .time(|| statement::run(db, statement.sql, settings, execute))
+            .map_err(|fault| fault.at(index))?;
     }
     out.0.extend(b"]}\n");
     Ok(out.0)
 }
 
-fn execute(db: &Connection, statement: &Statement, out: &mut Output) -> Result<(), Fault> {
-    let mut parsed = rusqlite::Batch::new(db, statement.sql);
-    let (Some(mut prepared), None) =
-        heap::limited(|| Ok::<_, Fault>((parsed.next()?, parsed.next()?)))?
-    else {
-        return Err(Fault::Refused("an entry takes exactly one statement".into()));
-    };
-    bind(&mut prepared, &statement.args)?;
-
-    let width = prepared.column_count();
+fn execute(mut prepared: Prepared, arguments: &Arguments, out: &mut Output) -> Result<(), Fault> {
+    bind(&mut prepared.statement, arguments)?;
+    let width = prepared.statement.column_count();
     out.write_all(br#"{"columns":"#)?;
-    let columns: Vec<_> = prepared.column_names().collect();
+    let columns: Vec<_> = prepared.statement.column_names().collect();
     serde_json::to_writer(&mut *out, &columns).map_err(io::Error::from)?;
     out.write_all(br#","rows":["#)?;
-    let (mut rows, mut opening) = (prepared.raw_query(), "[");
-    while let Some(row) = heap::limited(|| rows.next())? {
+    let mut opening = "[";
+    prepared.each_row(|row| {
         out.write_all(std::mem::replace(&mut opening, ",[").as_bytes())?;
         for column in 0..width {
             out.write_all(if column > 0 { b"," } else { b"" })?;
             serde_json::to_writer(&mut *out, &Cell(row.get_ref(column)?))
                 .map_err(io::Error::from)?;
         }
-        out.write_all(b"]")?;
-    }
+        Ok(out.write_all(b"]")?)
+    })?;
     Ok(out.write_all(b"]}")?)
 }
 
@@ -102,69 +157,5 @@ fn bind(prepared: &mut rusqlite::Statement, arguments: &Arguments) -> Result<(),
                 Err(Fault::Refused(format!("no placeholder takes `{}`", values[spare].0)))
             })
         }
-    }
-}
-
-enum Fault {
-    Refused(String),
-    Sqlite(rusqlite::Error),
-    Late,
-    LongResult,
-}
-
-impl Fault {
-    /// None is `internal`, which a client would retry. If storage failed, the vault reports that.
-    fn at(self, index: usize) -> ApiError {
-        use ErrorCode::{BadRequest, TooLarge};
-        let over = |what: &str, bytes: i64, remedy: &str| {
-            (TooLarge, format!("{what} over the limit of {} MiB{remedy}", bytes >> 20))
-        };
-        let (code, cause) = match self {
-            Self::Refused(cause) => (BadRequest, cause),
-            Self::Late => {
-                (BadRequest, format!("the request ran over the time limit of {MAX_TIME:?}"))
-            }
-            Self::LongResult => {
-                over("the results are", MAX_RESULT_BYTES as i64, ": fetch fewer rows, with LIMIT")
-            }
-            Self::Sqlite(error) => match error.sqlite_error_code() {
-                Some(rusqlite::ErrorCode::OperationInterrupted) => return Self::Late.at(index),
-                Some(rusqlite::ErrorCode::OutOfMemory) => {
-                    over("it needs memory", MAX_HEAP_BYTES, ": sort or change fewer rows at once")
-                }
-                Some(rusqlite::ErrorCode::TooBig) => {
-                    over("a value or a row is", MAX_VALUE_BYTES.into(), "")
-                }
-                _ => (BadRequest, describe(error)),
-            },
-        };
-        let cause: String = cause.chars().take(MAX_MESSAGE_CHARS).collect();
-        code.because(format!("statements[{index}]: {cause}"))
-    }
-}
-
-fn describe(error: rusqlite::Error) -> String {
-    let message = match error {
-        rusqlite::Error::SqlInputError { msg, .. } => msg,
-        other => other.to_string(),
-    };
-    match message.starts_with("not authorized") {
-        true => format!(
-            "{message}: extensions, pragmas that change settings and Standby's own tables are not \
-             allowed"
-        ),
-        false => message,
-    }
-}
-
-impl From<rusqlite::Error> for Fault {
-    fn from(error: rusqlite::Error) -> Self {
-        Self::Sqlite(error)
-    }
-}
-
-impl From<io::Error> for Fault {
-    fn from(_: io::Error) -> Self {
-        Self::LongResult
     }
 }

@@ -1,7 +1,7 @@
 //! What a vault needs from outside: a store that it distrusts and an authority that it trusts.
 
 use standby_proto::{
-    blobs::BlobRange,
+    blobs::{BlobRange, ScratchBlock},
     storage::{BlobId, Head},
 };
 
@@ -38,6 +38,23 @@ pub trait Blobs: Send {
     fn erase(&mut self, blobs: Vec<BlobId>) -> Result<(), Unavailable> {
         self.delete(blobs)
     }
+
+    /// Scratch files stay in memory until SQLite's heap, which they count towards, is this large.
+    fn scratch_memory(&self) -> u64 {
+        0
+    }
+
+    /// Keeps one block of a scratch file, which need not be durable, and gives another back. That is
+    /// empty if none was asked for or found. `None` if there is no room.
+    fn swap_scratch(
+        &mut self,
+        _write: Option<(ScratchBlock, Vec<u8>)>,
+        _read: Option<ScratchBlock>,
+    ) -> Result<Option<Vec<u8>>, Unavailable> {
+        Ok(None)
+    }
+
+    fn close_scratch(&mut self, _file: u64) {}
 }
 
 /// The keeper of one user's head.

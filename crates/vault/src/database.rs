@@ -6,6 +6,7 @@ use std::{
     sync::{Arc, Weak},
 };
 
+use rusqlite::Connection;
 use standby_proto::{
     authority::Terms,
     random_bytes,
@@ -25,6 +26,7 @@ use crate::{
     quota::{self, Quota},
     root::Manifest,
     sql::Sql,
+    transaction::Open,
     tree::Tree,
     upload,
 };
@@ -35,18 +37,19 @@ const SWEEP_EVERY: u64 = 64;
 pub(crate) struct Database {
     /// Opened on first use, and discarded after a failure: that is cheaper and surer than undoing.
     sql: Option<Sql>,
+    pub(crate) open: Option<Open>,
     pub(crate) pages: SharedPages,
     pub(crate) ledger: Ledger,
     pub(crate) manifest: Manifest,
     pub(crate) terms: Terms,
     /// The run that this opening's commits belong to.
-    run: Run,
+    pub(crate) run: Run,
     /// The trees of snapshots. What only they kept is left to the next sweep.
     snapshots: Vec<Weak<Tree>>,
 }
 
 /// A commit that lacks only its swap.
-struct Stored {
+pub(crate) struct Stored {
     root: RootRef,
     bytes: u64,
 }
@@ -62,7 +65,7 @@ impl Database {
         terms: Terms,
     ) -> Self {
         let run = next_run(&ledger);
-        Self { sql: None, pages, ledger, manifest, terms, run, snapshots: Vec::new() }
+        Self { sql: None, open: None, pages, ledger, manifest, terms, run, snapshots: Vec::new() }
     }
 
     pub(crate) fn quota(&self) -> Quota {
@@ -92,6 +95,9 @@ impl Database {
         &mut self,
         f: impl FnOnce(&Sql) -> Result<T, E>,
     ) -> Result<T, E> {
+        if self.is_busy() {
+            return self.read_aside(f);
+        }
         let result = self.guarded(|this| {
             let sql = this.sql()?;
             sql.set_read_only(true)?;
@@ -110,10 +116,30 @@ impl Database {
         mut manifest: Manifest,
         f: impl FnOnce(&Sql) -> Result<T, E>,
     ) -> Result<(T, Receipt), E> {
+        self.roll_back();
         self.ledger.check_writable()?;
         manifest.run = self.run;
         let outcome = self.guarded(|this| this.prepare(&manifest, f))?;
         self.conclude(outcome, manifest)
+    }
+
+    /// Commits the same data in as few pages as it needs.
+    pub(crate) fn vacuum<E: From<Error>>(
+        &mut self,
+        around: impl FnOnce(&Connection, &dyn Fn() -> rusqlite::Result<()>) -> Result<(), E>,
+    ) -> Result<Receipt, E> {
+        self.roll_back();
+        self.ledger.check_writable()?;
+        let manifest = Manifest { run: self.run, ..self.manifest.clone() };
+        let outcome = self.guarded(|this| {
+            let sql = this.begin_sql()?;
+            sql.commit()?;
+            match around(sql.unconfined(), &|| sql.vacuum()) {
+                Ok(()) => Ok(Ok(((), this.store(&manifest)?))),
+                Err(error) => Ok(Err(error)),
+            }
+        })?;
+        Ok(self.conclude(outcome, manifest)?.1)
     }
 
     /// Commits another database in place of this one, with the same keys and a history of its own.
@@ -145,6 +171,7 @@ impl Database {
                 Error::Sql(cause) => upload::refuse(&format!("cannot be used: {cause}")),
                 other => other,
             })?;
+            this.sql()?.commit()?;
             Ok(Ok(((), this.store(&manifest)?)))
         })?;
         let ((), receipt) = self.conclude(outcome, manifest)?;
@@ -241,20 +268,25 @@ impl Database {
         manifest: &Manifest,
         f: impl FnOnce(&Sql) -> Result<T, E>,
     ) -> Outcome<(T, Stored), E> {
-        let tree = self.pages.lock().committed.clone();
-        self.begin_draft(tree);
-        let starts_run = self.manifest.run != self.run;
-        let parent = self.ledger.root().map(|root| root.blob.version);
-        let sql = self.sql()?;
-        sql.begin()?;
-        if starts_run {
-            history::record(sql.unconfined(), manifest.run, parent)?;
-        }
-        let value = match f(sql) {
+        let value = match f(self.begin_sql()?) {
             Ok(value) => value,
             Err(error) => return Ok(Err(error)),
         };
+        self.sql()?.commit()?;
         Ok(Ok((value, self.store(manifest)?)))
+    }
+
+    pub(crate) fn begin_sql(&mut self) -> Result<&Sql, Error> {
+        let tree = self.pages.lock().committed.clone();
+        self.begin_draft(tree);
+        let new_run = Some(self.run).filter(|run| *run != self.manifest.run);
+        let parent = self.ledger.root().map(|root| root.blob.version);
+        let sql = self.sql()?;
+        sql.begin()?;
+        if let Some(run) = new_run {
+            history::record(sql.unconfined(), run, parent)?;
+        }
+        Ok(sql)
     }
 
     fn begin_draft(&mut self, mut tree: Tree) {
@@ -286,22 +318,26 @@ impl Database {
         Ok(Ok(()))
     }
 
-    /// Ends SQLite's transaction, and stores the draft.
-    fn store(&mut self, manifest: &Manifest) -> Result<Stored, Error> {
-        let sql = self.sql()?;
-        sql.commit()?;
-        let bytes = quota::used(sql.unconfined())?;
-        let Pages { reader, draft, recent, fault, foresight, .. } = &mut *self.pages.lock();
+    /// Stores the draft, once SQLite has committed to it.
+    pub(crate) fn store(&mut self, manifest: &Manifest) -> Result<Stored, Error> {
+        let bytes = quota::used(self.sql()?.unconfined())?;
+        let Pages { reader, draft, recent, fault, foresight, scratch, rework, .. } =
+            &mut *self.pages.lock();
         if let Some(fault) = fault.take() {
             return Err(fault);
         }
         let draft = draft.as_mut().expect("begun with the transaction");
+        rework.settle(scratch, (draft, reader))?;
         compaction::compact(draft, reader, std::mem::take(&mut foresight.misses) > 0)?;
         compaction::vouch_for_one(draft, reader)?;
         Ok(Stored { root: draft.finish(reader, manifest, recent)?, bytes })
     }
 
-    fn commit(&mut self, Stored { root, bytes }: Stored, manifest: Manifest) -> Result<(), Error> {
+    pub(crate) fn commit(
+        &mut self,
+        Stored { root, bytes }: Stored,
+        manifest: Manifest,
+    ) -> Result<(), Error> {
         // From here the draft's blobs must survive any failure: even a swap that is reported lost
         // may have landed on an earlier sending, and been built upon. And a recovery may take the
         // root of one that it has had declined.
@@ -336,18 +372,19 @@ impl Database {
         blobs
     }
 
-    fn sql(&mut self) -> rusqlite::Result<&mut Sql> {
+    pub(crate) fn sql(&mut self) -> rusqlite::Result<&mut Sql> {
         let sql = match self.sql.take() {
             Some(sql) => sql,
             None => Sql::connect(&self.pages)?,
         };
+        sql.lend_version(self.manifest.migrations == 0);
         Ok(self.sql.insert(sql))
     }
 
-    fn discard(&mut self) {
+    pub(crate) fn discard(&mut self) {
         // With its I/O failing, SQLite gives up at once on a rollback that nobody would read.
         self.pages.lock().fault = Some(Error::Refused("the transaction was abandoned".into()));
-        self.sql = None;
+        (self.sql, self.open) = (None, None);
         let mut pages = self.pages.lock();
         // With no root, no head, backup or recovery can ever reach these.
         if let Some(draft) = pages.reset().filter(|draft| !draft.has_sent_root()) {

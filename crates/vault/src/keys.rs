@@ -57,6 +57,12 @@ impl BlobKeys {
 pub(crate) struct Cipher(LessSafeKey);
 
 impl Cipher {
+    /// With a key that is kept nowhere else.
+    pub(crate) fn random() -> Self {
+        let prk = Salt::new(HKDF_SHA256, &[]).extract(Secret::random().expose());
+        Self::derive(&prk, &[b"standby scratch 1"])
+    }
+
     fn derive(prk: &Prk, info: &[&[u8]]) -> Self {
         let key = prk.expand(info, &AES_256_GCM).expect("HKDF can make 32 bytes");
         Self(LessSafeKey::new(key.into()))

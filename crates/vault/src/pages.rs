@@ -1,4 +1,4 @@
-//! The two files that SQLite sees: the database and its journal.
+//! The files that SQLite sees: the database, its journal and any temporary ones.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
@@ -10,6 +10,8 @@ use crate::{
     journal::{Journal, Stored},
     reader::Reader,
     recent::Recent,
+    rework::Rework,
+    scratch::Scratch,
     tree::Tree,
 };
 
@@ -28,6 +30,8 @@ impl SharedPages {
             recent: Recent::default(),
             foresight: Foresight::default(),
             journal: Journal::default(),
+            scratch: Scratch::default(),
+            rework: Rework::default(),
             fault: None,
         })))
     }
@@ -49,6 +53,8 @@ pub(crate) struct Pages {
     pub(crate) recent: Recent,
     pub(crate) foresight: Foresight,
     journal: Journal,
+    pub(crate) scratch: Scratch,
+    pub(crate) rework: Rework,
     /// The first failure, which SQLite knows only as an I/O error. All I/O fails while it is set.
     pub(crate) fault: Option<Error>,
 }
@@ -57,6 +63,7 @@ pub(crate) struct Pages {
 pub(crate) enum FileKind {
     Database,
     Journal,
+    Scratch(u64),
 }
 
 impl Pages {
@@ -76,6 +83,7 @@ impl Pages {
         match file {
             FileKind::Database => u64::from(tree.pages) * PAGE as u64,
             FileKind::Journal => self.journal.len(),
+            FileKind::Scratch(file) => self.scratch.len(file),
         }
     }
 
@@ -89,6 +97,9 @@ impl Pages {
         match file {
             FileKind::Database if offset >= self.len(file) => return Ok(false),
             FileKind::Database => self.read_database(offset, out)?,
+            FileKind::Scratch(file) => {
+                return self.scratch.read(&mut *self.reader.blobs, (file, offset), out);
+            }
             FileKind::Journal => {
                 match self.journal.read(offset, out.len()).ok_or_else(unexpected)? {
                     Stored::End => return Ok(false),
@@ -109,8 +120,15 @@ impl Pages {
     pub(crate) fn write(&mut self, file: FileKind, offset: u64, bytes: &[u8]) -> Result<(), Error> {
         match (file, &mut self.draft, bytes.try_into()) {
             (FileKind::Journal, ..) => self.journal.write(offset, bytes).ok_or_else(unexpected),
+            (FileKind::Scratch(file), ..) => {
+                let database = self.len(FileKind::Database);
+                self.scratch.write(&mut *self.reader.blobs, (file, offset), bytes, database)
+            }
             (FileKind::Database, Some(draft), Ok(data)) => {
                 let page = page_at(offset)?;
+                if let Some((file, offset)) = self.rework.divert(&mut self.scratch, page) {
+                    return self.write(FileKind::Scratch(file), offset, bytes);
+                }
                 draft.write(&mut self.reader, page, data)?;
                 self.note(page, data, false)
             }
@@ -120,17 +138,31 @@ impl Pages {
 
     pub(crate) fn truncate(&mut self, file: FileKind, len: u64) -> Result<(), Error> {
         match (file, &mut self.draft) {
-            (FileKind::Journal, _) if len == 0 => self.journal.clear(),
-            (FileKind::Database, Some(draft)) => draft.truncate(&mut self.reader, page_at(len)?)?,
+            (FileKind::Journal, _) if len == 0 => {
+                self.journal.clear();
+                self.scratch.empty_undo_logs(&mut *self.reader.blobs)
+            }
+            (FileKind::Scratch(file), _) => self.scratch.truncate(file, len),
+            (FileKind::Database, Some(draft)) => {
+                self.rework.truncate(page_at(len)?);
+                draft.truncate(&mut self.reader, page_at(len)?)?
+            }
             _ => return Err(unexpected()),
         }
         Ok(())
+    }
+
+    pub(crate) fn close(&mut self, file: FileKind) {
+        if let FileKind::Scratch(file) = file {
+            self.scratch.close(&mut *self.reader.blobs, file);
+        }
     }
 
     /// Goes back to the last commit, and returns the draft that was under way.
     pub(crate) fn reset(&mut self) -> Option<Draft> {
         self.fault = None;
         self.journal.clear();
+        self.rework.clear(&mut self.scratch, &mut *self.reader.blobs);
         self.reader.forget();
         self.uploaded = None;
         self.draft.take()
@@ -149,6 +181,9 @@ impl Pages {
     }
 
     fn read_page(&mut self, page: u32, out: &mut Page) -> Result<(), Error> {
+        if let Some(place) = self.rework.place(page) {
+            return self.scratch.read(&mut *self.reader.blobs, place, out).map(drop);
+        }
         let (reader, tree) = (&mut self.reader, self.uploaded.as_ref().unwrap_or(&self.committed));
         let mut is_missed = false;
         if reader.blobs.is_slow() {

@@ -12,13 +12,17 @@ use rusqlite::{
     limits::Limit,
 };
 
-use crate::{error::Error, pages::SharedPages, vfs};
+use crate::{
+    error::Error,
+    pages::SharedPages,
+    vfs::{self, Vfs},
+};
 
 /// The journal's layout depends on `synchronous`, `journal_mode` and `page_size`.
 const SETTINGS: &str = "
     PRAGMA page_size = 4096;
     PRAGMA locking_mode = EXCLUSIVE;
-    PRAGMA temp_store = MEMORY;
+    PRAGMA temp_store = FILE;
     PRAGMA synchronous = OFF;
     PRAGMA journal_mode = TRUNCATE;
     PRAGMA secure_delete = ON;
@@ -27,6 +31,8 @@ const SETTINGS: &str = "
 ";
 
 const RESERVED_PREFIX: &str = "_standby";
+/// For what an application keeps apart from its user's own tables.
+pub(crate) const APPLICATIONS_PREFIX: &str = "_standby_app_";
 
 /// Pragmas that only report, whatever their argument.
 const REPORTS: &[&str] = &[
@@ -62,6 +68,8 @@ const READABLE: &[&str] = &[
 
 pub(crate) struct Sql {
     connection: Connection,
+    /// After the connection, so that it is dropped later.
+    _vfs: Vfs,
     flags: Arc<Flags>,
     read_only: bool,
 }
@@ -71,19 +79,22 @@ struct Flags {
     /// The application's code is running, and not the vault's.
     confined: AtomicBool,
     rolled_back: AtomicBool,
+    /// `user_version` counts no migrations, so the application may set it.
+    lends_version: AtomicBool,
 }
 
 impl Sql {
     pub(crate) fn connect(pages: &SharedPages) -> rusqlite::Result<Self> {
-        let mut connection = vfs::connect(pages)?;
+        let (connection, _vfs) = vfs::connect(pages)?;
+        let mut sql = Self { connection, _vfs, flags: Arc::default(), read_only: false };
+        let Self { connection, flags, .. } = &mut sql;
         connection.execute_batch(SETTINGS)?;
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DEFENSIVE, true)?;
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_FTS3_TOKENIZER, false)?;
         connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
-        let flags = Arc::<Flags>::default();
-        let [on_prepare, on_commit, on_rollback] = [(); 3].map(|()| Arc::clone(&flags));
+        let [on_prepare, on_commit, on_rollback] = [(); 3].map(|()| Arc::clone(flags));
         connection.authorizer(Some(move |context: AuthContext<'_>| {
-            if !on_prepare.confined.load(Relaxed) || is_allowed(context.action) {
+            if !on_prepare.confined.load(Relaxed) || is_allowed(context.action, &on_prepare) {
                 Authorization::Allow
             } else {
                 Authorization::Deny
@@ -91,7 +102,7 @@ impl Sql {
         }))?;
         connection.commit_hook(Some(move || on_commit.confined.load(Relaxed)))?;
         connection.rollback_hook(Some(move || on_rollback.rolled_back.store(true, Relaxed)))?;
-        Ok(Self { connection, flags, read_only: false })
+        Ok(sql)
     }
 
     /// For the vault's own statements. They must not be cached: a cached one skips the authorizer.
@@ -113,6 +124,13 @@ impl Sql {
         Ok(self.connection.pragma_update(None, "user_version", total)?)
     }
 
+    /// Outside a transaction. It attaches a temporary database for the copy.
+    pub(crate) fn vacuum(&self) -> rusqlite::Result<()> {
+        self.connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 1)?;
+        let result = self.connection.execute_batch("VACUUM");
+        self.connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0).and(result)
+    }
+
     pub(crate) fn set_read_only(&mut self, read_only: bool) -> rusqlite::Result<()> {
         // The pragma expires every prepared statement, so it is not repeated.
         if self.read_only != read_only {
@@ -120,6 +138,15 @@ impl Sql {
             self.read_only = read_only;
         }
         Ok(())
+    }
+
+    pub(crate) fn lend_version(&self, lends: bool) {
+        self.flags.lends_version.store(lends, Relaxed);
+    }
+
+    /// Whether the one that `begin` began is still open.
+    pub(crate) fn is_in_transaction(&self) -> bool {
+        !self.connection.is_autocommit() && !self.flags.rolled_back.load(Relaxed)
     }
 
     pub(crate) fn begin(&mut self) -> rusqlite::Result<()> {
@@ -153,8 +180,9 @@ impl Drop for Sql {
     }
 }
 
-fn is_allowed(action: AuthAction<'_>) -> bool {
+fn is_allowed(action: AuthAction<'_>, flags: &Flags) -> bool {
     use AuthAction::*;
+    let is_reserved = |name: &str| is_reserved(name) && !name.starts_with(APPLICATIONS_PREFIX);
     match action {
         Select | Recursive | Savepoint { .. } | Reindex { .. } | Analyze { .. } => true,
         Function { function_name } => !function_name.eq_ignore_ascii_case("load_extension"),
@@ -165,6 +193,10 @@ fn is_allowed(action: AuthAction<'_>) -> bool {
                 Some(value) if among(&["defer_foreign_keys"]) => {
                     ["1", "on", "true", "yes"].iter().any(|on| on.eq_ignore_ascii_case(value))
                 }
+                Some(_) if among(&["user_version"]) => flags.lends_version.load(Relaxed),
+                Some(_) if among(&["application_id"]) => true,
+                // It only reads the schema again.
+                Some("RESET") if among(&["writable_schema"]) => true,
                 Some(value) => among(REPORTS) && !is_reserved(value),
                 None => among(REPORTS) || among(READABLE),
             }

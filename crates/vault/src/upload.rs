@@ -5,7 +5,8 @@ use rusqlite::Connection;
 use crate::{
     blob::{PAGE, Page},
     error::Error,
-    sql::{Sql, is_reserved},
+    memory::{MAX_SCHEMA_BYTES, schema_is_over},
+    sql::{APPLICATIONS_PREFIX, Sql, is_reserved},
 };
 
 /// What a download has beside its user's data.
@@ -35,8 +36,11 @@ pub(crate) fn adopt(sql: &Sql, migrations: &[&str]) -> Result<(), Error> {
     if verdict != "ok" {
         return Err(refuse(&format!("is damaged: {verdict}")));
     }
+    if schema_is_over(db, MAX_SCHEMA_BYTES) {
+        return Err(refuse("has a schema that takes too much memory: drop some of its views"));
+    }
     for [kind, name, _] in schema(db)?.into_iter().filter(|[_, name, _]| is_reserved(name)) {
-        if !OURS.contains(&&*name) {
+        if !OURS.contains(&&*name) && !name.starts_with(APPLICATIONS_PREFIX) {
             return Err(refuse(&format!(
                 "has {name}, and names that start so are Standby's own: rename it"
             )));

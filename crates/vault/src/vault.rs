@@ -24,6 +24,8 @@ use crate::{
     replies::{self, Once},
     root::{Manifest, SealedRoot},
     slots::{self, Locksmith, NamedLock, Slot, SlotId},
+    sql::Sql,
+    transaction::Transaction,
     tree::Tree,
 };
 
@@ -120,7 +122,8 @@ impl Vault {
     /// fails under it, nothing is committed.
     ///
     /// `f` can use savepoints. It cannot begin or end a transaction, attach, vacuum, change a pragma
-    /// (but for turning on `defer_foreign_keys`) or touch a table whose name starts with `_standby`.
+    /// (but for turning on `defer_foreign_keys`, `application_id`, and `user_version` if there are
+    /// no migrations) or touch a table whose name starts with `_standby`, unless with `_standby_app_`.
     /// Temporary tables and settings of the connection last only until some call fails.
     pub fn write<T, E: From<Error>>(
         &mut self,
@@ -137,14 +140,8 @@ impl Vault {
         once: Once,
         f: impl FnOnce(&Connection) -> Result<Vec<u8>, E>,
     ) -> Result<(Vec<u8>, Receipt), E> {
-        self.database.ledger.check()?;
-        let kept = self.database.read(|sql| replies::look_up(sql.unconfined(), once));
-        // A write confirms the head by swapping it.
-        if !matches!(kept, Ok(None)) {
-            self.database.ledger.confirm()?;
-        }
-        if let Some(reply) = kept? {
-            return Ok((reply, self.database.receipt()));
+        if let Some(kept) = self.kept_reply(once)? {
+            return Ok(kept);
         }
         let (manifest, quota) = (self.database.manifest.clone(), self.database.quota());
         self.database.write(manifest, |sql| {
@@ -152,6 +149,61 @@ impl Vault {
             replies::record(sql.unconfined(), once, &reply, quota.bytes()).map_err(Error::from)?;
             Ok(reply)
         })
+    }
+
+    /// The reply of a write that was committed as `once`. Only a write may follow on `None`, since
+    /// that has not confirmed the head.
+    pub fn kept_reply(&mut self, once: Once) -> Result<Option<(Vec<u8>, Receipt)>, Error> {
+        self.database.ledger.check()?;
+        let kept = self.database.read(|sql| replies::look_up(sql.unconfined(), once));
+        if !matches!(kept, Ok(None)) {
+            self.database.ledger.confirm()?;
+        }
+        Ok(kept?.map(|reply| (reply, self.database.receipt())))
+    }
+
+    /// Gives free pages back to the store, in one commit. `around` is given the connection, on which
+    /// it may set limits, and calls the function that does the work.
+    pub fn vacuum<E: From<Error>>(
+        &mut self,
+        around: impl FnOnce(&Connection, &dyn Fn() -> rusqlite::Result<()>) -> Result<(), E>,
+    ) -> Result<Receipt, E> {
+        self.database.vacuum(around)
+    }
+
+    /// Opens a transaction, under the rules of [`write`](Self::write). One that `is_seen` before
+    /// its commit confirms the head first.
+    pub fn begin(&mut self, is_seen: bool) -> Result<Transaction, Error> {
+        if is_seen {
+            self.database.ledger.confirm()?;
+        }
+        self.database.begin()
+    }
+
+    /// Runs `f` in it, and says whether it is still open. After an error it is not.
+    pub fn within<T>(
+        &mut self,
+        transaction: &Transaction,
+        f: impl FnOnce(&Connection) -> T,
+    ) -> Result<(T, bool), Error> {
+        self.database.within(transaction, |sql| sql.confined(f))
+    }
+
+    /// Has its commit keep a reply, as [`write_once`](Self::write_once) does.
+    pub fn keep_reply(
+        &mut self,
+        transaction: &Transaction,
+        once: Once,
+        reply: &[u8],
+    ) -> Result<(), Error> {
+        let quota = self.database.quota().bytes();
+        let record = |sql: &Sql| replies::record(sql.unconfined(), once, reply, quota);
+        Ok(self.database.within(transaction, record)?.0?)
+    }
+
+    /// `None` if a deferred foreign key has no parent. As in SQLite, it then stays open.
+    pub fn commit(&mut self, transaction: &Transaction) -> Result<Option<Receipt>, Error> {
+        self.database.commit_open(transaction)
     }
 
     /// Replaces the whole database with a plain SQLite file, in one commit. The keys stay. `next`
@@ -231,6 +283,7 @@ impl Vault {
 
     /// Deletes stray blobs, if this opening has committed. Dropping a vault instead loses nothing.
     pub fn close(mut self) {
+        self.database.roll_back();
         if self.database.ledger.check().is_ok() {
             self.database.sweep();
         }
@@ -313,7 +366,9 @@ impl Vault {
     /// Ends a login by wrapping its slot under the newest secret, which takes the key.
     fn renew(&mut self, slot: SlotId, key: &Secret, restored: bool) -> Result<Entry, Error> {
         let mut manifest = self.database.manifest.clone();
-        if self.locksmith.renew(&mut manifest.slots, (slot, key), &self.database_key)? {
+        if !self.database.is_busy()
+            && self.locksmith.renew(&mut manifest.slots, (slot, key), &self.database_key)?
+        {
             match self.database.write(manifest, |_| Ok(())) {
                 // A full store must not keep a user from reading. The next login tries again.
                 Ok(_) | Err(Error::Unavailable(_)) => {}

@@ -6,10 +6,13 @@
 #![allow(unsafe_code)]
 
 use std::{
-    cell::Cell,
-    ffi::{CStr, c_char, c_int, c_void},
-    ptr, slice,
-    sync::LazyLock,
+    ffi::{CStr, CString, c_char, c_int, c_void},
+    ptr::{self, NonNull},
+    slice,
+    sync::{
+        LazyLock,
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+    },
 };
 
 use rusqlite::{Connection, OpenFlags, ffi};
@@ -19,24 +22,20 @@ use crate::{
     pages::{FileKind, SharedPages},
 };
 
-const NAME: &CStr = c"standby";
+/// The file system of one connection, which must be closed before this is dropped. Each has its own,
+/// since SQLite does not say whose a temporary file is.
+pub(crate) struct Vfs(NonNull<Registered>);
 
-/// Opens a connection to `pages`.
-pub(crate) fn connect(pages: &SharedPages) -> rusqlite::Result<Connection> {
-    static REGISTERED: LazyLock<c_int> = LazyLock::new(register);
-    if *REGISTERED != ffi::SQLITE_OK {
-        return Err(rusqlite::Error::SqliteFailure(ffi::Error::new(*REGISTERED), None));
-    }
-    OPENING.set(Some(pages.clone()));
-    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-    let connection = Connection::open_with_flags_and_vfs("vault", flags, NAME);
-    OPENING.set(None);
-    connection
-}
+// SAFETY: it owns what it points to. SQLite changes only the link to the next, under its own lock.
+unsafe impl Send for Vfs {}
 
-thread_local! {
-    /// Hands the pages to `open`. No other database can be opened, whatever its name.
-    static OPENING: Cell<Option<SharedPages>> = const { Cell::new(None) };
+#[repr(C)]
+struct Registered {
+    base: ffi::sqlite3_vfs,
+    name: CString,
+    pages: SharedPages,
+    /// No second database can be opened, whatever its name.
+    has_database: AtomicBool,
 }
 
 #[repr(C)]
@@ -46,26 +45,62 @@ struct File {
     pages: SharedPages,
 }
 
-fn register() -> c_int {
-    // SAFETY: a null name asks for the default VFS, which lives as long as the process.
-    let Some(system) = (unsafe { ffi::sqlite3_vfs_find(ptr::null()).as_ref() }) else {
-        return ffi::SQLITE_ERROR;
-    };
-    // The clock, sleep and randomness stay the system's, which ignore the VFS that they are given.
-    let vfs = ffi::sqlite3_vfs {
-        iVersion: 2,
-        szOsFile: size_of::<File>() as c_int,
-        pNext: ptr::null_mut(),
-        zName: NAME.as_ptr(),
-        xOpen: Some(open),
-        xDelete: Some(delete),
-        xAccess: Some(access),
-        xFullPathname: Some(full_pathname),
-        ..*system
-    };
-    // SAFETY: the VFS is leaked, so it outlives every connection.
-    unsafe { ffi::sqlite3_vfs_register(Box::leak(Box::new(vfs)), 0) }
+/// Opens a connection to `pages`.
+pub(crate) fn connect(pages: &SharedPages) -> rusqlite::Result<(Connection, Vfs)> {
+    static COUNT: AtomicU64 = AtomicU64::new(0);
+    let name = CString::new(format!("standby-{}", COUNT.fetch_add(1, Relaxed)))?;
+    let vfs = Vfs::register(name.clone(), pages.clone())?;
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    Ok((Connection::open_with_flags_and_vfs("vault", flags, &*name)?, vfs))
 }
+
+impl Vfs {
+    fn register(name: CString, pages: SharedPages) -> rusqlite::Result<Self> {
+        let failure = |code| rusqlite::Error::SqliteFailure(ffi::Error::new(code), None);
+        let base = ffi::sqlite3_vfs {
+            iVersion: 2,
+            szOsFile: size_of::<File>() as c_int,
+            zName: name.as_ptr(),
+            xOpen: Some(open),
+            xDelete: Some(delete),
+            xAccess: Some(access),
+            xFullPathname: Some(full_pathname),
+            ..SYSTEM.ok_or_else(|| failure(ffi::SQLITE_ERROR))?.0
+        };
+        let registered = Registered { base, name, pages, has_database: false.into() };
+        let vfs = Self(Box::leak(Box::new(registered)).into());
+        // SAFETY: it starts with a whole VFS, and stays in place until `drop` has unregistered it.
+        match unsafe { ffi::sqlite3_vfs_register(vfs.0.as_ptr().cast(), 0) } {
+            ffi::SQLITE_OK => Ok(vfs),
+            code => Err(failure(code)),
+        }
+    }
+}
+
+impl Drop for Vfs {
+    fn drop(&mut self) {
+        // SAFETY: it came from a box, and its connection is closed.
+        unsafe {
+            ffi::sqlite3_vfs_unregister(self.0.as_ptr().cast());
+            drop(Box::from_raw(self.0.as_ptr()));
+        }
+    }
+}
+
+/// The clock, sleep and randomness stay the system's, which ignore the VFS that they are given.
+#[derive(Clone, Copy)]
+struct System(ffi::sqlite3_vfs);
+
+// SAFETY: a copy that nothing changes, whose pointers are to static data.
+unsafe impl Sync for System {}
+// SAFETY: the same.
+unsafe impl Send for System {}
+
+/// Copied before any of ours is registered, which changes the original's link to the next.
+static SYSTEM: LazyLock<Option<System>> = LazyLock::new(|| {
+    // SAFETY: a null name asks for the default VFS, which lives as long as the process.
+    unsafe { ffi::sqlite3_vfs_find(ptr::null()).as_ref() }.copied().map(System)
+});
 
 static METHODS: ffi::sqlite3_io_methods = ffi::sqlite3_io_methods {
     iVersion: 1,
@@ -90,22 +125,23 @@ static METHODS: ffi::sqlite3_io_methods = ffi::sqlite3_io_methods {
 };
 
 unsafe extern "C" fn open(
-    _: *mut ffi::sqlite3_vfs,
+    vfs: *mut ffi::sqlite3_vfs,
     name: ffi::sqlite3_filename,
     file: *mut ffi::sqlite3_file,
     flags: c_int,
     out_flags: *mut c_int,
 ) -> c_int {
-    let opened = if flags & ffi::SQLITE_OPEN_MAIN_DB != 0 {
-        OPENING.take().map(|pages| (FileKind::Database, pages))
-    } else if flags & ffi::SQLITE_OPEN_MAIN_JOURNAL != 0 {
-        // SAFETY: the name of a main journal leads to its database, which this VFS has open.
-        let database = unsafe { ours(ffi::sqlite3_database_file_object(name)) };
-        Some((FileKind::Journal, database.pages.clone()))
+    let own = vfs.cast::<Registered>();
+    // SAFETY: only a `Registered` has this method, and it outlives its connection.
+    let (pages, has_database) = unsafe { ((*own).pages.clone(), &(*own).has_database) };
+    let kind = if name.is_null() {
+        Some(FileKind::Scratch(pages.lock().scratch.open(flags & ffi::SQLITE_OPEN_SUBJOURNAL != 0)))
+    } else if flags & ffi::SQLITE_OPEN_MAIN_DB != 0 {
+        (!has_database.swap(true, Relaxed)).then_some(FileKind::Database)
     } else {
-        None
+        (flags & ffi::SQLITE_OPEN_MAIN_JOURNAL != 0).then_some(FileKind::Journal)
     };
-    let Some((kind, pages)) = opened else {
+    let Some(kind) = kind else {
         // SAFETY: `file` is writable. Null methods tell SQLite not to close it.
         unsafe { (*file).pMethods = ptr::null() };
         return ffi::SQLITE_CANTOPEN;
@@ -130,7 +166,8 @@ unsafe fn ours<'a>(file: *mut ffi::sqlite3_file) -> &'a File {
 
 unsafe extern "C" fn close(file: *mut ffi::sqlite3_file) -> c_int {
     // SAFETY: `open` wrote a `File` here, and SQLite closes it once.
-    unsafe { file.cast::<File>().drop_in_place() };
+    let File { kind, pages, .. } = unsafe { file.cast::<File>().read() };
+    pages.lock().close(kind);
     ffi::SQLITE_OK
 }
 

@@ -20,7 +20,14 @@ use standby_proto::{
 use standby_store::{Failure, Store};
 use tokio::{net::TcpStream, sync::Semaphore, task::spawn_blocking, time::timeout};
 
-use crate::{calls::Calls, config::Leases, home::Home, keeper::Keeper, spill::Spill};
+use crate::{
+    calls::Calls,
+    config::Leases,
+    home::Home,
+    keeper::Keeper,
+    scratch::{Room, Scratch},
+    spill::Spill,
+};
 
 const STORE_DEADLINE: Duration = Duration::from_secs(15);
 /// A commit's reply waits while its garbage is handed over. What is refused is left to a sweep.
@@ -37,6 +44,7 @@ pub(crate) struct Blobs {
     calls: Calls,
     deleting: Arc<Semaphore>,
     failures: Failures,
+    room: Room,
 }
 
 /// What all the blob connections of one instance share.
@@ -74,9 +82,23 @@ impl Tenant {
 }
 
 impl Blobs {
-    pub(crate) fn new(store: Store, app: AppName, leases: Arc<dyn Leases>) -> Self {
+    pub(crate) fn new(
+        store: Store,
+        app: AppName,
+        leases: Arc<dyn Leases>,
+        scratch_bytes: u64,
+    ) -> Self {
         let deleting = Arc::new(Semaphore::new(MAX_DELETING as usize));
-        Self { store, app, leases, calls: Calls::new(), deleting, failures: Failures::default() }
+        let room = Room::new(scratch_bytes);
+        Self {
+            store,
+            app,
+            leases,
+            calls: Calls::new(),
+            deleting,
+            failures: Failures::default(),
+            room,
+        }
     }
 
     /// How many requests the store has failed, or not answered in time.
@@ -103,11 +125,21 @@ impl Blobs {
             return;
         };
         let (mut generation, mut ahead) = (None, None);
+        let mut scratch = Scratch::new(self.room.clone());
         while let Ok(request) = requests.recv().await {
-            if let BlobRequest::Enter(entered) = request {
-                (generation, ahead) = (Some(entered), None);
-                continue;
-            }
+            let request = match request {
+                BlobRequest::Enter(entered) => {
+                    (generation, ahead) = (Some(entered), None);
+                    continue;
+                }
+                BlobRequest::Scratch(request) => {
+                    if replies.send(&scratch.answer(request).await).await.is_err() {
+                        return;
+                    }
+                    continue;
+                }
+                other => other,
+            };
             // Asked each time, since a released instance goes on to another user.
             let user = keeper.read(|pool| pool.instance(id)?.1.cloned());
             let answers = match (self.home(&tenant, user, &mut generation).await, request) {
@@ -232,7 +264,10 @@ impl Blobs {
                     Err(cause) => BlobReply::Unavailable(cause),
                 }
             }
-            BlobRequest::Enter(_) | BlobRequest::GetAll(_) | BlobRequest::Expect(_) => {
+            BlobRequest::Enter(_)
+            | BlobRequest::GetAll(_)
+            | BlobRequest::Expect(_)
+            | BlobRequest::Scratch(_) => {
                 unreachable!("served by the caller")
             }
         }
@@ -303,7 +338,8 @@ mod tests {
 
     #[tokio::test]
     async fn while_deletion_is_behind_garbage_is_refused_uncounted_and_an_erasure_still_works() {
-        let blobs = Blobs::new(Store::in_memory(), "meter".parse().unwrap(), Arc::new(NotUpgraded));
+        let blobs =
+            Blobs::new(Store::in_memory(), "meter".parse().unwrap(), Arc::new(NotUpgraded), 0);
         let tenant = Tenant::new(Secret::random());
         let home = blobs.home(&tenant, "alice".parse().ok(), &mut None).await.unwrap();
         let ask = |request| blobs.answer(&tenant, home.clone(), request);

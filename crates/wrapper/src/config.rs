@@ -29,6 +29,8 @@ pub struct Config {
     pub launcher: Arc<dyn Launcher>,
     pub leases: Arc<dyn Leases>,
     pub store: Store,
+    /// For the scratch files of all its instances together.
+    pub scratch_bytes: u64,
     pub settings: Settings,
 }
 

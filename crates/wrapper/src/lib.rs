@@ -17,6 +17,7 @@ mod keeper;
 mod listen;
 mod process;
 mod routers;
+mod scratch;
 mod spill;
 mod supervise;
 mod wrapper;

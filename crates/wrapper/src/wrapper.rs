@@ -38,7 +38,18 @@ impl Wrapper {
     /// Begins to fill the pool and to serve the routers that connect to `routers`.
     pub async fn start(config: Config, routers: TcpListener) -> Result<Self, Error> {
         let size = config.check(routers.local_addr()?)?;
-        let Config { name, app, token, strategy, launcher, leases, store, settings, .. } = config;
+        let Config {
+            name,
+            app,
+            token,
+            strategy,
+            launcher,
+            leases,
+            store,
+            scratch_bytes,
+            settings,
+            ..
+        } = config;
         let socket = TcpSocket::new_v4()?;
         socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
         let instances = socket.listen(BACKLOG)?;
@@ -46,7 +57,7 @@ impl Wrapper {
         let run = u64::from_le_bytes(random_bytes());
         let (keeper, launches) =
             Keeper::new(Pool::new(Instant::now(), name.clone(), run, strategy, size));
-        let blobs = Arc::new(Blobs::new(store, app.clone(), leases.clone()));
+        let blobs = Arc::new(Blobs::new(store, app.clone(), leases.clone(), scratch_bytes));
         let api = Api { name: name.into(), strategy, keeper: Arc::new(keeper), blobs };
 
         let mut tasks = JoinSet::new();

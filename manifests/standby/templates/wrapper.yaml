@@ -1,5 +1,6 @@
 {{- $wrapper := list . "wrapper" -}}
 {{- $name := include "standby.name" . -}}
+{{- $scratch := int (dig "scratchGiB" 16 .Values.wrapper) -}}
 {{- $sgx := eq .Values.mode "sgx" -}}
 {{- $s3 := .Values.store.s3 -}}
 {{- $resources := deepCopy .Values.wrapper.resources -}}
@@ -76,6 +77,7 @@ spec:
             {{- end }}
             - --standby={{ int .Values.wrapper.standby }}
             - --max={{ int .Values.wrapper.max }}
+            - --scratch-limit={{ $scratch }}GiB
             - --drain={{ int .Values.wrapper.drainSeconds }}s
             {{- if $sgx }}
             - --launcher=gramine-sgx
@@ -117,7 +119,8 @@ spec:
         - name: keys
           secret: {secretName: {{ quote .Values.keysSecret }}, defaultMode: 0440}
         - name: tmp
-          emptyDir: {sizeLimit: 256Mi}
+          # Above the wrapper's own limit, since a Pod that passes this one is evicted.
+          emptyDir: {sizeLimit: {{ add1 $scratch }}Gi}
         {{- if not $s3.url }}
         - name: store
           persistentVolumeClaim: {claimName: {{ .Values.store.volume.existingClaim | default (printf "%s-store" $name) | quote }}}

@@ -35,6 +35,9 @@ pub(crate) struct PoolArgs {
     /// How long a session lasts without a request
     #[arg(long, value_name = "D", default_value = "5m", value_parser = session_time)]
     idle_timeout: Duration,
+    /// The disk, in TMPDIR, that each wrapper's instances may use for large sorts and VACUUM
+    #[arg(long, value_name = "SIZE", default_value = "16GiB")]
+    scratch_limit: bytesize::ByteSize,
     #[command(flatten)]
     pub(crate) launch: LaunchArgs,
 }
@@ -114,6 +117,7 @@ impl WrapperFactory {
             launcher: self.launch.clone(),
             leases: self.leases.clone(),
             store: self.store.clone(),
+            scratch_bytes: self.args.scratch_limit.as_u64(),
             settings: Settings {
                 bind: routers.local_addr()?.ip(),
                 authorities: self.authorities.clone(),

@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, IsTerminal, Read, Write};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use standby_client::{Client, ErrorCode, Role, Secret};
+use standby_client::{Client, Error, ErrorCode, Role, Secret};
 
 use super::profile::{ProfileArg, in_session, with_session};
 use crate::output;
@@ -32,9 +32,9 @@ enum Action {
     /// Print a new key for a device, to be its data.key
     Add {
         name: String,
-        /// The role in the device's certificate. The default is for the smart meter only
-        #[arg(long, default_value = "meter")]
-        role: Role,
+        /// The role in the device's certificate [default: meter, or this profile's if the application has no meters]
+        #[arg(long)]
+        role: Option<Role>,
     },
     /// Print a recovery key, to keep somewhere safe
     Recovery {
@@ -68,7 +68,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
             output::table(["NAME", "ROLE", ""], rows);
         }
         Action::Add { name, role } => add(&client, &name, role).await?,
-        Action::Recovery { name } => add(&client, &name, own_role).await?,
+        Action::Recovery { name } => add(&client, &name, Some(own_role)).await?,
         Action::Recover { name } => {
             let (name, key) = (name.unwrap_or_else(|| own_role.to_string()), read_key()?);
             let login = async {
@@ -94,7 +94,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
 }
 
 /// Prints the key before the instance hears of it, so that no failure can lose the only copy.
-async fn add(client: &Client, name: &str, role: Role) -> Result<()> {
+async fn add(client: &Client, name: &str, role: Option<Role>) -> Result<()> {
     standby_proto::api::check_key_name(name).map_err(|rule| anyhow!(rule))?;
     in_session(client, async |session| {
         let taken = session.keys().await?.iter().any(|key| key.name == name);
@@ -103,10 +103,17 @@ async fn add(client: &Client, name: &str, role: Role) -> Result<()> {
         writeln!(io::stdout(), "{}", *key.expose_hex())
             .and_then(|()| io::stdout().flush())
             .context("cannot print the key, so it was not added")?;
-        session.add_key(name, role, key).await.map_err(|error| {
+        let lacks_role = |error: &Error| error.to_string().contains("has no role");
+        let mut added =
+            session.add_key(name, role.clone().unwrap_or("meter".parse()?), key.clone()).await;
+        if role.is_none() && added.as_ref().is_err_and(lacks_role) {
+            added = session.add_key(name, client.profile().settings().role.clone(), key).await;
+        }
+        added.map_err(|error| {
             let outcome = match error.code() {
-                Some(ErrorCode::BadRequest) if error.to_string().contains("has no role") => {
-                    "the printed key was not added, so run this again with --role".to_owned()
+                Some(ErrorCode::BadRequest) if lacks_role(&error) => {
+                    "the printed key was not added, so run this again with another --role"
+                        .to_owned()
                 }
                 Some(ErrorCode::BadRequest) => "the printed key was not added".to_owned(),
                 _ => format!("the printed key works only if `standby key list` shows {name:?}"),

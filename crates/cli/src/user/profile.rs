@@ -13,7 +13,7 @@ use crate::{
     shutdown::Shutdown,
 };
 
-const LOGOUT_TIMEOUT: Duration = Duration::from_secs(3);
+pub(super) const LOGOUT_TIMEOUT: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
 pub(super) struct ProfileArg {
@@ -98,7 +98,7 @@ impl std::fmt::Display for Interrupted {
 
 impl std::error::Error for Interrupted {}
 
-fn with_remedy(client: &Client, error: anyhow::Error) -> anyhow::Error {
+pub(super) fn with_remedy(client: &Client, error: anyhow::Error) -> anyhow::Error {
     let file = |name| client.profile().file(name).display().to_string();
     let remedy = match error.downcast_ref().and_then(standby_client::Error::code) {
         Some(ErrorCode::WrongKey) => {

@@ -1,20 +1,22 @@
 //! `standby sql`.
 
+mod input;
 mod results;
 mod statements;
 
-use std::io::{self, IsTerminal, Read};
+use std::fs::File;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde_json::{Value, json};
-use standby_client::{Error, ErrorCode, Secret};
-use standby_sql_server::{Piece, Sql, split};
+use standby_client::{Client, Error, ErrorCode, Secret, Session};
+use standby_sql_server::{Loaded, Piece, Sql, is_dump, split};
 
+use self::input::Script;
 use super::profile::{Interrupted, ProfileArg, in_session};
 use crate::output;
 
 const PATH: &str = "/v1/sql";
+const SCRIPT_PATH: &str = "/v1/sql/script";
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -47,33 +49,33 @@ fn script(text: &str) -> Result<String> {
     Ok(text.to_owned())
 }
 
-pub(super) async fn run(args: Args) -> Result<()> {
-    let client = args.profile.client()?;
-    let script = args.sql.filter(|sql| sql != "-").map_or_else(read_input, Ok)?;
+pub(super) async fn run(mut args: Args) -> Result<()> {
+    let client = args.profile.client()?.with_work_time(Sql::MAX_WORK_TIME);
+    let given = args.sql.take().filter(|sql| sql != "-");
+    let script = match given.map(Script::Short).map_or_else(input::read, Ok)? {
+        Script::Short(script) => script,
+        Script::Long(file) => return load(&client, &file, args, None).await,
+    };
+    let all = Vec::from_iter(split(&script));
+    if is_dump(&all) {
+        return load(&client, &input::spool(script.as_bytes())?, args, Some(&all)).await;
+    }
     let values = match &args.args {
         Some(text) => serde_json::from_str(text).context("--args is not JSON")?,
         None => json!(args.texts),
     };
     let pieces = statements::of(&script)?;
     let body = json!({ "statements": statements::with_values(&pieces, values)? });
-    let random_key = || Secret::random().digest().to_string()[..32].to_owned();
+    if pieces.len() > Sql::MAX_STATEMENTS || body.to_string().len() as u64 > Sql::MAX_BODY_BYTES {
+        return load(&client, &input::spool(script.as_bytes())?, args, None).await;
+    }
     let key = args.idempotency_key.or_else(|| pieces.iter().any(Piece::may_write).then(random_key));
-
-    let mut sent = false;
-    let reply = in_session(&client, async |session| {
-        sent = true;
-        Ok(match &key {
-            Some(key) => session.post_once::<Value>(PATH, &body, key).await?,
-            None => session.post(PATH, &body).await?,
-        })
-    });
-    let reply = reply.await.map_err(|error| match key.filter(|_| sent && is_in_doubt(&error)) {
-        Some(key) => anyhow!(
-            "{error:#}. It may have been applied: to retry safely, add --idempotency-key {}",
-            output::shell_word(&key)
-        ),
-        None => explain(error, &script, &pieces),
-    })?;
+    let post = async |session: &mut Session| match &key {
+        Some(key) => session.post_once::<Value>(PATH, &body, key).await,
+        None => session.post(PATH, &body).await,
+    };
+    let placed = |message: &str| by_line(message, &script, &pieces);
+    let reply = send(&client, key.as_deref(), post, placed).await?;
     if args.json {
         output::json(&reply);
         return Ok(());
@@ -81,25 +83,73 @@ pub(super) async fn run(args: Args) -> Result<()> {
     results::print(reply, args.csv)
 }
 
-fn read_input() -> Result<String> {
-    if io::stdin().is_terminal() {
-        note!("Type statements, then Ctrl-D.");
+/// For a script that is long, or else a `dump`.
+async fn load(
+    client: &Client,
+    script: &File,
+    args: Args,
+    dump: Option<&[Piece<'_>]>,
+) -> Result<()> {
+    ensure!(
+        args.args.is_none() && args.texts.is_empty(),
+        "a dump, or a script that is too long for one request, takes no --arg or --args"
+    );
+    let key = args.idempotency_key.unwrap_or_else(random_key);
+    let post =
+        async |session: &mut Session| session.post_file_once(SCRIPT_PATH, script, &key).await;
+    let reply: Loaded = send(client, Some(&key), post, |message| Some(message.to_owned())).await?;
+    if reply.rows_ignored > 0 {
+        note!(
+            "Its queries' {} rows are not printed, since the script is so long.",
+            reply.rows_ignored
+        );
     }
-    let mut decoder = DecodeReaderBytesBuilder::new();
-    let input = decoder.utf8_passthru(true).strip_bom(true).build(io::stdin());
-    let mut bytes = Vec::new();
-    input.take(Sql::MAX_BODY_BYTES + 1).read_to_end(&mut bytes).context("standard input")?;
-    ensure!(
-        bytes.len() as u64 <= Sql::MAX_BODY_BYTES,
-        "the input is over the limit of {} MiB for one transaction: send it in parts",
-        Sql::MAX_BODY_BYTES >> 20
-    );
-    // To SQLite that is all one line, so its first comment would hide the rest.
-    ensure!(
-        bytes.contains(&b'\n') || !bytes.trim_ascii_end().contains(&b'\r'),
-        "the input's lines end in CR alone: save it with LF or CRLF"
-    );
-    String::from_utf8(bytes).ok().context("the input is not text: save it as UTF-8")
+    match dump {
+        _ if !args.json => {}
+        Some(dump) => {
+            let inside =
+                dump.iter().filter(|it| !["BEGIN", "COMMIT", "END"].contains(&&*it.verb()));
+            let results = vec![json!({ "columns": [], "rows": [] }); inside.count()];
+            output::json(&json!({ "results": results }))
+        }
+        None => output::json(&reply),
+    }
+    Ok(())
+}
+
+/// `placed` rewords a refusal that is about the script.
+async fn send<T>(
+    client: &Client,
+    key: Option<&str>,
+    post: impl AsyncFnOnce(&mut Session) -> Result<T, Error>,
+    placed: impl FnOnce(&str) -> Option<String>,
+) -> Result<T> {
+    let mut sent = false;
+    let reply = in_session(client, async |session| {
+        sent = true;
+        Ok(post(session).await?)
+    });
+    reply.await.map_err(|error| match (key, error.downcast_ref()) {
+        (Some(key), _) if sent && is_in_doubt(&error) => anyhow!(
+            "{error:#}. It may have been applied: to retry safely, add --idempotency-key {}",
+            output::shell_word(key)
+        ),
+        (_, Some(Error::Api(refusal))) if refusal.code == ErrorCode::NotFound => {
+            anyhow!("this service does not run the SQL application: see `standby dev --app sql`")
+        }
+        (_, Some(Error::Api(refusal)))
+            if sent && matches!(refusal.code, ErrorCode::BadRequest | ErrorCode::TooLarge) =>
+        {
+            let unchanged =
+                |cause: String| anyhow!("{}. Nothing was changed", output::printable(&cause));
+            placed(&refusal.message).map(unchanged).unwrap_or(error)
+        }
+        _ => error,
+    })
+}
+
+fn random_key() -> String {
+    Secret::random().digest().to_string()[..32].to_owned()
 }
 
 fn is_in_doubt(error: &anyhow::Error) -> bool {
@@ -107,20 +157,10 @@ fn is_in_doubt(error: &anyhow::Error) -> bool {
 }
 
 /// Names a failed statement by its line, and not by its index in the request.
-fn explain(error: anyhow::Error, script: &str, pieces: &[Piece]) -> anyhow::Error {
-    let Some(Error::Api(refusal)) = error.downcast_ref() else { return error };
-    if refusal.code == ErrorCode::NotFound {
-        return anyhow!(
-            "this service does not run the SQL application: see `standby dev --app sql`"
-        );
-    }
-    let placed = || {
-        let (index, cause) = refusal.message.strip_prefix("statements[")?.split_once(']')?;
-        let start = pieces.get(index.parse::<usize>().ok()?)?.start;
-        let line = statements::line_at(script, start);
-        let number = split(script).take_while(|piece| piece.start <= start).count();
-        let cause = output::printable(cause.trim_start_matches(['.', ':', ' ']));
-        Some(anyhow!("line {line}, statement {number}: {cause}. Nothing was changed"))
-    };
-    placed().unwrap_or(error)
+fn by_line(message: &str, script: &str, pieces: &[Piece]) -> Option<String> {
+    let (index, cause) = message.strip_prefix("statements[")?.split_once(']')?;
+    let start = pieces.get(index.parse::<usize>().ok()?)?.start;
+    let line = statements::line_at(script, start);
+    let number = split(script).take_while(|piece| piece.start <= start).count();
+    Some(format!("line {line}, statement {number}: {}", cause.trim_start_matches(['.', ':', ' '])))
 }

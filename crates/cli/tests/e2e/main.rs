@@ -6,6 +6,7 @@ mod bad_input;
 mod collateral;
 mod commands;
 mod configuration;
+mod connect;
 mod dashboard;
 mod firmware;
 mod first_steps;

@@ -148,19 +148,55 @@ pub(crate) fn load_the_meter(mut bob: Capped) {
     bob.assert_alive();
 }
 
+/// The largest requests, beside a transaction that holds all it can, and writers that wait for it.
+fn load_hrana(bob: &Capped, hoard: &str, values: &str) {
+    const PATH: &str = "/v3/pipeline";
+    let execute = |sql: &str| json!({ "type": "execute", "stmt": { "sql": sql } });
+    let body = |calls: Vec<Value>| json!({ "requests": calls }).to_string();
+    let with =
+        |sql, args: Vec<Value>| json!({ "type": "execute", "stmt": { "sql": sql, "args": args } });
+    let text = |len| json!({ "type": "text", "value": "x".repeat(len) });
+    let bodies = [
+        body(vec![with("INSERT INTO t VALUES (?)", vec![text(1_000_000)]); 8]),
+        body(vec![with("SELECT 1", vec![text(1); 30_000]); 9]),
+        body(vec![with("SELECT length(?)", vec![text(8_000_000)])]),
+        body(vec![json!({ "type": "execute" }); 80_000]),
+        body(vec![execute(LARGE_ROWS), execute(values)]),
+        body(vec![execute(LARGE_ROWS), execute(LARGE_ROWS)]),
+    ];
+    let mut holder = bob.session.reconnect();
+    let begun = body(vec![
+        execute("BEGIN"),
+        execute(hoard),
+        execute("INSERT INTO t SELECT zeroblob(3000000)"),
+    ]);
+    let baton = holder.request("POST", PATH, begun.as_bytes()).unwrap().ok()["baton"].take();
+    thread::scope(|scope| {
+        let ask = |body| {
+            let session = bob.session.reconnect();
+            scope.spawn(move || assert_eq!(patiently(&session, "POST", PATH, body), 200))
+        };
+        let mut all = Vec::from_iter(bodies.iter().map(|body| ask(body)));
+        all.pop().unwrap().join().unwrap();
+        holder.post(PATH, &json!({ "baton": baton, "requests": [{ "type": "close" }] })).ok();
+    });
+}
+
 pub(crate) fn load_sql(mut bob: Capped) {
     let script = |statements: &[&str]| {
         json!({ "statements": statements.iter().map(|sql| json!({ "sql": sql })).collect::<Value>() }).to_string()
     };
     let rows = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 9000)";
     let sort = format!("{rows} SELECT randomblob(4000) AS v FROM n ORDER BY v");
-    // Nearly all that SQLite may hold, and it stays.
-    let hoard =
-        format!("CREATE TEMP TABLE hoard AS {rows} SELECT zeroblob(2000) FROM n LIMIT 7000");
+    // More than SQLite may hold.
+    let values = format!("SELECT {}", vec!["max(0, randomblob(1000000))"; 60].join(" + "));
+    // As much as temporary tables keep in memory, and it stays.
+    let hoard = format!("CREATE TEMP TABLE hoard AS {rows} SELECT zeroblob(3000) FROM n");
     let names: Vec<_> = (0..30_000).map(|at| format!("\"{at:x}\":\"some text here\"")).collect();
     let named = format!(r#"{{"sql":"","args":{{{}}}}}"#, names.join(","));
     let long = json!({ "sql": "INSERT INTO t VALUES (?)", "args": ["x".repeat(1_000_000)] });
     let long = [vec![long; 8], vec![json!({ "sql": LARGE_ROWS })]].concat();
+    let largest = json!({ "sql": "INSERT INTO t VALUES (?)", "args": ["x".repeat(4 << 20)] });
     let of = |statement: &str, count| {
         format!(r#"{{"statements":[{}]}}"#, vec![statement; count].join(","))
     };
@@ -174,7 +210,11 @@ pub(crate) fn load_sql(mut bob: Capped) {
             200,
         ),
         (json!({ "statements": long }).to_string(), 200),
-        (json!({ "statements": "\u{7f}".repeat(1 << 20) }).to_string(), 400),
+        (json!({ "statements": "\u{7f}".repeat(8_000_000) }).to_string(), 400),
+        (json!({ "\u{7f}".repeat(8_000_000): [] }).to_string(), 400),
+        (script(&[&format!("SELECT '{}", "x".repeat(8_000_000))]), 400),
+        (json!({ "statements": [largest] }).to_string(), 200),
+        (script(&[LARGE_ROWS, &values]), 413),
         (json!({ "statements": "\u{7f}".repeat(500_000) }).to_string(), 400),
         (script(&[&hoard, LARGE_ROWS, "DROP TABLE hoard"]), 200),
         (script(&[LARGE_ROWS, &sort]), 413),
@@ -190,6 +230,12 @@ pub(crate) fn load_sql(mut bob: Capped) {
         }
     });
 
+    drop(held);
+    load_hrana(&bob, &hoard, &values);
+    let longest = format!("INSERT INTO t VALUES (x'{}')", "00".repeat(4 << 20));
+    assert_eq!(patiently(&bob.session, "POST", "/v1/sql/script", &longest), 200);
+    let held = bob.slow_readers(1, "POST", SQL, &script(&[LARGE_ROWS]));
+
     // With the budget full, the largest work, and a reply that is also stored.
     let held = (
         held,
@@ -197,7 +243,7 @@ pub(crate) fn load_sql(mut bob: Capped) {
         hoarders(&bob.session, 60, SQL),
     );
     bob.session
-        .request("POST", SQL, script(&[LARGE_ROWS, &sort]).as_bytes())
+        .request("POST", SQL, script(&[LARGE_ROWS, &values]).as_bytes())
         .unwrap()
         .expect_status(413);
     let body = script(&[&hoard, LARGE_ROWS]);

@@ -1,14 +1,21 @@
 //! The SQL application.
 
+mod clients;
 mod command;
 mod dumps;
 mod functions;
 mod guards;
+mod hrana;
+mod like_sqlite;
+mod migrations;
 mod retries;
+mod sizes;
+mod stream;
 
 use serde_json::{Value, json};
 use standby_testkit::{Dev, Raw, Response};
 
+pub(crate) use self::clients::python;
 use crate::{bob, dev};
 
 const SQL: &str = "/v1/sql";

@@ -20,7 +20,7 @@ mod quotas;
 mod release;
 mod replicas;
 mod retired_secrets;
-mod rig;
+pub(crate) mod rig;
 mod seaweed;
 mod stores;
 mod upkeep;

@@ -94,6 +94,8 @@ fn every_promised_json_key_still_exists() {
     for line in ["status", "policy show", "lease list", "user list", "audit", "account usage"] {
         note(line, run(line));
     }
+    let connect = Background::start(&sql.standby, "connect").says("}\n");
+    note("connect", serde_json::from_str(&connect).unwrap());
     note("doctor", serde_json::from_str(&meter.standby.line("doctor --json").stdout).unwrap());
     note("dev /v1/status", meter.server.page("/v1/status"));
     note("router /v1/status", cluster.router.page("/v1/status"));

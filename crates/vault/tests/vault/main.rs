@@ -9,6 +9,7 @@ mod keys;
 mod quota;
 mod random_sql;
 mod receipts;
+mod scratch;
 mod slow_store;
 mod transactions;
 mod uploads;

@@ -8,7 +8,7 @@ use std::{
 use standby_proto::{
     Role, Secret,
     authority::Terms,
-    blobs::{BlobRange, MAX_RANGES},
+    blobs::{BlobRange, MAX_RANGES, ScratchBlock},
     storage::{BlobId, Contents, Head, MAX_BLOB_BYTES, Receipt},
 };
 use standby_vault::{
@@ -36,7 +36,14 @@ pub(crate) struct State {
     pub(crate) failure: Option<Failure>,
     /// A swap that was sent and has not arrived.
     pub(crate) in_flight: Option<(Head, Head)>,
+    /// Every version of each block of a scratch file.
+    pub(crate) scratch: BTreeMap<ScratchBlock, Vec<Vec<u8>>>,
+    pub(crate) scratch_room: usize,
+    /// What a read gets, of a block's versions.
+    pub(crate) recall: Recall,
 }
+
+pub(crate) type Recall = fn(&[Vec<u8>]) -> Option<Vec<u8>>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Call {
@@ -81,6 +88,9 @@ impl World {
             bytes_put: 0,
             failure: None,
             in_flight: None,
+            scratch: BTreeMap::new(),
+            scratch_room: usize::MAX,
+            recall: |versions| versions.last().cloned(),
         })))
     }
 
@@ -211,6 +221,23 @@ impl Blobs for World {
 
     fn delete(&mut self, blobs: Vec<BlobId>) -> Result<(), Unavailable> {
         self.call(Call::Delete, |state| state.blobs.retain(|blob, _| !blobs.contains(blob)))
+    }
+
+    fn swap_scratch(
+        &mut self,
+        write: Option<(ScratchBlock, Vec<u8>)>,
+        read: Option<ScratchBlock>,
+    ) -> Result<Option<Vec<u8>>, Unavailable> {
+        let mut state = self.state();
+        if let Some((block, bytes)) = write {
+            state.scratch.entry(block).or_default().push(bytes);
+        }
+        let found = read.and_then(|block| (state.recall)(&state.scratch[&block]));
+        Ok((state.scratch.len() <= state.scratch_room).then(|| found.unwrap_or_default()))
+    }
+
+    fn close_scratch(&mut self, file: u64) {
+        self.state().scratch.retain(|block, _| block.file != file);
     }
 }
 

@@ -1,26 +1,28 @@
 //! From a script and its values to a request's statements.
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use serde_json::{Map, Value, json};
-use standby_sql_server::{Piece, load_order, split};
+use standby_sql_server::{Piece, split};
 
-/// A script is one transaction anyway, so BEGIN and COMMIT around the whole of it are left out.
+/// A script is one transaction anyway, so each BEGIN and its COMMIT are left out.
 pub(super) fn of(script: &str) -> Result<Vec<Piece<'_>>> {
     let pieces: Vec<_> = split(script).collect();
     ensure!(!pieces.is_empty(), "there is no statement: give one, or send some on standard input");
-    let dump = load_order(&pieces)
-        .map_err(|fault| anyhow!("line {}: {}", line_at(script, fault.start), fault.cause))?;
-    if let Some(dump) = dump {
-        return Ok(dump);
-    }
-    Ok(match pieces.as_slice() {
-        [first, inner @ .., last]
-            if first.verb() == "BEGIN" && matches!(last.verb().as_str(), "COMMIT" | "END") =>
-        {
-            inner.to_vec()
+    let (mut kept, mut begun) = (Vec::new(), None);
+    for piece in pieces {
+        match (piece.verb().as_str(), begun) {
+            ("BEGIN", None) => begun = Some(piece.start),
+            ("COMMIT" | "END", Some(_)) => begun = None,
+            _ => kept.push(piece),
         }
-        _ => pieces,
-    })
+    }
+    if let Some(start) = begun.filter(|_| kept.iter().all(|piece| piece.verb() != "ROLLBACK")) {
+        bail!(
+            "line {}: this BEGIN has no COMMIT, so the script may be cut short",
+            line_at(script, start)
+        );
+    }
+    Ok(kept)
 }
 
 pub(super) fn line_at(script: &str, offset: usize) -> usize {

@@ -120,3 +120,20 @@ fn a_redis_that_is_erased_while_it_runs_is_empty_once_reopened() {
     wait_until_gone(&dev, "bob");
     assert_eq!(redis(&dev, "bob", "bob", "GET colour"), "red");
 }
+
+#[test]
+#[ignore = "needs redis-server, and STANDBY_TEST_PYTHON"]
+fn redis_py_needs_no_tls_settings_through_a_raw_connect_and_a_page_cannot_reach_it() {
+    use std::io::{Read, Write};
+    let dev = dev();
+    let connect =
+        crate::connect::Connect::start(&dev.standby, "--raw --profile=.standby/users/bob/customer");
+    Outcome::of(crate::sql::python(&connect, "with_redis.py").arg(&connect.listen)).ok();
+
+    let (mut page, mut reply) =
+        (std::net::TcpStream::connect(&connect.listen).unwrap(), Vec::new());
+    page.write_all(b"GET /a HTTP/1.1\r\nOrigin: http://other.example\r\n\r\nSET colour red\r\n")
+        .unwrap();
+    _ = page.read_to_end(&mut reply);
+    assert_eq!((reply.len(), redis(&dev, "bob", "bob", "GET colour")), (0, "blue".into()));
+}

@@ -40,7 +40,7 @@ fn a_key_is_bound_to_its_request_but_not_by_one_that_failed() {
     let (_dev, mut session) = start();
     once(&mut session, "key", &[INSERT]).expect_status(400);
     once(&mut session, "key", &["CREATE TABLE t (a)"]).ok();
-    for other in [INSERT, "SELECT 1"] {
+    for other in [INSERT, "DELETE FROM t"] {
         let message = once(&mut session, "key", &[other]).expect_error(400, "bad_request");
         assert!(message.contains("a different request"), "{message}");
     }
@@ -49,4 +49,17 @@ fn a_key_is_bound_to_its_request_but_not_by_one_that_failed() {
         assert!(message.contains("1 to 255"), "{message}");
     }
     assert_eq!(rows(&mut session, "SELECT count(*) FROM t"), json!([[0]]));
+}
+
+#[test]
+fn what_a_keyed_read_returned_is_not_kept() {
+    let (dev, mut session) = start();
+    once(&mut session, "write", &["CREATE TABLE t AS SELECT 'private' a"]).ok();
+    assert!(
+        !once(&mut session, "read", &["SELECT a FROM t"]).headers.contains_key("standby-receipt")
+    );
+    once(&mut session, "drop", &["DROP TABLE t"]).ok();
+    dev.standby.line("account download bob.db").ok();
+    let file = std::fs::read(dev.standby.path("bob.db")).unwrap();
+    assert!(!file.windows(7).any(|bytes| bytes == b"private"));
 }

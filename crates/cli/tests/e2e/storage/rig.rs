@@ -10,15 +10,15 @@ use super::visitor::Visitor;
 
 pub(super) const STORE: &str = "--store=s3://bucket/live";
 
-pub(super) struct Rig {
-    pub(super) cluster: Cluster,
+pub(crate) struct Rig {
+    pub(crate) cluster: Cluster,
     pub(super) s3: FakeS3,
-    pub(super) trap: Trap,
+    pub(crate) trap: Trap,
 }
 
 impl Rig {
     /// With one user, bob, and no spare instance whose traffic could spring the trap.
-    pub(super) fn start() -> Self {
+    pub(crate) fn start() -> Self {
         let trap = Trap::default();
         let s3 = FakeS3::start(trap.clone());
         let standby = s3.serve_to(crate::standby());
@@ -67,7 +67,7 @@ impl Rig {
         instances.filter_map(|instance| Some(instance["pid"].as_u64()? as u32)).collect()
     }
 
-    pub(super) fn kill_instances(&self) {
+    pub(crate) fn kill_instances(&self) {
         for pid in self.instances() {
             signal(pid, Signal::KILL);
             wait_until("the instance to die", || !is_running(pid));

@@ -113,6 +113,7 @@ pub(crate) fn config(host: Arc<Host>, store: &TempDir) -> Config {
         launcher: host.clone(),
         leases: host,
         store: standby_store::Location::Directory(store.path().into()).open().unwrap(),
+        scratch_bytes: 0,
         settings: Settings {
             bind: Ipv4Addr::LOCALHOST.into(),
             authorities: Vec::new(),

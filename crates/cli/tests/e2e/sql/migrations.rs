@@ -1,0 +1,109 @@
+//! Rebuilding a table as ORMs do keeps the rows of its children, however the statements arrive.
+
+use serde_json::json;
+use standby_testkit::{Dev, Raw};
+
+use super::{command::piped, rows, run, start, stream::Stream};
+
+const RECIPE: [&str; 6] = [
+    "PRAGMA foreign_keys=OFF",
+    "CREATE TABLE new_parent (id INTEGER PRIMARY KEY, name TEXT NOT NULL)",
+    "INSERT INTO new_parent SELECT * FROM parent",
+    "DROP TABLE parent",
+    "ALTER TABLE new_parent RENAME TO parent",
+    "PRAGMA foreign_keys=ON",
+];
+
+fn family() -> (Dev, Raw) {
+    let (dev, mut session) = start();
+    let schema = [
+        "CREATE TABLE parent (id INTEGER PRIMARY KEY, name)",
+        "CREATE TABLE kid (parent REFERENCES parent ON DELETE CASCADE)",
+        "INSERT INTO parent VALUES (1, 'a')",
+        "INSERT INTO kid VALUES (1), (1)",
+    ];
+    run(&mut session, &schema).ok();
+    (dev, session)
+}
+
+#[test]
+fn the_recipe_keeps_every_child_and_the_keys_hold_again_afterwards() {
+    let (dev, session) = family();
+    session.logout();
+    let (inner, last) = (RECIPE[1..5].join(";\n"), RECIPE[5]);
+    let in_stream = |statements: &[&str], closes: bool| {
+        let mut stream = Stream::new(&dev);
+        for sql in statements {
+            stream.run(sql);
+            closes.then(|| stream.close());
+        }
+        stream.session.logout();
+    };
+    type Way<'a> = (&'a str, &'a dyn Fn(&mut Raw));
+    let ways: [Way; 9] = [
+        ("a batch", &|session| drop(run(session, &RECIPE).ok())),
+        ("requests", &|session| RECIPE.iter().for_each(|sql| drop(run(session, &[sql]).ok()))),
+        ("a script", &|_| drop(piped(&dev, RECIPE.join(";\n")).ok())),
+        ("SQLite's script", &|_| {
+            let check = "PRAGMA foreign_key_check";
+            piped(&dev, format!("{}; BEGIN; {inner}; {check}; COMMIT; {last};", RECIPE[0])).ok();
+        }),
+        ("commands", &|_| RECIPE.iter().for_each(|sql| drop(dev.standby.run(&["sql", sql]).ok()))),
+        ("a stream", &|_| in_stream(&RECIPE, false)),
+        ("no pragma", &|_| in_stream(&RECIPE[1..5], false)),
+        ("a stream each", &|_| in_stream(&RECIPE, true)),
+        ("a transaction", &|_| {
+            in_stream(&[&[last, "BEGIN"], &RECIPE[..], &["COMMIT"]].concat(), false)
+        }),
+    ];
+    for (way, migrate) in ways {
+        let mut session = crate::bob(&dev, "customer");
+        migrate(&mut session);
+        assert_eq!(rows(&mut session, "SELECT count(*) FROM kid"), json!([[2]]), "{way}");
+        run(&mut session, &["INSERT INTO kid VALUES (9)"]).expect_status(400);
+        // With the keys on, a drop cascades as in SQLite. The last statement undoes it.
+        let gone = "SELECT CASE count(*) WHEN 0 THEN json('{') END FROM kid";
+        let refusal =
+            run(&mut session, &["DROP TABLE parent", gone]).expect_error(400, "bad_request");
+        assert!(refusal.contains("malformed JSON"), "{way}: {refusal}");
+        session.logout();
+    }
+}
+
+#[test]
+fn the_pragma_outlasts_the_instance_for_a_drop_and_loosens_no_other_connection() {
+    let (mut dev, mut session) = family();
+    let mut other = crate::bob(&dev, "customer");
+    run(&mut session, &[RECIPE[0], "SELECT none"]).expect_status(400);
+    assert_eq!(rows(&mut session, "PRAGMA foreign_keys"), json!([[1]]));
+    run(&mut session, &RECIPE[..3]).ok();
+    assert_eq!(rows(&mut session, "PRAGMA foreign_keys"), json!([[0]]));
+    run(&mut other, &["INSERT INTO kid VALUES (9)"]).expect_status(400);
+    run(&mut session, &["INSERT INTO kid VALUES (9)"]).ok();
+
+    dev.restart();
+    let mut session = crate::bob(&dev, "customer");
+    run(&mut session, &RECIPE[3..]).ok();
+    assert_eq!(rows(&mut session, "SELECT count(*) FROM kid"), json!([[3]]));
+}
+
+#[test]
+fn the_version_is_the_users_and_drivers_pragmas_get_an_answer() {
+    let (mut dev, mut session) = start();
+    run(&mut session, &["PRAGMA user_version = 7", "PRAGMA main.application_id(-5)"]).ok();
+    run(&mut session, &["PRAGMA user_version = 8", "SELECT none"]).expect_status(400);
+    dev.restart();
+    let mut session = crate::bob(&dev, "customer");
+    for (sql, expected) in [
+        ("user_version", json!([[7]])),
+        ("application_id", json!([[-5]])),
+        ("journal_mode = WAL", json!([["wal"]])),
+        ("busy_timeout = 5000", json!([[20_000]])),
+        ("synchronous = OFF", json!([])),
+        ("cache_size = -64000", json!([])),
+        ("read_uncommitted", json!([[0]])),
+        ("optimize", json!([])),
+    ] {
+        assert_eq!(rows(&mut session, &format!("PRAGMA {sql}")), expected, "{sql}");
+    }
+}
