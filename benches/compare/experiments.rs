@@ -14,6 +14,7 @@ mod savings;
 mod scale;
 mod session_table;
 mod slow_store;
+mod sql;
 mod start;
 mod storage;
 mod strategies;
@@ -40,6 +41,7 @@ pub(crate) const ALL: &[(&str, Experiment)] = &[
     ("core", session_table::run),
     ("storage", storage::run),
     ("slow-store", slow_store::run),
+    ("sql", sql::run),
     ("vault", vault::run),
     ("proxies", proxies::run),
     ("crowd", crowd::run),

@@ -1,0 +1,172 @@
+//! The SQL application through `standby connect`, beside libSQL's own server.
+
+use std::{
+    io::{BufRead, BufReader},
+    net::{SocketAddr, TcpStream},
+    process::{Child, Command, Stdio},
+    time::Instant,
+};
+
+use http_body_util::BodyExt;
+use hyper::{Request, client::conn::http1};
+use hyper_util::rt::TokioIo;
+use serde_json::{Value, json};
+use standby_testkit::{Dev, Standby, own_address, wait_until};
+use tokio::runtime::{Builder, Runtime};
+
+use crate::{
+    bench::{Bench, median},
+    binaries,
+    report::{Report, Target},
+};
+
+const ROWS: u64 = 10_000;
+const INSERT: &str = "INSERT INTO notes (body) VALUES (hex(randomblob(50)))";
+
+type Operation = fn(&mut Client);
+
+const OPERATIONS: [(&str, Operation); 4] = [
+    ("A point read", |client| {
+        let id = fastrand::u64(1..=ROWS);
+        assert_eq!(client.number(&format!("SELECT id, body FROM notes WHERE id = {id}")), id);
+    }),
+    ("An insert", |client| _ = client.send(&[INSERT], true)),
+    ("Ten inserts in a transaction, as one request", |client| {
+        client.send(&[&["BEGIN IMMEDIATE"], &[INSERT; 10][..], &["COMMIT"]].concat(), true);
+    }),
+    ("Ten inserts in a transaction, one by one", |client| {
+        client.send(&["BEGIN IMMEDIATE", INSERT], false);
+        (1..10).for_each(|_| _ = client.send(&[INSERT], false));
+        client.send(&["COMMIT"], true);
+    }),
+];
+/// By one of each.
+const ROWS_ADDED: u64 = 21;
+
+pub(super) fn run(bench: &Bench, report: &mut Report) {
+    let (rounds, each) = (bench.pick(1, 10, 50), bench.pick(2, 100, 200));
+    report.section(
+        "SQL through `connect`",
+        &format!(
+            "One client sends the same Hrana requests on an open connection, in {rounds} \
+             alternating rounds of {each}. The figures are medians, in ms."
+        ),
+    );
+    let options = ["--app=sql", "--wrappers=1", "--standby=1"];
+    let dev = Dev::start(Standby::new(&bench.build.standby), &options);
+    let (_connect, ours) = connect(&dev);
+    let (_sqld, theirs) = sqld(&dev).unzip();
+    if theirs.is_none() {
+        report.skipped("libSQL's server", "`sqld` is not on the PATH");
+    }
+    let mut clients = Vec::from_iter([ours].into_iter().chain(theirs));
+    let mut times = OPERATIONS.map(|_| [Vec::new(), Vec::new()]);
+    for _ in 0..rounds {
+        for ((_, operation), times) in OPERATIONS.iter().zip(&mut times) {
+            for (client, times) in clients.iter_mut().zip(times) {
+                times.extend((0..each).map(|_| {
+                    let began = Instant::now();
+                    operation(client);
+                    began.elapsed().as_secs_f64() * 1e3
+                }));
+            }
+        }
+    }
+    for client in &mut clients {
+        assert_eq!(client.number("SELECT count(*) FROM notes"), ROWS + rounds * each * ROWS_ADDED);
+    }
+    let mut rows = Vec::new();
+    for ((name, _), times) in OPERATIONS.into_iter().zip(times) {
+        let [ours, theirs] = times.map(median);
+        report.target(
+            &format!("{name}: `connect` over `sqld`"),
+            ours / theirs,
+            Target::AtMost(1.5),
+        );
+        rows.push(row![name, ours, theirs]);
+    }
+    report.table("sql", "Operation|Standby|sqld", &rows);
+}
+
+struct Running(Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+fn connect(dev: &Dev) -> (Running, Client) {
+    let mut child = dev.standby.command(&["connect"]).stdout(Stdio::piped()).spawn().unwrap();
+    let line = BufReader::new(child.stdout.as_mut().unwrap()).lines().next();
+    let running = Running(child);
+    let line: Value = serde_json::from_str(&line.unwrap().unwrap()).unwrap();
+    let [listen, token] = ["listen", "token"].map(|field| line[field].as_str().unwrap());
+    (running, Client::new(listen.parse().unwrap(), Some(token)))
+}
+
+/// With its defaults, on the same disk.
+fn sqld(dev: &Dev) -> Option<(Running, Client)> {
+    let (mut command, address) = (Command::new(binaries::installed("sqld")?), own_address());
+    command
+        .arg("--db-path")
+        .arg(dev.standby.path("sqld"))
+        .arg(format!("--http-listen-addr={address}"));
+    let running = Running(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+    wait_until("sqld to listen", || TcpStream::connect(address).is_ok());
+    Some((running, Client::new(address, None)))
+}
+
+struct Client {
+    runtime: Runtime,
+    sender: http1::SendRequest<String>,
+    token: Option<String>,
+    baton: Value,
+}
+
+impl Client {
+    /// It fills the table.
+    fn new(address: SocketAddr, token: Option<&str>) -> Self {
+        let runtime = Builder::new_current_thread().enable_io().build().unwrap();
+        let socket = runtime.block_on(tokio::net::TcpStream::connect(address)).unwrap();
+        socket.set_nodelay(true).unwrap();
+        let (sender, driver) = runtime.block_on(http1::handshake(TokioIo::new(socket))).unwrap();
+        runtime.spawn(driver);
+        let token = token.map(|token| format!("Bearer {token}"));
+        let mut client = Self { runtime, sender, token, baton: Value::Null };
+        let fill = format!(
+            "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {ROWS})
+             INSERT INTO notes SELECT i, hex(randomblob(50)) FROM n"
+        );
+        client.send(&["CREATE TABLE notes (id INTEGER PRIMARY KEY, body TEXT)", &fill], true);
+        client
+    }
+
+    fn number(&mut self, query: &str) -> u64 {
+        let results = self.send(&[query], true);
+        results[0]["response"]["result"]["rows"][0][0]["value"].as_str().unwrap().parse().unwrap()
+    }
+
+    fn send(&mut self, statements: &[&str], closes: bool) -> Vec<Value> {
+        let calls =
+            statements.iter().map(|sql| json!({ "type": "execute", "stmt": { "sql": sql } }));
+        let calls = Vec::from_iter(calls.chain(closes.then(|| json!({ "type": "close" }))));
+        let mut request = Request::post("/v2/pipeline").header("host", "localhost");
+        if let Some(token) = &self.token {
+            request = request.header("authorization", token);
+        }
+        let request = request.body(json!({ "baton": self.baton, "requests": calls }).to_string());
+        let body = self.runtime.block_on(async {
+            self.sender.ready().await?;
+            self.sender.send_request(request.unwrap()).await?.into_body().collect().await
+        });
+        let mut reply: Value = serde_json::from_slice(&body.unwrap().to_bytes()).unwrap();
+        self.baton = reply["baton"].take();
+        let results: Vec<Value> = serde_json::from_value(reply["results"].take()).unwrap();
+        assert!(
+            results.len() == calls.len() && results.iter().all(|it| it["type"] == "ok"),
+            "{results:?}"
+        );
+        results
+    }
+}
