@@ -11,7 +11,7 @@ use standby_channel::{Error, Visitor, connect};
 use standby_proto::{
     Protocol, Secret,
     authority::{self, AuthorityProtocol},
-    blobs::{BlobProtocol, BlobReply, BlobRequest},
+    blobs::{BlobProtocol, BlobReply, BlobRequest, ScratchRequest},
     instance::{Boot, Description, InstanceProtocol, Order, Report},
     operator::{self, OperatorProtocol},
     orders::Change,
@@ -27,7 +27,11 @@ fn instance_keeps_its_bytes() {
 
 #[test]
 fn blobs_keeps_its_bytes() {
-    check::<BlobProtocol>(&[variants::<BlobRequest>(), variants::<BlobReply>()]);
+    check::<BlobProtocol>(&[
+        variants::<BlobRequest>(),
+        variants::<ScratchRequest>(),
+        variants::<BlobReply>(),
+    ]);
 }
 
 #[test]
