@@ -39,9 +39,11 @@ impl Fault {
             Self::Late(limit) => {
                 (BadRequest, format!("the request ran over the time limit of {limit:?}"))
             }
-            Self::LongResult => {
-                over("the results are", MAX_RESULT_BYTES as i64, ": fetch fewer rows, with LIMIT")
-            }
+            Self::LongResult => over(
+                "the results are",
+                MAX_RESULT_BYTES as i64,
+                ": fetch fewer rows with LIMIT, or a part of a long value with substr",
+            ),
             Self::FullSchema => {
                 over("the schema's memory is", MAX_SCHEMA_BYTES as i64, ": drop some views first")
             }
@@ -66,12 +68,12 @@ fn describe(error: rusqlite::Error) -> String {
         rusqlite::Error::SqlInputError { msg, .. } => msg,
         other => other.to_string(),
     };
-    match message.starts_with("not authorized") {
-        true => format!(
-            "{message}: extensions, pragmas that change settings and Standby's own tables are not \
-             allowed"
-        ),
-        false => message,
+    if message.starts_with("not authorized") {
+        format!("{message}: extensions, most pragmas and Standby's own tables are not allowed")
+    } else if message.starts_with("unrecognized token: \"'") {
+        format!("a quote is never closed, so the text may be cut short: {message}")
+    } else {
+        message
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{fault::Fault, tokens::tokens};
+use crate::{fault::Fault, foreign_keys::Cascade, tokens::tokens};
 
 /// What each answers. Setting it changes nothing, as SQLite has it when it cannot comply.
 const TUNING: [(&str, &str); 18] = [
@@ -44,8 +44,7 @@ const ALWAYS_OFF: [&str; 4] =
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Settings {
     pub(crate) foreign_keys: bool,
-    /// `DROP TABLE` follows foreign keys too, if they are on.
-    pub(crate) drops_cascade: bool,
+    pub(crate) cascade: Cascade,
     pub(crate) legacy_alter_table: bool,
     pub(crate) query_only: bool,
 }
@@ -54,7 +53,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             foreign_keys: true,
-            drops_cascade: true,
+            cascade: Cascade::UnlessEverOff,
             legacy_alter_table: false,
             query_only: false,
         }
@@ -89,6 +88,20 @@ impl Pragma {
         Some(Self { name: (*name).into(), value })
     }
 
+    /// Names it in the vault's refusal, which says only that it is not authorized.
+    pub(crate) fn explain(&self, fault: Fault) -> Fault {
+        let denied = Some(rusqlite::ErrorCode::AuthorizationForStatementDenied);
+        match fault {
+            Fault::Sqlite(error) if error.sqlite_error_code() == denied => {
+                let cause = rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_AUTH);
+                let message =
+                    format!("PRAGMA {} is not known, or not allowed in this form", self.name);
+                rusqlite::Error::SqliteFailure(cause, Some(message)).into()
+            }
+            other => other,
+        }
+    }
+
     /// Whether it changes the database.
     pub(crate) fn writes(&self) -> bool {
         self.value.is_some() && ["user_version", "application_id"].contains(&&*self.name)
@@ -109,7 +122,9 @@ impl Pragma {
             let unclear = || Fault::Refused(format!("{} takes ON or OFF", self.name));
             *setting = self.switch().ok_or_else(unclear)?;
         }
-        settings.drops_cascade |= self.sets_foreign_keys() == Some(true);
+        if self.sets_foreign_keys() == Some(true) {
+            settings.cascade = Cascade::UnlessOff;
+        }
         Ok(())
     }
 

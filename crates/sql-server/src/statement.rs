@@ -56,7 +56,7 @@ pub(crate) fn run<T>(
     if (is("CREATE") || is("ALTER")) && schema_is_over(db, MAX_SCHEMA_BYTES) {
         return Err(Fault::FullSchema);
     }
-    let is_spared = is("DROP") && (!settings.drops_cascade || foreign_keys::spare_children(db)?);
+    let is_spared = is("DROP") && settings.cascade.spares_children(db)?;
     let foreign_keys = settings.foreign_keys && !is_spared;
     let page = (is("SELECT") || is("WITH")).then(|| deep_page::of(db, sql)).flatten();
     let (sql, rows) = page.unwrap_or((sql, ALL_ROWS));
@@ -66,6 +66,10 @@ pub(crate) fn run<T>(
             Some(it) if settings.query_only && !it.readonly() => Err(read_only()),
             _ => work(prepared.map(|statement| Prepared { statement, rows })),
         });
+    let result = result.map_err(|fault| match &pragma {
+        Some(pragma) => pragma.explain(fault),
+        None => fault,
+    });
     configure(db, Settings::default()).and(result)
 }
 

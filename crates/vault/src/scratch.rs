@@ -21,6 +21,8 @@ use crate::{
 const BLOCK: usize = SCRATCH_BLOCK_BYTES - TAG;
 /// 1 MiB, however full the heap is.
 const MIN_CACHED: usize = 256;
+/// So that one block in and one out stay a single round trip.
+const SLACK: u64 = 64 << 10;
 /// What the files may hold together, beside three times the database.
 const BASE_BYTES: u64 = 1 << 30;
 
@@ -137,6 +139,12 @@ impl Scratch {
 
     fn block(&mut self, host: &mut dyn Blobs, block: ScratchBlock) -> Result<&mut Cached, Error> {
         if !self.cached.contains_key(&block) {
+            // SQLite has grown, as it does for large values, so the cache gives way.
+            while self.cached.len() > MIN_CACHED && memory::used() > host.scratch_memory() + SLACK {
+                if let Some(write) = self.evict()? {
+                    host.swap_scratch(Some(write), None)?.ok_or_else(no_room)?;
+                }
+            }
             let bytes = Counted::copy_of(&self.fetch(host, block)?[..BLOCK]);
             let bytes = bytes.ok_or_else(|| Error::TooLarge("it needs too much memory".into()))?;
             self.cached.insert(block, Cached { bytes, is_changed: false, last_use: 0 });
@@ -148,16 +156,20 @@ impl Scratch {
         Ok(cached)
     }
 
+    /// Drops the block that was used least recently, and returns it if the host must keep it.
+    fn evict(&mut self) -> Result<Option<(ScratchBlock, Vec<u8>)>, Error> {
+        match self.by_last_use.pop_first().and_then(|(_, block)| self.cached.remove_entry(&block)) {
+            Some((old, Cached { bytes, is_changed: true, .. })) => {
+                Ok(Some((old, self.file(old.file).seal(old.index, &bytes).ok_or_else(no_room)?)))
+            }
+            _ => Ok(None),
+        }
+    }
+
     /// Also makes room for it.
     fn fetch(&mut self, host: &mut dyn Blobs, block: ScratchBlock) -> Result<Vec<u8>, Error> {
         let is_full = self.cached.len() >= MIN_CACHED && memory::used() >= host.scratch_memory();
-        let oldest = is_full.then(|| self.by_last_use.pop_first()).flatten();
-        let write = match oldest.and_then(|(_, block)| self.cached.remove_entry(&block)) {
-            Some((old, Cached { bytes, is_changed: true, .. })) => {
-                Some((old, self.file(old.file).seal(old.index, &bytes).ok_or_else(no_room)?))
-            }
-            _ => None,
-        };
+        let write = if is_full { self.evict()? } else { None };
         let file = &self.files[&block.file];
         let number = file.numbers.get(block.index as usize).filter(|number| **number > 0);
         let mut bytes = match (write, number) {

@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     fault::Fault,
-    foreign_keys,
+    foreign_keys::{self, Cascade},
     functions::{self, Counters},
     limits::Limits,
     pragma::{Pragma, Settings},
@@ -84,7 +84,7 @@ pub(super) struct Run<'a> {
 impl Default for Habits {
     fn default() -> Self {
         // SQLite starts with foreign keys off, so Alembic rebuilds a table with no pragma.
-        let settings = Settings { drops_cascade: false, ..Settings::default() };
+        let settings = Settings { cascade: Cascade::Never, ..Settings::default() };
         Self { settings, counters: Counters::default(), defers: false }
     }
 }
@@ -266,8 +266,7 @@ impl<'a> Run<'a> {
         let result = self.step(piece, stmt, sink);
         // SQLite does not change this inside a transaction.
         let settings = &mut self.stream.habits.settings;
-        (settings.foreign_keys, settings.drops_cascade) =
-            (before.foreign_keys, before.drops_cascade);
+        (settings.foreign_keys, settings.cascade) = (before.foreign_keys, before.cascade);
         // Its rows were changed before the first was returned.
         if writes && result.as_ref().is_err_and(|it| it.has_code("RESPONSE_TOO_LARGE")) {
             self.stream.state = State::Aborted;
@@ -284,7 +283,7 @@ impl<'a> Run<'a> {
         }
         // Drivers send this as they connect, so it waits for no other stream's transaction.
         let clears_note = pragma.is_some_and(|it| it.sets_foreign_keys() == Some(true))
-            && self.look(|db| Ok(foreign_keys::spare_children(db)?))?;
+            && self.look(|db| Ok(foreign_keys::are_off(db)?))?;
         if clears_note && self.turn.is_none() {
             self.turn = self.writers.if_free();
         }

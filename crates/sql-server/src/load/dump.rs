@@ -3,9 +3,9 @@
 
 use std::collections::BTreeSet;
 
-use rusqlite::{Connection, OptionalExtension};
+use rusqlite::Connection;
 
-use super::{shape::Shape, virtual_tables::VirtualTables};
+use super::{orphans::lacking_parent, shape::Shape, virtual_tables::VirtualTables};
 use crate::{fault::Fault, foreign_keys, heap, pragma::Settings, script::Piece};
 
 #[derive(Default)]
@@ -45,11 +45,14 @@ impl Dump {
     ) -> Result<Option<bool>, Fault> {
         match (&self.stage, shape) {
             (Stage::Script, _) => {}
-            (Stage::Opening, Shape::KeysOff) => {
-                self.left_note |= !foreign_keys::spare_children(db)?
-            }
+            (Stage::Opening, Shape::KeysOff) => self.left_note |= !foreign_keys::are_off(db)?,
             (Stage::Opening, Shape::Begin) => self.stage = Stage::Inside,
             (Stage::Opening, _) => self.stage = Stage::Script,
+            (_, Shape::Rollback) => {
+                return Fault::refused(
+                    "the dump ends in ROLLBACK, as one does that has failed: make it again",
+                );
+            }
             (_, Shape::Needless) => return Ok(None),
             (_, Shape::SchemaRow) => return self.virtual_tables.defer(db, piece).map(|()| None),
             (_, Shape::VirtualTable(name)) => self.virtual_tables.note(db, name, piece)?,
@@ -87,7 +90,7 @@ impl Dump {
             self.check_foreign_keys(db)?;
             // With no rows it may be the first part of a migration.
             if self.left_note && !self.filled.is_empty() {
-                foreign_keys::clear_note(db)?;
+                foreign_keys::forget_off(db)?;
             }
         }
         Ok(())
@@ -103,12 +106,8 @@ impl Dump {
     }
 
     fn check_foreign_keys(&self, db: &Connection) -> Result<(), Fault> {
-        let query = r#"SELECT "table", parent FROM pragma_foreign_key_check(?) LIMIT 1"#;
-        for name in &self.filled {
-            let orphan = |row: &rusqlite::Row| <(String, String)>::try_from(row);
-            if let Some((table, parent)) =
-                heap::limited(|| db.query_row(query, [name], orphan)).optional()?
-            {
+        for table in &self.filled {
+            if let Some(parent) = heap::limited(|| lacking_parent(db, table))? {
                 return Fault::refused(format!(
                     "FOREIGN KEY constraint failed: a row of {table} has no parent in {parent}. To \
                      keep such rows, give the database's file to `standby account upload`"

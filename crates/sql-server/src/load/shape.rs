@@ -10,8 +10,13 @@ use crate::{
 /// Enough to reach the name in `CREATE VIRTUAL TABLE IF NOT EXISTS name`, and the word after it.
 const OPENING_WORDS: usize = 8;
 /// The dump of a download has these.
-const OURS: [&str; 4] =
-    ["_standby_history", "_standby_replies", "_standby_replies_kept", foreign_keys::NOTE];
+const OURS: [&str; 5] = [
+    "_standby_history",
+    "_standby_replies",
+    "_standby_replies_kept",
+    foreign_keys::ARE_OFF,
+    foreign_keys::WERE_OFF,
+];
 
 /// A name is in lower case, and without quotes.
 #[derive(PartialEq)]
@@ -19,6 +24,7 @@ pub(super) enum Shape {
     KeysOff,
     Begin,
     Commit,
+    Rollback,
     Table {
         name: String,
         may_exist: bool,
@@ -50,6 +56,7 @@ impl Shape {
                 Some(false) => Self::KeysOff,
                 _ => Self::Other,
             },
+            ["rollback"] => Self::Rollback,
             ["begin", ..] => Self::Begin,
             ["commit" | "end"] | ["commit" | "end", "transaction"] => Self::Commit,
             ["create" | "insert", _, name, ..] if OURS.contains(&name) => Self::Needless,

@@ -5,7 +5,7 @@ use std::{
     io::{self, IsTerminal, Read},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use standby_sql_server::Sql;
 
@@ -22,6 +22,10 @@ pub(super) fn read() -> Result<Script> {
     let mut input = decoder.utf8_passthru(true).strip_bom(true).build(io::stdin());
     let mut bytes = Vec::new();
     (&mut input).take(Sql::MAX_BODY_BYTES + 1).read_to_end(&mut bytes).context("standard input")?;
+    ensure!(
+        !bytes.starts_with(b"SQLite format 3\0"),
+        "the input is a database, and not SQL: give it to `standby account upload`"
+    );
     if bytes.len() as u64 > Sql::MAX_BODY_BYTES {
         return spool(bytes.chain(input)).map(Script::Long);
     }
@@ -30,10 +34,11 @@ pub(super) fn read() -> Result<Script> {
         bytes.contains(&b'\n') || !bytes.trim_ascii_end().contains(&b'\r'),
         "the input's lines end in CR alone: save it with LF or CRLF"
     );
-    String::from_utf8(bytes)
-        .ok()
-        .context("the input is not text: save it as UTF-8")
-        .map(Script::Short)
+    String::from_utf8(bytes).map(Script::Short).map_err(|bad| {
+        let line =
+            bad.as_bytes()[..bad.utf8_error().valid_up_to()].split(|it| *it == b'\n').count();
+        anyhow!("line {line}: the input is not text: save it as UTF-8")
+    })
 }
 
 /// A file with no name, so that the script can be sent again, and its writer holds up no transaction.

@@ -26,7 +26,9 @@ fn a_script_is_one_transaction_and_its_failure_names_the_line() {
 
     piped(&dev, "DELETE FROM t;\n\nSELECT z FROM t")
         .fails_with("line 3, statement 2: no such column");
-    piped(&dev, b"DELETE FROM t WHERE a != '\xe9'").fails_with("save it as UTF-8");
+    piped(&dev, b"DELETE FROM t WHERE a != '\xe9'").fails_with("line 1: the input is not text");
+    piped(&dev, "SQLite format 3\0\r").fails_with("standby account upload");
+    piped(&dev, "SELECT 'cut").fails_with("may be cut short");
     piped(&dev, "DELETE FROM t -- some\rWHERE a = 1").fails_with("CR alone");
     piped(&dev, "").fails_with("there is no statement");
     assert_eq!(rows(&mut session, "SELECT count(*) FROM t"), json!([[1]]));

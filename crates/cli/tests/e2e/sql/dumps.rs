@@ -177,7 +177,7 @@ fn a_long_dump_is_all_or_nothing_and_once_only_under_its_key() {
         .fails_with("line 5003, statement 5003: UNIQUE constraint failed");
     piped(&dev, good.replace("(0,", "(0,0,")).fails_with("line 3, statement 3: table t has 2");
     piped(&dev, good.replace("COMMIT;", "")).fails_with("does not end in COMMIT");
-    piped(&dev, good.replace("COMMIT;", "ROLLBACK;")).fails_with("ROLLBACK is not allowed");
+    piped(&dev, good.replace("COMMIT;", "ROLLBACK;")).fails_with("the dump ends in ROLLBACK");
     piped(&dev, long_dump("-1,?")).fails_with("it has a placeholder");
     let mut cut = session.reconnect();
     let framing = format!("Content-Length: {}", good.len() + 1);

@@ -64,7 +64,7 @@ fn the_recipe_keeps_every_child_and_the_keys_hold_again_afterwards() {
         // With the keys on, a drop cascades as in SQLite. The last statement undoes it.
         let gone = "SELECT CASE count(*) WHEN 0 THEN json('{') END FROM kid";
         let refusal =
-            run(&mut session, &["DROP TABLE parent", gone]).expect_error(400, "bad_request");
+            run(&mut session, &[last, "DROP TABLE parent", gone]).expect_error(400, "bad_request");
         assert!(refusal.contains("malformed JSON"), "{way}: {refusal}");
         session.logout();
     }
@@ -88,12 +88,26 @@ fn the_pragma_outlasts_the_instance_for_a_drop_and_loosens_no_other_connection()
 }
 
 #[test]
+fn a_drop_cascades_as_in_the_first_release_until_a_migration_and_no_stranger_can_undo_that() {
+    let (dev, mut session) = family();
+    let gone = "SELECT CASE count(*) WHEN 0 THEN json('{') END FROM kid";
+    run(&mut session, &[RECIPE[3], gone]).expect_status(400);
+    for sql in RECIPE {
+        dev.standby.run(&["sql", sql]).ok();
+        run(&mut session, &[RECIPE[5]]).ok();
+    }
+    assert_eq!(rows(&mut session, "SELECT count(*) FROM kid"), json!([[2]]));
+}
+
+#[test]
 fn the_version_is_the_users_and_drivers_pragmas_get_an_answer() {
     let (mut dev, mut session) = start();
     run(&mut session, &["PRAGMA user_version = 7", "PRAGMA main.application_id(-5)"]).ok();
     run(&mut session, &["PRAGMA user_version = 8", "SELECT none"]).expect_status(400);
     dev.restart();
     let mut session = crate::bob(&dev, "customer");
+    let refusal = run(&mut session, &["PRAGMA user_verison"]).expect_error(400, "bad_request");
+    assert!(refusal.contains("PRAGMA user_verison is not known"), "{refusal}");
     for (sql, expected) in [
         ("user_version", json!([[7]])),
         ("application_id", json!([[-5]])),

@@ -86,6 +86,7 @@ fn a_value_of_4_mib_goes_in_by_every_way_and_one_byte_more_is_named() {
     }
     piped(&dev, format!("INSERT INTO t (v) VALUES (x'{}')", "78".repeat(MAX_VALUE_BYTES))).ok();
     run(&mut session, &["UPDATE t SET name = 'picture'", "CREATE INDEX named ON t (name)"]).ok();
+    run(&mut session, &["CREATE TABLE sorted AS SELECT * FROM t WHERE id < 2 ORDER BY -id"]).ok();
     let sizes = "SELECT count(*), min(length(v)) FROM t";
     assert_eq!(rows(&mut session, sizes), json!([[5, MAX_VALUE_BYTES]]));
 }
