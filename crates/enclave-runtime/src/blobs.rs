@@ -127,9 +127,9 @@ impl Blobs for WrapperBlobs {
         self.call(&BlobRequest::Erase(blobs), done)
     }
 
-    /// 32 MiB of an enclave of 128, and 8 of one of 64.
+    /// 20 MiB of an enclave of 128, and 8 of one of 64.
     fn scratch_memory(&self) -> u64 {
-        (u64::from(self.enclave_mib) * 3 / 8).saturating_sub(16) << 20
+        (u64::from(self.enclave_mib) * 3 / 16).saturating_sub(4) << 20
     }
 
     fn swap_scratch(

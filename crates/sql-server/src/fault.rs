@@ -5,7 +5,7 @@ use std::{io, time::Duration};
 use standby_enclave_runtime::{ApiError, ErrorCode, MAX_SCHEMA_BYTES, clipped};
 
 use crate::{
-    heap::MAX_HEAP_BYTES,
+    heap,
     limits::{MAX_RESULT_BYTES, MAX_VALUE_BYTES},
 };
 
@@ -50,7 +50,7 @@ impl Fault {
             Self::Sqlite(error) => match error.sqlite_error_code() {
                 Some(rusqlite::ErrorCode::OutOfMemory) => over(
                     "it needs memory",
-                    MAX_HEAP_BYTES,
+                    heap::limit(),
                     ": use fewer large values at once, or a smaller schema",
                 ),
                 Some(rusqlite::ErrorCode::TooBig) => {

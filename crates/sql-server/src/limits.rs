@@ -10,7 +10,7 @@ use rusqlite::{Connection, InterruptHandle, ffi, limits::Limit, types::ValueRef}
 use standby_enclave_runtime::Request;
 use tokio::{task::JoinHandle, time::sleep};
 
-use crate::fault::Fault;
+use crate::{fault::Fault, heap};
 
 /// On an empty database. Each MiB adds two seconds, for an index or a sort of all of it.
 const BASE_TIME: Duration = Duration::from_secs(10);
@@ -21,8 +21,8 @@ pub(crate) const MAX_VALUE_BYTES: i32 = 4 << 20;
 const MAX_ROW_BYTES: i32 = MAX_VALUE_BYTES + (64 << 10);
 pub(crate) const MAX_RESULT_BYTES: usize = 8 << 20;
 const SMALL_RESULT_BYTES: usize = 512 << 10;
-/// Room for the brackets that end a reply, which do not count.
-const CLOSING_BYTES: usize = 8;
+/// Room for what does not count: the end of a reply, and how its last statements have ended.
+const OVERRUN_BYTES: usize = 512 << 10;
 
 /// All but the first bound recursion, which with SQLite's defaults overflows a handler's stack.
 const SQLITE_LIMITS: [(Limit, i32); 4] = [
@@ -74,6 +74,7 @@ impl<'a> Limits<'a> {
         let mut count = self.db.prepare_cached("PRAGMA main.page_count")?;
         let pages: u32 = count.query_row([], |row| row.get(0))?;
         drop(count);
+        heap::fit(self.db);
         let earned = Duration::from_secs((pages / PAGES_PER_SECOND).into());
         let allowed = self.allowed().max(BASE_TIME + earned).min(MAX_TIME);
         lock(&self.watch).allowed = allowed;
@@ -148,16 +149,30 @@ pub(crate) fn within_size(value: ValueRef<'_>) -> rusqlite::Result<ValueRef<'_>>
 #[derive(Default)]
 pub(crate) struct Output(pub(crate) Vec<u8>);
 
+impl Output {
+    /// For what no limit may hold back.
+    pub(crate) fn push(&mut self, bytes: &[u8]) {
+        let len = self.0.len() + bytes.len();
+        if len > self.0.capacity().max(SMALL_RESULT_BYTES) {
+            // In few steps, since under Gramine each step holds the reply twice.
+            let room = if len > MAX_RESULT_BYTES {
+                len + len / 2
+            } else {
+                MAX_RESULT_BYTES + OVERRUN_BYTES
+            };
+            self.0.reserve_exact(room - self.0.len());
+        }
+        self.0.extend(bytes);
+    }
+}
+
 impl Write for Output {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if self.0.len() + bytes.len() > MAX_RESULT_BYTES {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
-        if self.0.len() + bytes.len() > self.0.capacity().max(SMALL_RESULT_BYTES) {
-            // In one step, since under Gramine each step holds the reply twice.
-            self.0.reserve_exact(MAX_RESULT_BYTES + CLOSING_BYTES - self.0.len());
-        }
-        self.0.write(bytes)
+        self.push(bytes);
+        Ok(bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -105,7 +105,7 @@ impl Database {
         f: impl FnOnce(&Sql) -> Result<T, E>,
     ) -> Result<T, E> {
         // The second connection parses the schema for itself.
-        let is_large = |sql: &Sql| schema_is_over(sql.unconfined(), MAX_SCHEMA_BYTES / 2);
+        let is_large = |sql: &Sql| schema_is_over(sql.unconfined(), MAX_SCHEMA_BYTES / 3);
         if self.sql().is_ok_and(|sql| is_large(sql)) {
             let cause = "with so large a schema, a read must wait for the open transaction";
             return Err(Error::Unavailable(cause.into()).into());

@@ -293,6 +293,6 @@ impl Answering<'_> {
 
     /// For what says how statements have ended, which no limit may hold back.
     fn push(&mut self, text: &str) {
-        self.out.0.extend(text.bytes());
+        self.out.push(text.as_bytes());
     }
 }

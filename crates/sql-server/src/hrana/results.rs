@@ -65,7 +65,7 @@ impl Sink<'_> {
             }
             None => r#"{"cols":[],"rows":["#.into(),
         };
-        self.out.0.extend(start.bytes());
+        self.out.push(start.as_bytes());
         self.end(0, None);
     }
 
@@ -75,7 +75,7 @@ impl Sink<'_> {
         let row = json!(last_row.map(|row| row.to_string()));
         let text =
             format!(r#"{start},"affected_row_count":{changes},"last_insert_rowid":{row}}}{end}"#);
-        self.out.0.extend(text.bytes());
+        self.out.push(text.as_bytes());
     }
 }
 

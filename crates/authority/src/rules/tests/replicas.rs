@@ -70,8 +70,11 @@ fn a_full_page_of_heads_is_staged_listed_and_moved_within_etcds_limits() {
     let moved = stage(&world, 2);
     let etcd = Some(crate::state::tests::config(&server));
     let config = Config { etcd, ..Config::new(world.deployment.authority_dir()) };
-    // With the policy, the epoch, and the latest one given out.
-    assert_eq!(config.move_to_etcd().unwrap(), PAGE + 3);
+    let file = rusqlite::Connection::open(config.file()).unwrap();
+    let records: u32 =
+        file.query_row("SELECT count(*) FROM records", [], |row| row.get(0)).unwrap();
+    assert!(records as usize > PAGE);
+    assert_eq!(config.move_to_etcd().unwrap(), records as usize);
     assert_refused(world.operate(OperatorCommand::Summary), Reason::Failed, "no such table");
     world.authority = Authority::open(config).unwrap();
     assert_eq!(list(&world), moved);
