@@ -47,7 +47,7 @@ impl Config {
         self.etcd.as_ref().map(open).transpose()
     }
 
-    fn file(&self) -> PathBuf {
+    pub(crate) fn file(&self) -> PathBuf {
         self.state_file.clone().unwrap_or_else(|| self.dir.join(STATE_FILE))
     }
 }
