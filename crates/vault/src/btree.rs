@@ -30,6 +30,29 @@ impl Interior {
     }
 }
 
+/// What tells whether one page goes on where another ends. It is quick to find.
+#[derive(Clone, Copy)]
+pub(crate) struct Outline {
+    kind: u8,
+    rows: (i64, i64),
+}
+
+impl Outline {
+    pub(crate) fn of(page: &Page) -> Self {
+        match (page[0] == TABLE_LEAF).then(|| parse(page)) {
+            Some(Some(Node::TableLeaf(low, high))) => Self { kind: page[0], rows: (low, high) },
+            _ => Self { kind: page[0], rows: (0, 0) },
+        }
+    }
+
+    pub(crate) fn leads_to(self, next: Self) -> bool {
+        let (low, high) = self.rows;
+        self.kind == next.kind
+            && ![INDEX_INTERIOR, TABLE_INTERIOR].contains(&self.kind)
+            && next.rows.0.abs_diff(high) <= high.abs_diff(low).saturating_add(1)
+    }
+}
+
 /// `None` for any other kind of page, and for the first, which is always at hand.
 pub(crate) fn parse(page: &Page) -> Option<Node> {
     let short = |at: usize| Some(usize::from(u16::from_be_bytes(*page.get(at..)?.first_chunk()?)));

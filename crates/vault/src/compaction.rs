@@ -4,7 +4,7 @@ use standby_proto::{random_bytes, storage::MAX_BLOB_BYTES};
 
 use crate::{
     blob::{Label, MAX_RECORDS, PAGE, Span, offset_of},
-    draft::Draft,
+    draft::{Draft, SMALL_COMMIT},
     error::Error,
     fingerprint::Fingerprint,
     reader::Reader,
@@ -16,20 +16,19 @@ const SLACK: u32 = 8;
 /// A blob with fewer records is small.
 const SMALL: u16 = MAX_RECORDS / 2;
 const MAX_SMALL_BLOBS: usize = 16;
+/// A small commit that has waited this often for a slow store begins no step that can be left to the
+/// next. A step waits once or twice.
+const PATIENCE: usize = 3;
 
 type Victim = (u16, Listed);
 
 /// Moves about one blob's worth of records at most, and three more for each that the transaction
 /// wrote. A victim is over a quarter dead, so that frees space as fast as transactions waste it.
-///
-/// One that `has_waited` for a slow store already leaves the merging to the next, within a limit.
-pub(crate) fn compact(
-    draft: &mut Draft,
-    reader: &mut Reader,
-    has_waited: bool,
-) -> Result<(), Error> {
+pub(crate) fn compact(draft: &mut Draft, reader: &mut Reader) -> Result<(), Error> {
     let limit = 4 * draft.records_written() + u32::from(MAX_RECORDS);
-    let tier = crowded_tier(draft, MAX_SMALL_BLOBS * if has_waited { 2 } else { 1 });
+    let is_small = draft.records_written() < SMALL_COMMIT;
+    let is_late = |reader: &Reader| is_small && reader.waits >= PATIENCE;
+    let tier = crowded_tier(draft, is_late(reader));
     // Together, since one get after another would stall the commit on a slow store.
     let places = |&(blob, listed): &Victim| (0..listed.total).map(move |slot| Place { blob, slot });
     reader.prefetch(&draft.tree, tier.iter().flat_map(places))?;
@@ -39,11 +38,12 @@ pub(crate) fn compact(
         }
     }
     while draft.records_written() < limit
-        && let Some(victim) = most_wasteful(draft)
+        && let Some(victim) = most_wasteful(draft, is_late(reader))
     {
         evacuate(draft, reader, victim)?;
     }
-    draft.retire_a_patch(reader)
+    // With no room for a patch, a page is only written whole.
+    if is_late(reader) { Ok(()) } else { draft.retire_a_patch(reader) }
 }
 
 /// Gives a fingerprint to one of the blobs that format 1 left without, if all its records are true.
@@ -68,12 +68,12 @@ pub(crate) fn vouch_for_one(draft: &mut Draft, reader: &mut Reader) -> Result<()
 
 /// When there are too many small blobs, those of the commonest size. Merging like with like moves
 /// a record about four times before it rests in a large blob, however many commits follow.
-fn crowded_tier(draft: &Draft, most: usize) -> Vec<Victim> {
+fn crowded_tier(draft: &Draft, is_late: bool) -> Vec<Victim> {
     let mut tiers: [Vec<Victim>; 4] = Default::default();
     for victim in candidates(draft).filter(|(_, listed)| listed.total < SMALL) {
         tiers[victim.1.live.ilog(4) as usize].push(victim);
     }
-    if tiers.iter().map(Vec::len).sum::<usize>() <= most {
+    if tiers.iter().map(Vec::len).sum::<usize>() <= MAX_SMALL_BLOBS * if is_late { 2 } else { 1 } {
         return Vec::new();
     }
     let mut tier = tiers.into_iter().rev().max_by_key(Vec::len).unwrap_or_default();
@@ -83,11 +83,11 @@ fn crowded_tier(draft: &Draft, most: usize) -> Vec<Victim> {
 }
 
 /// When too much is dead, the blob with the least share of live records.
-fn most_wasteful(draft: &Draft) -> Option<Victim> {
+fn most_wasteful(draft: &Draft, is_late: bool) -> Option<Victim> {
     let live: u32 = draft.tree.blobs.values().map(|listed| u32::from(listed.live)).sum();
     let dead: u32 =
         candidates(draft).map(|(_, listed)| u32::from(listed.total - listed.live)).sum();
-    if dead <= live / 3 + SLACK {
+    if dead <= live / 3 + if is_late { MAX_RECORDS.into() } else { SLACK } {
         return None;
     }
     candidates(draft)

@@ -321,15 +321,15 @@ impl Database {
     /// Stores the draft, once SQLite has committed to it.
     pub(crate) fn store(&mut self, manifest: &Manifest) -> Result<Stored, Error> {
         let bytes = quota::used(self.sql()?.unconfined())?;
-        let Pages { reader, draft, recent, fault, foresight, scratch, rework, .. } =
-            &mut *self.pages.lock();
+        let Pages { reader, draft, recent, fault, scratch, rework, .. } = &mut *self.pages.lock();
         if let Some(fault) = fault.take() {
             return Err(fault);
         }
         let draft = draft.as_mut().expect("begun with the transaction");
         rework.settle(scratch, (draft, reader))?;
-        compaction::compact(draft, reader, std::mem::take(&mut foresight.misses) > 0)?;
+        compaction::compact(draft, reader)?;
         compaction::vouch_for_one(draft, reader)?;
+        reader.waits = 0;
         Ok(Stored { root: draft.finish(reader, manifest, recent)?, bytes })
     }
 

@@ -28,7 +28,7 @@ const MAX_BLOBS: u16 = 16_384;
 const MAX_PATCHES: usize = 32;
 const MAX_PATCHED_BYTES: usize = 5 << 10;
 /// A commit that has written this many records gains too little from a patch to look for one.
-const SMALL_COMMIT: u32 = 32;
+pub(crate) const SMALL_COMMIT: u32 = 32;
 
 pub(crate) struct Draft {
     pub(crate) tree: Tree,

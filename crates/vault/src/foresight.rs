@@ -36,8 +36,6 @@ pub(crate) struct Foresight {
     in_file: Streak,
     among_children: Streak,
     in_index: Streak,
-    /// Since this was last reset.
-    pub(crate) misses: usize,
 }
 
 /// Misses that move one way through a list.
@@ -80,7 +78,6 @@ impl Foresight {
         tree: &Tree,
         page: u32,
     ) -> Result<(), Error> {
-        self.misses += 1;
         if self.place_of(page).is_some() {
             // A parent that has been seen before says nothing of where a scan has got to.
             return Ok(());

@@ -203,7 +203,7 @@ impl Pages {
     }
 
     fn note(&mut self, page: u32, data: &Page, was_missed: bool) -> Result<(), Error> {
-        self.recent.note(page);
+        self.recent.note(page, data);
         if !self.reader.blobs.is_slow() {
             return Ok(());
         }

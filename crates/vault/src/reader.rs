@@ -39,6 +39,8 @@ pub(crate) struct Reader {
     leaves: HashMap<(BlobId, u16), Leaf>,
     /// What the store has been told to expect.
     expected: Vec<Wanted>,
+    /// Round trips to a slow store, since the last commit.
+    pub(crate) waits: usize,
 }
 
 /// The first slot of some records, and the one after their last.
@@ -51,7 +53,8 @@ struct Window {
 
 impl Reader {
     pub(crate) fn new(blobs: Box<dyn Blobs>, keys: BlobKeys) -> Self {
-        Self { blobs, keys, windows: Vec::new(), leaves: HashMap::new(), expected: Vec::new() }
+        let (windows, leaves, expected) = Default::default();
+        Self { blobs, keys, windows, leaves, expected, waits: 0 }
     }
 
     /// One with empty caches, which never waits for this one.
@@ -188,6 +191,7 @@ impl Reader {
         self.make_room(wanted.len(), records);
         let ranges = ranges_of(&wanted);
         let fetched = self.blobs.get_all(&ranges)?;
+        self.waits += usize::from(self.blobs.is_slow());
         for ((range, (_, first, end)), bytes) in ranges.into_iter().zip(wanted).zip(fetched) {
             if let Some(span) =
                 Span::of(range, (first, end), bytes).ok().filter(|it| it.check_header().is_ok())
@@ -277,6 +281,7 @@ impl Reader {
         self.make_room(1, len.into());
         let span =
             Span::fetch(&mut *self.blobs, listed.id, (slot, listed.total.min(slot + len)), 0)?;
+        self.waits += usize::from(self.blobs.is_slow());
         span.check_header()?;
         self.windows.push(Window { span, cipher: self.keys.cipher(listed.id) });
         Ok(())

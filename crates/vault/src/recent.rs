@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use crate::{blob::Page, btree::Outline};
+
 const FIRST: usize = 16;
 const LAST: usize = 32;
 
@@ -11,21 +13,26 @@ pub(crate) struct Recent {
     first: Vec<u32>,
     /// The latest comes first.
     last: VecDeque<u32>,
+    /// That of the latest.
+    outline: Option<Outline>,
 }
 
 impl Recent {
-    pub(crate) fn note(&mut self, page: u32) {
+    pub(crate) fn note(&mut self, page: u32, data: &Page) {
         if self.first.contains(&page) {
             return;
         }
         if self.first.len() < FIRST {
             return self.first.push(page);
         }
-        self.last.retain(|other| *other != page);
-        // Of a run of pages, only the ends are worth keeping.
-        if self.last.iter().take(2).map(|other| page.wrapping_sub(*other)).eq([1, 2]) {
+        let outline = Outline::of(data);
+        // Of a run of pages, only the end is worth keeping.
+        if self.outline.replace(outline).is_some_and(|latest| latest.leads_to(outline))
+            && self.last.front().is_some_and(|latest| page.wrapping_sub(*latest) == 1)
+        {
             self.last.pop_front();
         }
+        self.last.retain(|other| *other != page);
         self.last.push_front(page);
         self.last.truncate(LAST);
     }

@@ -70,6 +70,38 @@ fn a_login_and_a_small_write_take_few_round_trips_even_when_they_compact() {
 }
 
 #[test]
+fn the_login_after_a_large_import_finds_the_ends_of_its_tables_at_hand() {
+    let append = |vault: &mut Vault, rows: i64| {
+        let script = ["a", "b", "c"].map(|table| {
+            format!(
+                "CREATE TABLE IF NOT EXISTS {table}(v);
+                 WITH RECURSIVE n(i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n WHERE i < {rows})
+                 INSERT INTO {table} SELECT zeroblob(90) FROM n;"
+            )
+        });
+        run(vault, &script.concat()).unwrap();
+    };
+    let world = World::new();
+    append(&mut world.open(), 4_000);
+    world.state().is_slow = true;
+    assert_eq!(round_trips(&world, |vault| append(vault, 1)).0, 3);
+}
+
+#[test]
+fn writes_that_wait_for_their_pages_put_off_compaction_but_not_for_ever() {
+    let world = large();
+    let before = world.names().len();
+    let blobs_after = |n: i64| {
+        let change = format!("UPDATE big SET v = randomblob(3000) WHERE id = {}", n * 7919 % ROWS);
+        run(&mut world.open(), &change).unwrap();
+        world.names().len()
+    };
+    let most = (1..200).map(blobs_after).max().unwrap() - before;
+    assert!((24..=34).contains(&most), "{most} more blobs");
+    assert_intact(&mut world.open());
+}
+
+#[test]
 fn a_damaged_blob_that_was_only_fetched_ahead_fails_no_read() {
     let world = large();
     let last = *world.names().iter().rev().nth(2).unwrap();
