@@ -22,9 +22,9 @@ struct Query {
 
 #[derive(Serialize)]
 struct Page<'a> {
-    readings: Vec<Listed<'a>>,
-    /// The `cursor` of the next page.
+    /// The `cursor` of the next page. It comes first, so that a client can ask before it has read on.
     next: Option<i64>,
+    readings: Vec<Listed<'a>>,
 }
 
 #[derive(Serialize)]
@@ -51,7 +51,7 @@ pub(crate) fn query(request: &mut Request) -> Result<Reply, Error> {
              WHERE id >= ? AND id < ? ORDER BY id",
         )?;
         let devices = devices::chosen(db, device.as_ref())?;
-        let mut readings = Vec::new();
+        let mut readings = Vec::with_capacity(limit.0 as usize);
         for (id, device) in &devices {
             let [start, end] = [range.start, range.end].map(|time| rollups::key(*id, 0, time));
             let mut rows = select.query([start.max(cursor.unwrap_or(0)), end])?;

@@ -134,8 +134,7 @@ impl MeterSession for Session {
     }
 
     async fn readings(&mut self, of: &Selection, cursor: Option<u64>) -> Result<Page, Error> {
-        let cursor = cursor.unwrap_or(0);
-        self.get(&format!("/v1/metrics?limit={PAGE}&cursor={cursor}&{}", of.query())).await
+        self.get(&of.page_path(cursor.unwrap_or(0))).await
     }
 
     async fn devices(&mut self) -> Result<Vec<Device>, Error> {
@@ -164,6 +163,10 @@ impl Selection {
     #[must_use]
     pub fn with_device(self, device: impl Into<String>) -> Self {
         Self { device: Some(device.into()), ..self }
+    }
+
+    pub(crate) fn page_path(&self, cursor: u64) -> String {
+        format!("/v1/metrics?limit={PAGE}&cursor={cursor}&{}", self.query())
     }
 
     fn query(&self) -> String {

@@ -8,12 +8,8 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow};
-use standby_client::Session;
-use standby_meter_client::{
-    MeterSession, Page, Selection,
-    export::{Format, Writer},
-};
-use tokio::task::spawn_blocking;
+use standby_client::Error;
+use standby_meter_client::export::{Format, copy};
 
 use crate::output::counted;
 
@@ -49,13 +45,15 @@ pub(super) async fn run(args: Args) -> Result<()> {
         (format, _) => format.unwrap_or_default(),
     };
     let export = async |out: Output| {
-        in_session(&client, async |session| copy(session, &selection, format, out).await).await
+        in_session(&client, async |session| Ok(copy(session, &selection, format, out).await?)).await
     };
     match args.output.as_deref().filter(|path| !["-", "/dev/stdout"].map(Path::new).contains(path))
     {
         None => export(Box::new(io::stdout())).await.map(drop).or_else(|error| {
-            let kind = error.downcast_ref().map(io::Error::kind);
-            if kind == Some(io::ErrorKind::BrokenPipe) { Ok(()) } else { Err(error) }
+            match error.downcast_ref() {
+                Some(Error::Output(cause)) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+                _ => Err(error),
+            }
         }),
         Some(path) => {
             // A pipe or a device is written to, and never replaced.
@@ -69,31 +67,5 @@ pub(super) async fn run(args: Args) -> Result<()> {
             note!("Wrote {} to {}", counted(count as u64, "reading"), path.display());
             Ok(())
         }
-    }
-}
-
-async fn copy(
-    session: &mut Session,
-    selection: &Selection,
-    format: Format,
-    out: Output,
-) -> Result<usize> {
-    // Before the header, so that a refusal prints nothing.
-    let mut page = session.readings(selection, None).await?;
-    let (mut writer, mut count) = (Writer::new(out, format)?, 0);
-    loop {
-        let Page { readings, next, .. } = page;
-        count += readings.len();
-        // While the next page is on its way.
-        let writing = spawn_blocking(move || {
-            readings.iter().try_for_each(|reading| writer.write(reading)).map(|()| writer)
-        });
-        if next.is_none() {
-            writing.await??.finish()?;
-            return Ok(count);
-        }
-        let fetched = session.readings(selection, next).await;
-        writer = writing.await??;
-        page = fetched?;
     }
 }

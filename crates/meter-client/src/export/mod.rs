@@ -1,8 +1,12 @@
 //! Writes readings in forms that [`import`](crate::import) reads back exactly.
 
+mod copy;
+
 use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
 use std::str::FromStr;
+
+pub use copy::copy;
 
 use crate::Reading;
 
