@@ -87,7 +87,8 @@ fn an_instance_starts_only_as_an_application_that_its_wrapper_and_the_policy_bot
 #[test]
 fn a_default_role_of_the_meters_comes_with_a_remedy_for_another_application() {
     let dev = dev(&["--launcher=native", "--wrappers=1", "--app=sql"]);
-    dev.standby.line("key add sensor --role=meter").fails_with("only customer");
+    let refusal = dev.standby.line("key add sensor --role=meter").stderr;
+    assert!(refusal.contains("only customer") && refusal.contains("--role"), "{refusal}");
     dev.standby.line("key add laptop").ok();
     let request = |options| dev.standby.line(&format!("user request --domain=a.test {options}"));
     assert!(request("ann").stderr.contains("--role customer"));
