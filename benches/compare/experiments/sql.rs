@@ -8,7 +8,7 @@ use std::{
 };
 
 use http_body_util::BodyExt;
-use hyper::{Request, client::conn::http1};
+use hyper::{Request, body::Bytes, client::conn::http1};
 use hyper_util::rt::TokioIo;
 use serde_json::{Value, json};
 use standby_testkit::{Dev, Standby, own_address, wait_until};
@@ -55,12 +55,13 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
     let options = ["--app=sql", "--wrappers=1", "--standby=1"];
     let dev = Dev::start(Standby::new(&bench.build.standby), &options);
     let (_connect, ours) = connect(&dev);
-    let (_sqld, theirs) = sqld(&dev).unzip();
-    if theirs.is_none() {
+    let (_sqlds, theirs): (Vec<_>, Vec<_>) =
+        ["relaxed", "strong"].into_iter().filter_map(|durability| sqld(&dev, durability)).unzip();
+    if theirs.is_empty() {
         report.skipped("libSQL's server", "`sqld` is not on the PATH");
     }
     let mut clients = Vec::from_iter([ours].into_iter().chain(theirs));
-    let mut times = OPERATIONS.map(|_| [Vec::new(), Vec::new()]);
+    let mut times = OPERATIONS.map(|_| [Vec::new(), Vec::new(), Vec::new()]);
     for _ in 0..rounds {
         for ((_, operation), times) in OPERATIONS.iter().zip(&mut times) {
             for (client, times) in clients.iter_mut().zip(times) {
@@ -77,15 +78,14 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
     }
     let mut rows = Vec::new();
     for ((name, _), times) in OPERATIONS.into_iter().zip(times) {
-        let [ours, theirs] = times.map(median);
-        report.target(
-            &format!("{name}: `connect` over `sqld`"),
-            ours / theirs,
-            Target::AtMost(1.5),
-        );
-        rows.push(row![name, ours, theirs]);
+        let [ours, stock, syncing] = times.map(median);
+        for (peer, theirs) in [("`sqld`", stock), ("`sqld` that syncs", syncing)] {
+            let figure = format!("{name}: `connect` over {peer}");
+            report.target(&figure, ours / theirs, Target::AtMost(1.5));
+        }
+        rows.push(row![name, ours, stock, syncing]);
     }
-    report.table("sql", "Operation|Standby|sqld", &rows);
+    report.table("sql", "Operation|Standby|sqld|sqld that syncs", &rows);
 }
 
 struct Running(Child);
@@ -102,19 +102,26 @@ fn connect(dev: &Dev) -> (Running, Client) {
     let running = Running(child);
     let line: Value = serde_json::from_str(&line.unwrap().unwrap()).unwrap();
     let [listen, token] = ["listen", "token"].map(|field| line[field].as_str().unwrap());
-    (running, Client::new(listen.parse().unwrap(), Some(token)))
+    (running, Client::open(listen.parse().unwrap(), Some(token)).filled())
 }
 
-/// With its defaults, on the same disk.
-fn sqld(dev: &Dev) -> Option<(Running, Client)> {
-    let (mut command, address) = (Command::new(binaries::installed("sqld")?), own_address());
+/// On the same disk. Its default durability is `relaxed`, which does not sync a commit.
+fn sqld(dev: &Dev, durability: &str) -> Option<(Running, Client)> {
+    let mut command = Command::new(binaries::installed("sqld")?);
+    let [address, admin] = [own_address(), own_address()];
     command
         .arg("--db-path")
-        .arg(dev.standby.path("sqld"))
-        .arg(format!("--http-listen-addr={address}"));
+        .arg(dev.standby.path(format!("sqld-{durability}")))
+        .arg(format!("--http-listen-addr={address}"))
+        .arg(format!("--admin-listen-addr={admin}"));
     let running = Running(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
-    wait_until("sqld to listen", || TcpStream::connect(address).is_ok());
-    Some((running, Client::new(address, None)))
+    wait_until("sqld to listen", || {
+        [address, admin].iter().all(|at| TcpStream::connect(at).is_ok())
+    });
+    let config =
+        json!({ "block_reads": false, "block_writes": false, "durability_mode": durability });
+    Client::open(admin, None).post("/v1/namespaces/default/config", &config);
+    Some((running, Client::open(address, None).filled()))
 }
 
 struct Client {
@@ -125,21 +132,23 @@ struct Client {
 }
 
 impl Client {
-    /// It fills the table.
-    fn new(address: SocketAddr, token: Option<&str>) -> Self {
+    fn open(address: SocketAddr, token: Option<&str>) -> Self {
         let runtime = Builder::new_current_thread().enable_io().build().unwrap();
         let socket = runtime.block_on(tokio::net::TcpStream::connect(address)).unwrap();
         socket.set_nodelay(true).unwrap();
         let (sender, driver) = runtime.block_on(http1::handshake(TokioIo::new(socket))).unwrap();
         runtime.spawn(driver);
         let token = token.map(|token| format!("Bearer {token}"));
-        let mut client = Self { runtime, sender, token, baton: Value::Null };
+        Self { runtime, sender, token, baton: Value::Null }
+    }
+
+    fn filled(mut self) -> Self {
         let fill = format!(
             "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {ROWS})
              INSERT INTO notes SELECT i, hex(randomblob(50)) FROM n"
         );
-        client.send(&["CREATE TABLE notes (id INTEGER PRIMARY KEY, body TEXT)", &fill], true);
-        client
+        self.send(&["CREATE TABLE notes (id INTEGER PRIMARY KEY, body TEXT)", &fill], true);
+        self
     }
 
     fn number(&mut self, query: &str) -> u64 {
@@ -151,16 +160,8 @@ impl Client {
         let calls =
             statements.iter().map(|sql| json!({ "type": "execute", "stmt": { "sql": sql } }));
         let calls = Vec::from_iter(calls.chain(closes.then(|| json!({ "type": "close" }))));
-        let mut request = Request::post("/v2/pipeline").header("host", "localhost");
-        if let Some(token) = &self.token {
-            request = request.header("authorization", token);
-        }
-        let request = request.body(json!({ "baton": self.baton, "requests": calls }).to_string());
-        let body = self.runtime.block_on(async {
-            self.sender.ready().await?;
-            self.sender.send_request(request.unwrap()).await?.into_body().collect().await
-        });
-        let mut reply: Value = serde_json::from_slice(&body.unwrap().to_bytes()).unwrap();
+        let reply = self.post("/v2/pipeline", &json!({ "baton": self.baton, "requests": calls }));
+        let mut reply: Value = serde_json::from_slice(&reply).unwrap();
         self.baton = reply["baton"].take();
         let results: Vec<Value> = serde_json::from_value(reply["results"].take()).unwrap();
         assert!(
@@ -168,5 +169,21 @@ impl Client {
             "{results:?}"
         );
         results
+    }
+
+    fn post(&mut self, path: &str, body: &Value) -> Bytes {
+        let mut request = Request::post(path)
+            .header("host", "localhost")
+            .header("content-type", "application/json");
+        if let Some(token) = &self.token {
+            request = request.header("authorization", token);
+        }
+        let body = self.runtime.block_on(async {
+            self.sender.ready().await?;
+            let reply = self.sender.send_request(request.body(body.to_string()).unwrap()).await?;
+            assert!(reply.status().is_success(), "{path}: {}", reply.status());
+            reply.into_body().collect().await
+        });
+        body.unwrap().to_bytes()
     }
 }
