@@ -107,8 +107,11 @@ impl Cluster {
 }
 
 fn measure(standby: &Standby, options: &[&str]) -> String {
-    let is_measured =
-        |option: &&str| option.starts_with("--app-command=") || option.starts_with("--program=");
+    let is_measured = |option: &&str| {
+        ["--app-command=", "--program=", "--launcher=native"]
+            .iter()
+            .any(|it| option.starts_with(it))
+    };
     let program = options.iter().copied().filter(is_measured);
     let command: Vec<_> =
         ["enclave", "measure", "--trust=keys/trust"].into_iter().chain(program).collect();
