@@ -2,7 +2,9 @@
 
 use std::{net::Ipv4Addr, process::Command, sync::Arc, time::Duration};
 
-use rustix::process::{Pid, Signal, getpgid, kill_process, test_kill_process};
+use rustix::process::{
+    Pid, Signal, WaitId, WaitIdOptions, getpgid, kill_process, test_kill_process, waitid,
+};
 use standby_channel::Error::Refused;
 use standby_proto::{Secret, pool::PoolProtocol};
 use standby_routing_core::Strategy;
@@ -58,6 +60,8 @@ async fn a_hung_instance_is_killed_and_its_client_served_by_another() {
     eventually("one is ready", || rig.pids(State::Ready).len() == 1).await;
     let hung = rig.pids(State::Ready)[0];
     kill_process(pid(hung), Signal::STOP).unwrap();
+    // Its other threads go on serving until one of them has taken the signal.
+    waitid(WaitId::Pid(pid(hung)), WaitIdOptions::STOPPED | WaitIdOptions::NOWAIT).unwrap();
     assert_ne!(rig.log_in("alice").await.pid, hung);
     assert!(test_kill_process(pid(hung)).is_err());
 }
