@@ -6,6 +6,7 @@ use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
 use std::str::FromStr;
 
+#[doc(hidden)]
 pub use copy::copy;
 
 use crate::Reading;
