@@ -104,6 +104,11 @@ impl<'a> Collector<'a> {
             found.waiting = usize::from(!earlier.is_empty())
         }
 
+        let is_erased =
+            |(_, file): &(_, &File)| file.blob.is_some_and(|it| Some(it.stamp()) <= record.erased);
+        if !self.is_trial && garbage.iter().any(is_erased) && !site.bury(account, &record)? {
+            garbage.clear();
+        }
         (found.files, found.bytes) =
             (garbage.len(), garbage.iter().map(|(_, file)| file.size).sum());
         if !self.is_trial && !garbage.is_empty() {

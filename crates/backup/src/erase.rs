@@ -50,6 +50,9 @@ impl Site<'_> {
             let doomed = Vec::from_iter(
                 shelf.files().filter(|(generation, file)| is_erased(&record, *generation, file)),
             );
+            if !self.bury(account, &record)? {
+                return Err(Error::Overtaken(account.clone()));
+            }
             self.store.delete(
                 doomed.iter().map(|(generation, file)| file.path(account, *generation)).collect(),
             )?;

@@ -23,6 +23,7 @@ mod collect;
 mod doubt;
 mod erase;
 mod error;
+mod gravestone;
 mod home;
 mod install;
 mod manifest;

@@ -54,6 +54,8 @@ impl Site<'_> {
         let subject = Vec::from_iter(choices.blobs.iter().map(|blob| format!("--choose {blob}")));
         let order = self.begin(("store recover", subject.join(" ")), None, (&shelves, 0))?;
         self.mark()?;
+        // Again, since the heads may have been lost meanwhile, and no account must be passed over.
+        let (shelves, records) = (shelf::list(self.store, None)?, self.remote.records()?);
         let accounts = BTreeSet::from_iter(
             records.keys().chain(shelves.keys()).filter(|it| !strangers.contains_key(it)),
         );
@@ -90,11 +92,15 @@ impl Site<'_> {
         let Some(record) = record else {
             return self.adopt(order, account, None, doubts).map(drop);
         };
-        if !self.catch_up(order, (account, record), shelf, doubts)? {
-            // So that receipts of an epoch which the authority has forgotten are not from the future.
-            self.remote.change(account, Some(record), Change::Renew { epoch: order.epoch })?;
+        if self.catch_up(order, (account, record), shelf, doubts)? {
+            return Ok(());
         }
-        Ok(())
+        // A head in a new epoch makes no receipt of a forgotten one seem to be from the future.
+        let mut change = Change::Renew { epoch: order.epoch };
+        if self.gravestone(account)? > Some(record.now.head.stamp()) {
+            change = Change::Erase;
+        }
+        Ok(self.remote.change(account, Some(record), change).map(drop)?)
     }
 
     fn take_chosen(

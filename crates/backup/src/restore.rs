@@ -75,6 +75,7 @@ pub struct Plan {
     whom: Whom,
     manifest: Manifest,
     shelves: Shelves,
+    strangers: BTreeSet<Account>,
     store_is_lost: bool,
 }
 
@@ -165,16 +166,20 @@ impl Site<'_> {
             whom,
             manifest,
             shelves,
+            strangers: strangers.into_keys().collect(),
             store_is_lost,
         })
     }
 
     /// Puts each database of the plan back, in a new generation. What it replaces stays in the store.
     pub fn restore(self, archive: Archive, plan: Plan) -> Result<Restored, Error> {
-        let Plan { backup, whom, manifest, shelves, store_is_lost, .. } = &plan;
+        let Plan { backup, whom, manifest, shelves, strangers, store_is_lost, .. } = &plan;
         let above = manifest.accounts.iter().map(|entry| entry.head.epoch).max().unwrap_or(0);
         let order = self.begin((NAME, whom.subject(*backup)), None, (shelves, above))?;
         self.mark()?;
+        // Again, since the heads may have been lost meanwhile, and no account must be passed over.
+        let mut shelves = self.shelves_of(whom, manifest)?;
+        shelves.retain(|account, _| !strangers.contains(account));
         let records = self.records_of(whom, manifest)?;
         let saved =
             BTreeMap::from_iter(manifest.accounts.iter().map(|entry| (&entry.account, entry)));

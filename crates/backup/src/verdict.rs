@@ -58,7 +58,8 @@ impl Site<'_> {
     }
 
     /// Gives an account that has no head the store's latest commit, unless that is from before it
-    /// was `erased`. Returns whether the store had anything to give.
+    /// was `erased`, or the tombstone of an erasure that only the store knows of. Returns whether
+    /// the store had anything to give.
     pub(crate) fn adopt(
         self,
         order: Order,
@@ -68,8 +69,18 @@ impl Site<'_> {
     ) -> Result<bool, Error> {
         // Listed since the order began, and so since the heads were lost.
         let shelf = Shelf::of(self.store, account)?;
-        let Some(latest) = self.latest(account, &shelf)?.filter(|it| Some(it.stamp()) > erased)
-        else {
+        let buried = self.gravestone(account)?;
+        let latest = self.latest(account, &shelf)?;
+        let Some(latest) = latest.filter(|it| Some(it.stamp()) > erased.max(buried)) else {
+            let blobs = shelf.0.values().filter_map(|folder| folder.blobs.last());
+            if let Some(Stamp { epoch, version }) = buried
+                && buried > erased
+                && buried >= blobs.map(|blob| blob.stamp()).max()
+            {
+                let tombstone = Head { epoch, version, contents: Contents::Erased };
+                let install = Install { erased: buried, ..moved(order, true, tombstone, None) };
+                return self.install(account, None, install).map(|_| true);
+            }
             if erased.is_none() && !shelf.0.is_empty() {
                 doubts.push(self.unplaced(account, &shelf)?);
             }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     AppName, Der, Digest, Domain, Protocol, Secret,
-    storage::{Generation, Head},
+    storage::{Generation, Head, Stamp},
 };
 
 pub struct AuthorityProtocol;
@@ -119,6 +119,8 @@ pub struct Whereabouts {
     pub generation: Option<Generation>,
     /// The account is erased, and every generation below this one is garbage.
     pub erased_below: Option<Generation>,
+    /// The latest erasure, even if the account has been reopened since.
+    pub erased: Option<Stamp>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -4,8 +4,9 @@
 //! generation, and in a backup it is the run that wrote the blob.
 
 use standby_proto::{
+    Digest,
     operator::Account,
-    storage::{BlobId, Generation},
+    storage::{BlobId, Generation, Stamp},
 };
 
 /// At the top of a backup. Such a place is never taken for a store.
@@ -48,6 +49,22 @@ pub fn path(account: &Account, folder: &str, name: impl std::fmt::Display) -> St
 
 pub fn blob_path(account: &Account, generation: Generation, blob: BlobId) -> String {
     path(account, &folder(generation), blob)
+}
+
+/// The folder of an account's gravestones. It outlasts the account, so it does not show the name.
+pub fn graveyard(account: &Account) -> String {
+    format!("standby-erased/{}", Digest::of(account.to_string().as_bytes()))
+}
+
+/// An empty file which says that all up to `erased` is erased, even if the heads are lost.
+pub fn gravestone(account: &Account, erased: Stamp) -> String {
+    format!("{}/{}-{}", graveyard(account), erased.epoch, erased.version)
+}
+
+/// What a file in a [`graveyard`] says.
+pub fn parse_gravestone(path: &str) -> Option<Stamp> {
+    let (epoch, version) = path.rsplit_once('/')?.1.split_once('-')?;
+    Some(Stamp { epoch: epoch.parse().ok()?, version: version.parse().ok()? })
 }
 
 /// `None` for whatever else is in the store.

@@ -15,7 +15,7 @@ use standby_proto::{
     blobs::{BlobProtocol, BlobRange, BlobReply, BlobRequest, MAX_LISTED, MAX_RANGES},
     operator::Account,
     pool::InstanceId,
-    storage::{Generation, MAX_BLOB_BYTES, ends_in_root},
+    storage::{BlobId, Generation, MAX_BLOB_BYTES, ends_in_root},
 };
 use standby_store::{Failure, Store};
 use tokio::{net::TcpStream, sync::Semaphore, task::spawn_blocking, time::timeout};
@@ -259,10 +259,7 @@ impl Blobs {
                 .await
             }
             BlobRequest::Erase(blobs) => {
-                match self.ask_authority(tenant, |leases, token| leases.locate(token)).await {
-                    Ok(found) => self.call(home.erase(blobs, found.erased_below)).await,
-                    Err(cause) => BlobReply::Unavailable(cause),
-                }
+                self.erase(tenant, home, blobs).await.unwrap_or_else(BlobReply::Unavailable)
             }
             BlobRequest::Enter(_)
             | BlobRequest::GetAll(_)
@@ -273,17 +270,42 @@ impl Blobs {
         }
     }
 
+    /// If the authority still knows of the erasure once its gravestone is stored, then any recovery
+    /// of lost heads is later, and takes nothing that is about to be deleted.
+    async fn erase(
+        &self,
+        tenant: &Tenant,
+        home: Home,
+        blobs: Vec<BlobId>,
+    ) -> Result<BlobReply, String> {
+        let locate = || self.ask_authority(tenant, |leases, token| leases.locate(token));
+        let found = locate().await?;
+        let doomed = self.try_call(home.clone().bury(blobs, found)).await?;
+        if locate().await?.erased < found.erased {
+            return Err("the authority has forgotten the erasure".into());
+        }
+        self.try_call(async move { home.store.delete(doomed).await }).await?;
+        Ok(BlobReply::Done)
+    }
+
     async fn call(
         &self,
         call: impl Future<Output = Result<BlobReply, Failure>> + Send + 'static,
     ) -> BlobReply {
+        self.try_call(call).await.unwrap_or_else(BlobReply::Unavailable)
+    }
+
+    async fn try_call<T: Send + 'static>(
+        &self,
+        call: impl Future<Output = Result<T, Failure>> + Send + 'static,
+    ) -> Result<T, String> {
         let reason = match self.calls.make(STORE_DEADLINE, call).await {
-            Ok(Ok(reply)) => return reply,
+            Ok(Ok(reply)) => return Ok(reply),
             Ok(Err(Failure(reason))) => reason,
             Err(reason) => reason.to_owned(),
         };
         self.failures.note(&reason);
-        BlobReply::Unavailable(reason)
+        Err(reason)
     }
 
     /// A refusal is no failure, since the commit stands and a sweep finds the garbage.
@@ -316,7 +338,7 @@ fn refuse_all(ranges: &[BlobRange], cause: &str) -> Vec<BlobReply> {
 
 #[cfg(test)]
 mod tests {
-    use standby_proto::{authority::Whereabouts, storage::BlobId};
+    use standby_proto::authority::Whereabouts;
 
     use super::*;
 
@@ -332,7 +354,11 @@ mod tests {
         }
 
         fn locate(&self, _: Secret) -> Result<Whereabouts, String> {
-            Ok(Whereabouts { generation: Some(Generation::FIRST), erased_below: None })
+            Ok(Whereabouts {
+                generation: Some(Generation::FIRST),
+                erased_below: None,
+                erased: None,
+            })
         }
     }
 

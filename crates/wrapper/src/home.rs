@@ -1,7 +1,10 @@
 //! One generation of one account, as its instance sees it.
 
+use std::collections::BTreeSet;
+
 use futures_util::TryStreamExt;
 use standby_proto::{
+    authority::Whereabouts,
     blobs::{BlobRange, BlobReply, MAX_LISTED},
     operator::Account,
     storage::{BlobId, Generation, MAX_BLOB_BYTES},
@@ -51,20 +54,22 @@ impl Home {
         Ok(BlobReply::Listed(blobs))
     }
 
-    /// Deletes `blobs`, and all that is in the generations `below` an erased account's.
-    pub(crate) async fn erase(
+    /// Stores an erasure's gravestone. Returns what is then to be deleted: `blobs`, and all that is
+    /// in the generations below the tombstone's.
+    pub(crate) async fn bury(
         self,
         blobs: Vec<BlobId>,
-        below: Option<Generation>,
-    ) -> Result<BlobReply, Failure> {
-        let mut paths = Vec::from_iter(blobs.into_iter().map(|blob| self.path(blob)));
+        Whereabouts { erased, erased_below, .. }: Whereabouts,
+    ) -> Result<Vec<String>, Failure> {
+        let mut paths = BTreeSet::from_iter(blobs.into_iter().map(|blob| self.path(blob)));
         self.each_file(|generation, entry| {
-            paths.extend((Some(generation) < below).then(|| entry.path.to_owned()));
+            paths.extend((Some(generation) < erased_below).then(|| entry.path.to_owned()));
         })
         .await?;
-        paths.sort();
-        paths.dedup();
-        self.store.delete(paths).await.map(|()| BlobReply::Done)
+        if let Some(erased) = erased {
+            self.store.put(&layout::gravestone(&self.account, erased), Vec::new()).await?;
+        }
+        Ok(Vec::from_iter(paths))
     }
 
     async fn each_file(

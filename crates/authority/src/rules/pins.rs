@@ -55,9 +55,12 @@ pub(super) fn locate(context: &Context, id: Digest) -> Result<Reply, Refusal> {
         let Lease { app, user, .. } = lease(state, id)?;
         let user = user.ok_or_else(|| Reason::NotNow.because("nobody has logged in"))?;
         let key = accounts::key(context, state, &Account { app, user })?;
-        let tombstone = accounts::get(state, &key)?.filter(|record| record.is_erased());
-        let erased_below = tombstone.map(|record| record.now.generation);
-        Ok(Reply::Located(Whereabouts { generation: generation(state, id)?, erased_below }))
+        let record = accounts::get(state, &key)?;
+        Ok(Reply::Located(Whereabouts {
+            generation: generation(state, id)?,
+            erased_below: record.filter(|it| it.is_erased()).map(|it| it.now.generation),
+            erased: record.and_then(|it| it.erased),
+        }))
     })
 }
 

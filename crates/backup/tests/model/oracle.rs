@@ -51,7 +51,7 @@ impl Oracle {
     pub(crate) fn heads_were_lost(&mut self) {
         self.has_lost_heads = true;
         self.records.clear();
-        // The authority is what remembers erasures.
+        // A backup can bring back what the authority no longer knows to be erased.
         self.erased.clear();
     }
 
@@ -115,16 +115,7 @@ impl Oracle {
                 && !store.0.contains_key(&layout::path(account, &folder, layout::LIVE_MARKER))
         });
         let is_tie = is_rival && root.map(BlobId::stamp) == old_stamp;
-        // The erasure's deletes may still be on their way. Its order names these writes.
-        let is_unerased =
-            root.is_some_and(|root| old.is_some_and(|old| Some(root.stamp()) <= old.erased));
-        if was_lost && is_unerased && record.mark.is_some_and(|it| it.is_recovery) {
-            self.in_doubt.insert(account.clone());
-        }
-        if was_lost
-            && (is_rival || old.is_some_and(|old| old.erased.is_some() || was_unmarked))
-            && !is_whole(store, account, record.now)
-        {
+        if was_lost && (is_rival || was_unmarked) && !is_whole(store, account, record.now) {
             self.in_doubt.insert(account.clone());
         }
         assert!(

@@ -204,9 +204,11 @@ impl Blobs for Instance {
     }
 
     fn erase(&mut self, blobs: Vec<BlobId>) -> Result<(), Unavailable> {
-        let Reply::Located(found) = self.ask(Request::Locate(self.token.clone()))? else {
-            panic!()
+        let locate = || match self.ask(Request::Locate(self.token.clone()))? {
+            Reply::Located(found) => Ok(found),
+            _ => panic!(),
         };
+        let found = locate()?;
         let below = self
             .files()?
             .into_iter()
@@ -214,6 +216,11 @@ impl Blobs for Instance {
         let paths = Vec::from_iter(
             below.map(|(.., path)| path).chain(blobs.into_iter().map(|blob| self.path(blob))),
         );
+        let stone = layout::gravestone(&self.account, found.erased.unwrap());
+        self.call(move |world| {
+            _ = world.store.0.insert(stone.clone(), (Arc::default(), world.now))
+        })?;
+        assert!(locate()?.erased >= found.erased);
         self.call(move |world| world.delete(&paths))
     }
 }

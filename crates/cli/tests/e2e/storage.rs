@@ -46,11 +46,15 @@ fn customer(dev: &Dev, user: &str) -> Visitor {
 /// Restarts `dev` with an authority that has lost its state.
 fn lose_heads(dev: &mut Dev) {
     dev.server.stop(Signal::TERM);
-    let files = files_under(&dev.path("authority")).into_iter();
+    remove_state(&dev.path("authority"));
+    dev.restart();
+}
+
+fn remove_state(authority: &Path) {
+    let files = files_under(authority).into_iter();
     files.filter(|file| file.to_string_lossy().contains("/state.")).for_each(|file| {
         fs::remove_file(file).unwrap();
     });
-    dev.restart();
 }
 
 /// In any folder below `dir`. The latest comes last.

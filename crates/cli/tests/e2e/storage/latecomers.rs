@@ -1,8 +1,8 @@
-//! A wrapper's put or delete that arrives after an order has finished.
+//! A put or a delete that arrives after an order has finished.
 
 use std::thread;
 
-use standby_testkit::{Call, Leg, wait_until};
+use standby_testkit::{Call, Leg, Outcome, wait_until};
 
 use super::{rig::Rig, visitor::METRICS};
 use crate::readings;
@@ -64,4 +64,35 @@ fn a_failing_write_that_a_recovery_takes_is_not_deleted_by_its_writer() {
     rig.s3.state().is_full = false;
     assert_eq!(bob.average(), (6, 1.0));
     rig.order("store check").ok();
+}
+
+#[test]
+fn a_recovery_takes_nothing_that_an_erasure_is_about_to_delete() {
+    let mut rig = Rig::start();
+    rig.bob().write(0..3, 1.0);
+    let (erasure, late) = rig.hold("user erase bob --yes", (Call::Delete, Leg::Request));
+    rig.lose_heads();
+    rig.order("store recover --yes").ok();
+    late.deliver();
+    Outcome::awaited(erasure).ok();
+    assert!(rig.order("user list").ok().contains("erased"));
+    rig.cluster.owner("user reopen bob").ok();
+    rig.bob().write(0..7, 1.0);
+    rig.order("store check").ok();
+    assert_eq!(rig.bob().average(), (7, 1.0));
+    assert!(rig.s3.state().objects.keys().all(|it| !it.contains("bob") || it.contains("/meter/")));
+}
+
+#[test]
+fn an_erasure_that_the_authority_forgot_before_the_store_knew_of_it_deletes_nothing() {
+    let mut rig = Rig::start();
+    rig.bob().write(0..3, 1.0);
+    let (erasure, late) = rig.hold("user erase bob --yes", (Call::Put, Leg::Request));
+    rig.lose_heads();
+    rig.order("store recover --yes").ok();
+    rig.bob().write(3..7, 1.0);
+    late.deliver();
+    Outcome::awaited(erasure).fails_with("run this again");
+    rig.order("store check").ok();
+    assert_eq!(rig.bob().average(), (7, 1.0));
 }

@@ -57,6 +57,13 @@ impl Rig {
         (self.begin(line, &trap), waiting.caught())
     }
 
+    pub(super) fn lose_heads(&mut self) {
+        self.cluster.authority.stop(Signal::TERM);
+        super::remove_state(&self.cluster.standby.path("keys/authority"));
+        self.cluster.authority.restart();
+        self.cluster.owner("policy upload").ok();
+    }
+
     pub(super) fn files_of_bob(&self) -> usize {
         self.s3.state().objects.keys().filter(|name| name.starts_with("live/meter/bob/")).count()
     }

@@ -65,7 +65,7 @@ impl Leases for Host {
     }
 
     fn locate(&self, _: Secret) -> Result<Whereabouts, String> {
-        Ok(Whereabouts { generation: Some(Generation::FIRST), erased_below: None })
+        Ok(Whereabouts { generation: Some(Generation::FIRST), erased_below: None, erased: None })
     }
 }
 
