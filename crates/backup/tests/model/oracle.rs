@@ -114,7 +114,12 @@ impl Oracle {
                 && !self.finished.contains(&old.now.generation.0)
                 && !store.0.contains_key(&layout::path(account, &folder, layout::LIVE_MARKER))
         });
-        let is_tie = is_rival && root.map(BlobId::stamp) == old_stamp;
+        // Of two epochs, if neither was acknowledged: a recovery took one before the other landed.
+        let is_tie = is_rival
+            && root.zip(old.and_then(|old| old.now.head.root())).is_some_and(|(new, old)| {
+                new.version == old.blob.version
+                    && (new.epoch == old.blob.epoch || !self.committed.contains(&old.blob))
+            });
         if was_lost && (is_rival || was_unmarked) && !is_whole(store, account, record.now) {
             self.in_doubt.insert(account.clone());
         }
