@@ -57,6 +57,19 @@ impl Client {
         Self { receipts: Arc::new(Receipts::new(None)), ..self }
     }
 
+    /// Leaves the profile's receipt to [`save_receipt`](Self::save_receipt), so that no write waits for it.
+    #[doc(hidden)]
+    pub fn with_late_receipts(self) -> Self {
+        let mut receipts = Receipts::new(Some(self.profile().file("receipt")));
+        receipts.is_late = true;
+        Self { receipts: Arc::new(receipts), ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn save_receipt(&self) {
+        self.receipts.save();
+    }
+
     pub fn profile(&self) -> &Profile {
         &self.shared.profile
     }

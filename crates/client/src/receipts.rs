@@ -3,7 +3,10 @@
 use std::{
     io::{self, Write},
     path::{Path, PathBuf},
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{
+        Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 
 use standby_pki::{Error as FileError, files};
@@ -14,11 +17,14 @@ use crate::Error;
 pub(crate) struct Receipts {
     file: Option<PathBuf>,
     latest: Mutex<Option<Receipt>>,
+    /// The file is written only by [`Self::save`].
+    pub(crate) is_late: bool,
+    is_unsaved: AtomicBool,
 }
 
 impl Receipts {
     pub(crate) fn new(file: Option<PathBuf>) -> Self {
-        Self { file, latest: Mutex::default() }
+        Self { file, latest: Mutex::default(), is_late: false, is_unsaved: false.into() }
     }
 
     /// Reads the file again, since another process may use the same profile.
@@ -30,20 +36,26 @@ impl Receipts {
 
     pub(crate) fn keep(&self, receipt: Receipt) {
         let mut latest = self.lock();
-        let newer = |other: Option<Receipt>| other.is_none_or(|other| age(&other) < age(&receipt));
-        if newer(*latest) {
+        if is_newer(receipt, *latest) {
             *latest = Some(receipt);
-            // The write has succeeded, and must not be reported as failed for this.
-            if let Some(file) = &self.file
-                && newer(self.saved().ok().flatten())
-                && let Err(error) = save(file, receipt)
-            {
-                tracing::warn!(
-                    "cannot save {}, so a rollback may go unseen: {}",
-                    file.display(),
-                    error.kind()
-                );
-            }
+            self.is_unsaved.store(true, Relaxed);
+        }
+        drop(latest);
+        if !self.is_late {
+            self.save();
+        }
+    }
+
+    /// The write has succeeded, and must not be reported as failed if this does.
+    pub(crate) fn save(&self) {
+        let latest = self.lock();
+        if let (true, Some(file), Some(receipt)) =
+            (self.is_unsaved.swap(false, Relaxed), &self.file, *latest)
+            && is_newer(receipt, self.saved().ok().flatten())
+            && let Err(error) = write(file, receipt)
+        {
+            let (file, cause) = (file.display(), error.kind());
+            tracing::warn!("cannot save {file}, so a rollback may go unseen: {cause}");
         }
     }
 
@@ -63,12 +75,16 @@ impl Receipts {
     }
 }
 
+fn is_newer(receipt: Receipt, other: Option<Receipt>) -> bool {
+    other.is_none_or(|other| age(&other) < age(&receipt))
+}
+
 fn age(receipt: &Receipt) -> (u64, u64) {
     (receipt.epoch, receipt.version)
 }
 
 /// Atomic, but not synced: an older receipt is still a true one.
-fn save(path: &Path, receipt: Receipt) -> io::Result<()> {
+fn write(path: &Path, receipt: Receipt) -> io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
     file.write_all(format!("{receipt}\n").as_bytes())?;
     Ok(file.persist(path).map(drop)?)

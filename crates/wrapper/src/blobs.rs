@@ -3,7 +3,7 @@
 use std::{
     sync::{
         Arc, Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+        atomic::{AtomicBool, Ordering::Relaxed},
     },
     time::Duration,
 };
@@ -21,8 +21,9 @@ use standby_store::{Failure, Store};
 use tokio::{net::TcpStream, sync::Semaphore, task::spawn_blocking, time::timeout};
 
 use crate::{
-    calls::Calls,
+    calls::{Calls, Failures},
     config::Leases,
+    garbage::Garbage,
     home::Home,
     keeper::Keeper,
     scratch::{Room, Scratch},
@@ -32,8 +33,6 @@ use crate::{
 const STORE_DEADLINE: Duration = Duration::from_secs(15);
 /// A commit's reply waits while its garbage is handed over. What is refused is left to a sweep.
 const GARBAGE_DEADLINE: Duration = Duration::from_millis(100);
-/// Batches of garbage in the background. The next waits for one of them.
-const MAX_DELETING: u32 = 64;
 /// An instance needs two. Those that it has given up on stay until the store answers or times out.
 const MAX_CONNECTIONS: u32 = 16;
 
@@ -42,7 +41,7 @@ pub(crate) struct Blobs {
     app: AppName,
     leases: Arc<dyn Leases>,
     calls: Calls,
-    deleting: Arc<Semaphore>,
+    garbage: Garbage,
     failures: Failures,
     room: Room,
 }
@@ -53,16 +52,6 @@ pub(crate) struct Tenant {
     connections: Semaphore,
     has_connected: AtomicBool,
     spill: Mutex<Spill>,
-}
-
-#[derive(Clone, Default)]
-struct Failures(Arc<AtomicU64>);
-
-impl Failures {
-    fn note(&self, reason: &str) {
-        self.0.fetch_add(1, Relaxed);
-        tracing::warn!(reason, "the store failed");
-    }
 }
 
 impl Tenant {
@@ -88,22 +77,14 @@ impl Blobs {
         leases: Arc<dyn Leases>,
         scratch_bytes: u64,
     ) -> Self {
-        let deleting = Arc::new(Semaphore::new(MAX_DELETING as usize));
-        let room = Room::new(scratch_bytes);
-        Self {
-            store,
-            app,
-            leases,
-            calls: Calls::new(),
-            deleting,
-            failures: Failures::default(),
-            room,
-        }
+        let (failures, room) = (Failures::default(), Room::new(scratch_bytes));
+        let garbage = Garbage::new(store.clone(), failures.clone());
+        Self { store, app, leases, calls: Calls::new(), garbage, failures, room }
     }
 
     /// How many requests the store has failed, or not answered in time.
     pub(crate) fn failures(&self) -> u64 {
-        self.failures.0.load(Relaxed)
+        self.failures.count()
     }
 
     pub(crate) async fn serve(&self, keeper: &Keeper, id: InstanceId, visitor: Visitor<TcpStream>) {
@@ -182,13 +163,13 @@ impl Blobs {
         tenant.connections.close();
         let abandoned = std::mem::take(&mut *tenant.spill()).abandoned();
         if !abandoned.is_empty() {
-            self.start_deleting(abandoned, STORE_DEADLINE).await;
+            self.garbage.add(abandoned, STORE_DEADLINE).await;
         }
     }
 
     /// Waits a while for the background deletes. Those that are cut off only leave garbage.
     pub(crate) async fn finish_deleting(&self) {
-        let _ = timeout(STORE_DEADLINE, self.deleting.acquire_many(MAX_DELETING)).await;
+        let _ = timeout(STORE_DEADLINE, self.garbage.hold_all()).await;
     }
 
     async fn home(
@@ -252,11 +233,8 @@ impl Blobs {
             }
             BlobRequest::Delete(mut blobs) => {
                 blobs.retain(|blob| tenant.spill().may_delete(blob));
-                self.start_deleting(
-                    blobs.into_iter().map(|blob| home.path(blob)).collect(),
-                    GARBAGE_DEADLINE,
-                )
-                .await
+                let paths = blobs.into_iter().map(|blob| home.path(blob)).collect();
+                self.garbage.add(paths, GARBAGE_DEADLINE).await
             }
             BlobRequest::Erase(blobs) => {
                 self.erase(tenant, home, blobs).await.unwrap_or_else(BlobReply::Unavailable)
@@ -307,22 +285,6 @@ impl Blobs {
         self.failures.note(&reason);
         Err(reason)
     }
-
-    /// A refusal is no failure, since the commit stands and a sweep finds the garbage.
-    async fn start_deleting(&self, paths: Vec<String>, patience: Duration) -> BlobReply {
-        let Ok(permit) = timeout(patience, self.deleting.clone().acquire_owned()).await else {
-            return BlobReply::Unavailable("the store is behind with its deletions".into());
-        };
-        let (store, failures) = (self.store.clone(), self.failures.clone());
-        // With no deadline, since giving up would free the permit and not the thread.
-        tokio::spawn(async move {
-            if let Err(Failure(reason)) = store.delete(paths).await {
-                failures.note(&reason);
-            }
-            drop(permit);
-        });
-        BlobReply::Done
-    }
 }
 
 /// Takes its thread only once it is awaited.
@@ -370,7 +332,7 @@ mod tests {
         let home = blobs.home(&tenant, "alice".parse().ok(), &mut None).await.unwrap();
         let ask = |request| blobs.answer(&tenant, home.clone(), request);
         ask(BlobRequest::Put { blob: BLOB, bytes: vec![1] }).await;
-        let _behind = blobs.deleting.acquire_many(MAX_DELETING).await;
+        let _behind = blobs.garbage.hold_all().await;
         assert!(matches!(ask(BlobRequest::Delete(vec![BLOB])).await, BlobReply::Unavailable(_)));
         assert_eq!(blobs.failures(), 0);
         assert!(matches!(ask(BlobRequest::Erase(vec![BLOB])).await, BlobReply::Done));

@@ -6,7 +6,7 @@
 use std::{
     sync::{
         Arc,
-        atomic::{AtomicUsize, Ordering::Relaxed},
+        atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
     },
     time::Duration,
 };
@@ -56,6 +56,21 @@ impl Calls {
             drop(turn);
         });
         Err(TOO_SLOW)
+    }
+}
+
+/// Counts the requests that the store has failed, or not answered in time.
+#[derive(Clone, Default)]
+pub(crate) struct Failures(Arc<AtomicU64>);
+
+impl Failures {
+    pub(crate) fn note(&self, reason: &str) {
+        self.0.fetch_add(1, Relaxed);
+        tracing::warn!(reason, "the store failed");
+    }
+
+    pub(crate) fn count(&self) -> u64 {
+        self.0.load(Relaxed)
     }
 }
 

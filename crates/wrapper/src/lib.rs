@@ -11,6 +11,7 @@ mod blobs;
 mod calls;
 mod config;
 mod epc;
+mod garbage;
 mod home;
 mod input;
 mod keeper;

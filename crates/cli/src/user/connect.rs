@@ -17,6 +17,8 @@ use crate::shutdown::Shutdown;
 
 /// Further ones wait to be accepted.
 const MAX_CONNECTIONS: usize = 512;
+/// Replacing the file after each write would add a tenth to its time.
+const RECEIPT_PERIOD: Duration = Duration::from_millis(250);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
@@ -36,6 +38,7 @@ pub(crate) struct Args {
 
 pub(super) async fn run(args: Args) -> Result<()> {
     let client = args.profile.client()?.with_work_time(standby_sql_server::Sql::MAX_WORK_TIME);
+    let client = client.with_late_receipts();
     let mut shutdown = Shutdown::listen()?;
     let listener = Listener::bind(args.listen, args.socket).await?;
     let token = Secret::random();
@@ -51,9 +54,11 @@ pub(super) async fn run(args: Args) -> Result<()> {
     say!("{}", json!({ "listen": listen, "url": url, "token": *token.expose_hex() }));
 
     let mut connections = JoinSet::new();
+    let mut savings = tokio::time::interval(RECEIPT_PERIOD);
     loop {
         tokio::select! {
             () = shutdown.requested() => break,
+            _ = savings.tick() => client.save_receipt(),
             Some(_) = connections.join_next() => {}
             accepted = listener.accept(), if connections.len() < MAX_CONNECTIONS => match (accepted, &proxy) {
                 (Ok(stream), Some(proxy)) => _ = connections.spawn(proxy.clone().serve(stream)),
@@ -63,6 +68,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
         }
     }
     connections.shutdown().await;
+    client.save_receipt();
     if let Some(proxy) = proxy {
         proxy.log_out().await;
     }

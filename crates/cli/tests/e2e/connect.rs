@@ -110,3 +110,20 @@ fn it_goes_on_after_a_restart_and_never_repeats_a_write_that_is_in_doubt() {
     assert!(reply.starts_with("503") && reply.contains("not sent again"), "{reply}");
     assert!(connect.ask(&format!("GET {AVERAGE}"), "").contains(r#""count":2"#));
 }
+
+#[test]
+fn the_receipt_of_a_write_is_saved_soon_after_it_and_at_a_stop() {
+    let dev = dev(&[]);
+    let connect = Connect::start(&dev.standby, "");
+    let saved =
+        || std::fs::read_to_string(dev.path("users/bob/customer/receipt")).unwrap_or_default();
+    let write = |minutes| {
+        let reply = connect.ask("POST /v1/metrics", &readings(minutes, 1.0).to_string());
+        move |saved: String| !saved.is_empty() && reply.contains(saved.trim())
+    };
+    let is_first = write(0..1);
+    wait_until("the receipt", || is_first(saved()));
+    let is_second = write(1..2);
+    connect.command.stop();
+    assert!(is_second(saved()));
+}

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use standby_testkit::{Dev, Signal, copy_tree};
+use standby_testkit::{Dev, Signal, copy_tree, wait_until};
 
 use super::{SMALL, choices::remedy, customer, put_back_by_hand};
 use crate::dev;
@@ -16,6 +16,7 @@ fn an_account_that_the_backup_lacks_keeps_the_last_whole_commit_of_a_store_that_
     customer(&dev, "new").write(0..7, 1.0);
     dev.standby.line("store backup earlier").ok();
     customer(&dev, "new").write(7..9, 1.0);
+    wait_for_deletes(&dev);
     put_back_by_hand(&dev.standby.path("earlier/meter/new"), &dev.path("store/meter/new"));
 
     dev.standby.line("store restore saved --yes").fails_with("--store-lost");
@@ -63,6 +64,13 @@ fn a_store_that_is_behind_does_not_bring_back_what_the_backup_knows_to_be_erased
     assert_eq!(customer(&dev, "bob").average().0, 0);
 }
 
+/// Or a commit's late delete would take a blob that the test has put back.
+fn wait_for_deletes(dev: &Dev) {
+    wait_until("the garbage to go", || {
+        dev.standby.line("store collect --grace=0s").stderr.contains("delete 0 files")
+    });
+}
+
 /// Replaces the authority's directory while `dev` is stopped. Returns with it running again.
 fn copy_authority(mut dev: Dev, from: &str, to: &str) -> Dev {
     dev.server.stop(Signal::TERM);
@@ -104,6 +112,7 @@ fn a_recovery_names_an_account_whose_latest_commit_the_store_lacks_and_the_way_o
     customer(&dev, "bob").write(0..3, 1.0);
     dev.standby.line("store backup earlier").ok();
     customer(&dev, "bob").write(3..5, 1.0);
+    wait_for_deletes(&dev);
     put_back_by_hand(&dev.standby.path("earlier/meter/bob"), &dev.path("store/meter/bob"));
     dev.standby.line(&remedy(&dev, "give it up")).ok();
     assert_eq!(customer(&dev, "bob").average().0, 3);
