@@ -1,7 +1,7 @@
 //! The `standby` command: arguments, output, and wiring the parts together.
 
 #[macro_use]
-mod output;
+extern crate standby_terminal;
 
 mod dev;
 mod owner;
@@ -17,7 +17,6 @@ mod listen;
 mod load;
 mod logging;
 mod settings;
-mod shutdown;
 mod status;
 #[cfg(test)]
 mod surface;
@@ -26,6 +25,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use standby_terminal::{output, shutdown};
 
 /// A process, an enclave and an encrypted database for each user, from a pool that waits ready.
 ///

@@ -1,43 +1,47 @@
 //! The commands of someone who has a profile.
 
 mod account;
-mod alarm;
-mod average;
 mod connect;
-mod dashboard;
-mod export;
-mod import;
 mod key;
-mod meter;
 mod profile;
-mod series;
 mod sql;
-mod times;
-pub(crate) mod typed_time;
 mod upload;
-mod watch;
-mod whole_file;
 
 use anyhow::{Result, anyhow};
-pub(crate) use average::describe as describe_average;
 use standby_client::{Error, ErrorCode};
+use standby_meter_cli::{alarm, average, dashboard, delete, export, import, meter, tariff, watch};
+
+use self::profile::ProfileArg;
+
+/// A command of the smart meter, which is given its profile.
+#[derive(clap::Args)]
+pub(crate) struct Meter<A: clap::Args> {
+    #[command(flatten)]
+    profile: ProfileArg,
+    #[command(flatten)]
+    args: A,
+}
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// Check a file of meter readings, then store them
-    Import(import::Args),
+    Import(Meter<import::Args>),
     /// Write out your readings as CSV, JSON or JSON Lines
-    Export(export::Args),
-    /// Print the mean of your readings, or their figures by hour, day or month
-    Average(average::Args),
+    Export(Meter<export::Args>),
+    /// Print the mean of your readings, or their figures by hour, day, week or month
+    Average(Meter<average::Args>),
+    /// Delete the readings of a span of time
+    Delete(Meter<delete::Args>),
+    /// Set, show or remove your prices, which give averages a cost
+    Tariff(Meter<tariff::Args>),
     /// Add, list and remove alarms, and list their crossings
-    Alarm(alarm::Args),
+    Alarm(Meter<alarm::Args>),
     /// Show the crossings since you last looked, then each new one
-    Watch(watch::Args),
+    Watch(Meter<watch::Args>),
     /// Serve a page with your chart and alarms, on this machine only
-    Dashboard(dashboard::Args),
-    /// Push the readings on standard input at intervals, and keep them while the service is away
-    Meter(meter::Args),
+    Dashboard(Meter<dashboard::Args>),
+    /// Push readings from standard input or MQTT at intervals, and keep them while the service is away
+    Meter(Meter<meter::Args>),
     /// Run statements on your database in the SQL application, as one transaction
     Sql(sql::Args),
     /// Let a program that knows nothing of Standby use your instance, such as a libSQL client
@@ -56,13 +60,15 @@ pub(crate) fn run(command: Command) -> Result<()> {
     let outcome =
         tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
             match command {
-                Command::Import(args) => import::run(args).await,
-                Command::Average(args) => average::run(args).await,
-                Command::Export(args) => export::run(args).await,
-                Command::Alarm(args) => alarm::run(args).await,
-                Command::Watch(args) => watch::run(args).await,
-                Command::Dashboard(args) => dashboard::run(args).await,
-                Command::Meter(args) => meter::run(args).await,
+                Command::Import(it) => import::run(it.args, &|| it.profile.client()).await,
+                Command::Average(it) => average::run(it.args, it.profile.client()?).await,
+                Command::Export(it) => export::run(it.args, it.profile.client()?).await,
+                Command::Delete(it) => delete::run(it.args, it.profile.client()?).await,
+                Command::Tariff(it) => tariff::run(it.args, it.profile.client()?).await,
+                Command::Alarm(it) => alarm::run(it.args, it.profile.client()?).await,
+                Command::Watch(it) => watch::run(it.args, it.profile.client()?).await,
+                Command::Dashboard(it) => dashboard::run(it.args, it.profile.client()?).await,
+                Command::Meter(it) => meter::run(it.args, it.profile.client()?).await,
                 Command::Sql(args) => sql::run(args).await,
                 Command::Connect(args) => connect::run(args).await,
                 Command::Key(args) => key::run(args).await,

@@ -63,8 +63,9 @@ pub(crate) fn enter(db: &Connection, Device(name): &Device) -> Result<i64, Error
     if let Some(id) = select.query_row([name], |row| row.get(0)).optional()? {
         return Ok(id);
     }
-    // From zero, which takes no space in a row.
-    let id: i64 = db.query_row("SELECT count(*) FROM devices", [], |row| row.get(0))?;
+    // The lowest that is free. Zero takes no space in a row.
+    let free = "SELECT min(id) FROM (SELECT 0 AS id UNION SELECT id + 1 FROM devices EXCEPT SELECT id FROM devices)";
+    let id: i64 = db.query_row(free, [], |row| row.get(0))?;
     if id >= MAX_DEVICES as i64 {
         return Err(too_many());
     }

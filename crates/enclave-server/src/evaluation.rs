@@ -74,11 +74,20 @@ impl Evaluation {
 
     /// `changed` has the times of the readings that are new or different, in order.
     pub(crate) fn judge(&self, db: &Connection, device: i64, changed: &[i64]) -> Result<()> {
-        let Some(&first) = changed.first().filter(|_| !self.ladders.is_empty()) else {
+        if changed.is_empty() || self.ladders.is_empty() {
             return Ok(());
-        };
-        let seen = self.introduce(db, device)?;
-        let stored = stored_from(db, device, first)?;
+        }
+        self.walk_from(db, device, changed, self.introduce(db, device)?)
+    }
+
+    /// For the reading that follows some which were deleted. It is not new, so it meets no new alarm.
+    pub(crate) fn judge_again(&self, db: &Connection, device: i64, time: i64) -> Result<()> {
+        self.walk_from(db, device, &[time], self.newest_alarm)
+    }
+
+    /// The device has `seen` the alarms up to that id.
+    fn walk_from(&self, db: &Connection, device: i64, changed: &[i64], seen: i64) -> Result<()> {
+        let stored = stored_from(db, device, changed[0])?;
         let mut greeted = [seen >= self.newest_alarm; 3];
         let (mut found, mut count) = (VecDeque::<Found>::new(), 0);
         let mut revised = Vec::new();

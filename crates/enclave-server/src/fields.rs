@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use standby_enclave_runtime::{ApiError, ErrorCode};
 
 /// The year 5138 in seconds, and 1973 in milliseconds, which is how those are caught.
@@ -55,7 +55,7 @@ impl TryFrom<i64> for Seconds {
     }
 }
 
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 #[serde(try_from = "f64")]
 pub(crate) struct Quantity(pub(crate) f64);
 

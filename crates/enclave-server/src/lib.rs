@@ -6,6 +6,7 @@
 mod alarms;
 mod average;
 mod crossings;
+mod deletion;
 mod devices;
 mod evaluation;
 mod fields;
@@ -13,6 +14,7 @@ mod listing;
 mod readings;
 mod rollups;
 mod series;
+mod tariff;
 #[cfg(test)]
 mod tests;
 mod totals;
@@ -37,11 +39,15 @@ impl App for Meter {
             Route::post("/v1/metrics", Self::ROLES, readings::write).max_body(readings::MAX_BYTES),
             Route::get("/v1/metrics/average", CUSTOMER, average::query),
             Route::get("/v1/metrics", CUSTOMER, listing::query),
+            Route::delete("/v1/metrics", CUSTOMER, deletion::delete),
             Route::post("/v1/metrics/series", CUSTOMER, series::query).max_body(series::MAX_BYTES),
             Route::get("/v1/devices", CUSTOMER, devices::list),
             Route::post("/v1/alarms", CUSTOMER, alarms::write),
             Route::get("/v1/alarms", CUSTOMER, alarms::list),
             Route::delete("/v1/alarms", CUSTOMER, alarms::remove),
+            Route::put("/v1/tariff", CUSTOMER, tariff::write).max_body(tariff::MAX_BYTES),
+            Route::get("/v1/tariff", CUSTOMER, tariff::read),
+            Route::delete("/v1/tariff", CUSTOMER, tariff::remove),
             Route::get("/v1/crossings", CUSTOMER, crossings::list),
             Route::get("/v1/events", CUSTOMER, crossings::follow),
         ];

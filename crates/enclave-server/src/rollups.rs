@@ -52,6 +52,14 @@ pub(crate) fn refresh(db: &Connection, device: i64, times: &[i64]) -> Result<()>
     Ok(())
 }
 
+/// Like [`refresh`], once the readings at `times` are deleted. A quarter may then have too few for its row.
+pub(crate) fn forget(db: &Connection, device: i64, times: &[i64]) -> Result<()> {
+    for same in times.chunk_by(|a, b| a / QUARTER == b / QUARTER) {
+        store(db, key(device, 1, same[0] - same[0] % QUARTER), Totals::default())?;
+    }
+    refresh(db, device, times)
+}
+
 /// The totals of a device's readings that start in `range`.
 pub(crate) fn totals(db: &Connection, device: i64, mut range: Range<i64>) -> Result<Totals> {
     let mut totals = Totals::default();
@@ -166,6 +174,9 @@ fn stored(db: &Connection, device: i64, level: usize, range: Range<i64>) -> Resu
 }
 
 fn store(db: &Connection, id: i64, totals: Totals) -> Result<()> {
+    if totals.count == 0 {
+        return db.prepare_cached("DELETE FROM rollups WHERE id = ?")?.execute([id]).map(drop);
+    }
     let mut replace = db.prepare_cached(
         "REPLACE INTO rollups VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     )?;

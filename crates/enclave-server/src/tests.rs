@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use standby_enclave_runtime::{App, rusqlite::Connection};
 
 use crate::{
-    Meter, crossings, evaluation::MAX_PER_BATCH, fields::Device, readings::Batch, series,
-    totals::LONGEST_GAP,
+    Meter, crossings, deletion, devices, evaluation::MAX_PER_BATCH, fields::Device,
+    readings::Batch, series, totals::LONGEST_GAP,
 };
 
 const DEVICES: [&str; 3] = ["", "solar", "car"];
@@ -16,10 +16,11 @@ const DEVICES: [&str; 3] = ["", "solar", "car"];
 type Model = BTreeMap<(&'static str, i64), (Option<f64>, Option<i64>)>;
 
 #[test]
-fn a_series_from_rollups_equals_a_plain_scan_as_readings_are_added_and_replaced() {
+fn a_series_from_rollups_equals_a_plain_scan_as_readings_are_added_replaced_and_deleted() {
     let (db, mut model, mut random) = (database(), Model::new(), fastrand::Rng::with_seed(1));
     for _ in 0..60 {
         store(&db, &random_batch(&mut random, &mut model));
+        delete_some(&db, &mut random, &mut model);
         let mut edges: Vec<_> = (0..20).map(|_| time(&mut random)).collect();
         edges.sort();
         edges.dedup();
@@ -38,6 +39,7 @@ fn crossings_depend_on_the_readings_and_not_on_their_order_or_on_resending() {
     let alarms = [(100.0, "above"), (110.0, "above"), (-100.0, "below"), (-110.5, "below")];
     alarms.iter().for_each(|(threshold, direction)| set(&db, *threshold, direction));
     for _ in 0..40 {
+        delete_some(&db, &mut random, &mut model);
         let batch = random_batch(&mut random, &mut model);
         store(&db, &batch);
         let (mut expected, mut before) = (Vec::new(), BTreeMap::new());
@@ -88,6 +90,35 @@ fn a_flood_of_crossings_keeps_the_latest_and_a_retry_adds_none() {
     store(&db, &flood(0));
     assert_eq!(kept.len(), 10_000);
     assert!(stored(&db) == kept);
+}
+
+#[test]
+fn deleting_every_reading_leaves_nothing_and_a_thinned_quarter_is_counted_again() {
+    let db = database();
+    set(&db, 5.0, "above");
+    let each = |device| {
+        (0..40).map(move |at| json!({ "timestamp": at, "power": at % 2 * 9, "device": device }))
+    };
+    store(&db, &Vec::from_iter(each("a").chain(each("b"))));
+    let (a, count) = (Device("a".into()), |table| {
+        db.query_row(&format!("SELECT count(*) FROM {table}"), [], |row| row.get(0))
+    });
+    assert_eq!(deletion::up_to(&db, 30, &(0..900), Some(&a)), Ok(30));
+    assert_eq!(json!(series::buckets(&db, &[0, 900], Some(&a)).unwrap())[0]["count"], 10);
+    assert_eq!(deletion::up_to(&db, 99, &(0..900), Some(&a)), Ok(10));
+    store(&db, &Vec::from_iter(each("c")));
+    assert_eq!(devices::chosen(&db, None), Ok(vec![(0, "c".into()), (1, "b".into())]));
+    assert_eq!(deletion::up_to(&db, 99, &(0..900), None), Ok(80));
+    assert_eq!(["metrics", "rollups", "crossings", "devices"].map(count), [0, 0, 0, 0].map(Ok));
+}
+
+fn delete_some(db: &Connection, random: &mut fastrand::Rng, model: &mut Model) {
+    let (from, device) = (time(random), random.bool().then(|| random.choice(DEVICES).unwrap()));
+    let (range, before) = (from..from + time(random) / 40, model.len());
+    model.retain(|(name, time), _| !range.contains(time) || device.is_some_and(|it| it != *name));
+    let deleted =
+        deletion::up_to(db, 10_000, &range, device.map(|name| Device(name.into())).as_ref());
+    assert_eq!(deleted, Ok(before - model.len()));
 }
 
 fn database() -> Connection {

@@ -8,6 +8,7 @@ use crate::{
     Alarm, Reading,
     alarm::{Crossing, StoredAlarm},
     bucket::Bucket,
+    reading::TIMESTAMPS,
 };
 
 /// The most readings in one call of [`MeterSession::write_readings`].
@@ -39,6 +40,13 @@ pub trait MeterSession: sealed::Sealed {
         of: &Selection,
         cursor: Option<u64>,
     ) -> impl Future<Output = Result<Page, Error>> + Send;
+
+    /// Deletes readings and their crossings for good, 100,000 in each transaction. Returns how many
+    /// went, less those of a transaction whose answer was lost.
+    fn delete_readings(
+        &mut self,
+        of: &Selection,
+    ) -> impl Future<Output = Result<u64, Error>> + Send;
 
     fn devices(&mut self) -> impl Future<Output = Result<Vec<Device>, Error>> + Send;
 
@@ -102,6 +110,12 @@ struct Written {
     written: usize,
 }
 
+#[derive(Deserialize)]
+struct Deleted {
+    deleted: u64,
+    more: bool,
+}
+
 /// A reply that holds one list.
 #[derive(Deserialize)]
 struct List<T> {
@@ -135,6 +149,21 @@ impl MeterSession for Session {
 
     async fn readings(&mut self, of: &Selection, cursor: Option<u64>) -> Result<Page, Error> {
         self.get(&of.page_path(cursor.unwrap_or(0))).await
+    }
+
+    async fn delete_readings(&mut self, of: &Selection) -> Result<u64, Error> {
+        let (from, to) = (of.from.or(Some(0)), of.to.or(Some(TIMESTAMPS.end - 1)));
+        let (path, mut all) =
+            (format!("/v1/metrics?{}", Selection { from, to, ..of.clone() }.query()), 0);
+        loop {
+            let reply = self.call(Method::DELETE, &path, Vec::new()).await?;
+            let Deleted { deleted, more } = serde_json::from_slice(&reply)
+                .map_err(|error| Error::Invalid(format!("an unexpected reply: {error}")))?;
+            all += deleted;
+            if !more {
+                return Ok(all);
+            }
+        }
     }
 
     async fn devices(&mut self) -> Result<Vec<Device>, Error> {

@@ -83,4 +83,5 @@ pub(crate) const TIMESTAMPS: std::ops::Range<i64> = 0..100_000_000_000;
 pub(crate) const MAX_DURATION: u32 = 366 * 86_400;
 pub(crate) const MAX_MAGNITUDE: f64 = 1e9;
 pub(crate) const MAX_DEVICE_BYTES: usize = 64;
+#[cfg(feature = "import")]
 pub(crate) const MAX_DEVICES: usize = 1_000;

@@ -20,6 +20,8 @@ pub enum Period {
     Day,
     Month,
     Year,
+    /// From Monday.
+    Week,
 }
 
 /// A bucket for each `period` from the first reading to the last, cut to the selection.
@@ -47,17 +49,28 @@ pub async fn series(
         edge = period.around(edge, zone).map_err(beyond)?.1.min(end);
         edges.push(edge);
     }
-    let (mut buckets, step) = (Vec::new(), MAX_AT_ONCE.min(MAX_WORK / devices.len()).max(1));
-    for start in (0..edges.len() - 1).step_by(step) {
+    between(session, &edges, of.device.as_deref(), devices.len()).await
+}
+
+/// The buckets between rising `edges`, in as many requests as so many `devices` need.
+pub async fn between(
+    session: &mut Session,
+    edges: &[i64],
+    device: Option<&str>,
+    devices: usize,
+) -> Result<Vec<Bucket>, Error> {
+    let (mut buckets, step) = (Vec::new(), (MAX_WORK / devices.max(1)).clamp(1, MAX_AT_ONCE));
+    for start in (0..edges.len().saturating_sub(1)).step_by(step) {
         let edges = &edges[start..edges.len().min(start + step + 1)];
-        buckets.extend(session.buckets(edges, of.device.as_deref()).await?);
+        buckets.extend(session.buckets(edges, device).await?);
     }
     Ok(buckets)
 }
 
 impl Period {
     /// The start and the end of the period that holds `time`.
-    fn around(self, time: i64, zone: &TimeZone) -> Result<(i64, i64), jiff::Error> {
+    #[doc(hidden)]
+    pub fn around(self, time: i64, zone: &TimeZone) -> Result<(i64, i64), jiff::Error> {
         let instant = Timestamp::from_second(time)?;
         let date = zone.to_datetime(instant).date();
         let (first, length) = match self {
@@ -69,6 +82,9 @@ impl Period {
                 return Ok((start, change.unwrap_or(i64::MAX).min(start + 3600)));
             }
             Self::Day => (date, 1.day()),
+            Self::Week => {
+                (date.checked_sub(date.weekday().to_monday_zero_offset().days())?, 1.week())
+            }
             Self::Month => (date.first_of_month(), 1.month()),
             Self::Year => (date.first_of_year(), 1.year()),
         };
@@ -85,9 +101,10 @@ impl FromStr for Period {
         match text.to_ascii_lowercase().as_str() {
             "hour" => Ok(Self::Hour),
             "day" => Ok(Self::Day),
+            "week" => Ok(Self::Week),
             "month" => Ok(Self::Month),
             "year" => Ok(Self::Year),
-            _ => Err("expected hour, day, month or year".into()),
+            _ => Err("expected hour, day, week, month or year".into()),
         }
     }
 }
@@ -106,6 +123,8 @@ mod tests {
             (Hour, "Asia/Kathmandu", "2024-01-01T00:00Z", "2023-12-31T23:15Z", 60),
             (Day, "Australia/Lord_Howe", "2024-10-06T00:00Z", "2024-10-05T13:30Z", 23 * 60 + 30),
             (Month, "Asia/Kolkata", "2024-02-29T18:00Z", "2024-01-31T18:30Z", 29 * 24 * 60),
+            (Week, "Europe/Paris", "2024-03-31T21:59Z", "2024-03-24T23:00Z", (7 * 24 - 1) * 60),
+            (Week, "UTC", "2025-01-01T00:00Z", "2024-12-30T00:00Z", 7 * 24 * 60),
             (Year, "UTC", "2024-06-01T00:00Z", "2024-01-01T00:00Z", 366 * 24 * 60),
         ] {
             let [time, start] = [time, start].map(|t| t.parse::<Timestamp>().unwrap().as_second());

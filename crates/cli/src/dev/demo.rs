@@ -9,9 +9,7 @@ use standby_meter_client::{Alarm, Direction, MeterSession, Metric, Reading, Sele
 use standby_proto::{AppName, UserName};
 
 use super::enrol;
-use crate::{
-    application::Application, dev_directory::Directory, output::shell_word, user::describe_average,
-};
+use crate::{application::Application, dev_directory::Directory, output::shell_word};
 
 const DAY: i64 = 24 * 3600;
 const INTERVAL: u32 = 15;
@@ -85,7 +83,7 @@ impl Demo {
             step("alarm", "power above 5 kW");
         }
         let average = session.average(&Selection::default()).await?;
-        step("average", &describe_average(&average));
+        step("average", &standby_meter_cli::average::describe(&average));
         Ok(())
     }
 }

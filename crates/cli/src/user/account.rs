@@ -5,12 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use bytesize::ByteSize;
 use standby_client::{Client, Profile, UserName};
+use standby_terminal::{session::in_session, whole_file::WholeFile};
 
-use super::{
-    profile::{ProfileArg, in_session},
-    upload,
-    whole_file::WholeFile,
-};
+use super::{profile::ProfileArg, upload};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -67,7 +64,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
             })
             .await?;
             // It names an event of the data that has gone.
-            let _ = std::fs::remove_file(client.profile().file(super::watch::BOOKMARK));
+            let _ = std::fs::remove_file(client.profile().file(standby_meter_cli::watch::BOOKMARK));
             say!("The data of {user} is now that of {}.", file.display());
         }
         Action::Usage { json } => {
@@ -86,7 +83,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
             );
             client.login().await?.erase_account().await?;
             // It may never have been written.
-            let _ = std::fs::remove_file(client.profile().file(super::watch::BOOKMARK));
+            let _ = std::fs::remove_file(client.profile().file(standby_meter_cli::watch::BOOKMARK));
             say!("The data of {user} is erased.");
         }
         Action::Renew => {

@@ -4,8 +4,9 @@ use std::io::{self, BufRead, IsTerminal, Read, Write};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use standby_client::{Client, Error, ErrorCode, Role, Secret};
+use standby_terminal::session::{in_session, with_session};
 
-use super::profile::{ProfileArg, in_session, with_session};
+use super::profile::ProfileArg;
 use crate::output;
 
 const SHARED: &str = "Enrolment gave every role the same key, so if the old one may have leaked, \

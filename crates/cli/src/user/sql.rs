@@ -10,9 +10,10 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
 use standby_client::{Client, Error, ErrorCode, Secret, Session};
 use standby_sql_server::{Loaded, Piece, Sql, is_dump, split};
+use standby_terminal::session::{Interrupted, in_session};
 
 use self::input::Script;
-use super::profile::{Interrupted, ProfileArg, in_session};
+use super::profile::ProfileArg;
 use crate::output;
 
 const PATH: &str = "/v1/sql";

@@ -7,7 +7,7 @@ use std::{
     process::Command,
 };
 
-use standby_testkit::{Outcome, test_data};
+use standby_testkit::Outcome;
 
 use crate::{background::Background, dev};
 
@@ -44,17 +44,52 @@ fn only_the_links_holder_on_its_own_origin_reads_anything() {
     dev.standby.line("dashboard --profile=.standby/users/bob/meter").fails_with("forbidden");
 }
 
-#[test]
-#[ignore = "needs STANDBY_TEST_DATA, chromium, node, and `npm ci` in crates/cli"]
-fn a_browser_zooms_the_chart_manages_alarms_and_sees_a_crossing_live() {
+/// Runs a script of `meter-cli/tests/browser`.
+fn browse(script: &str) {
     let dev = dev(&[]);
     let dashboard = Background::start(&dev.standby, "dashboard");
     fs::write(dev.standby.path("link"), link(&dashboard)).unwrap();
     let mut node = Command::new("node");
-    node.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/browser/dashboard.js"))
-        .arg(env!("CARGO_BIN_EXE_standby"))
-        .arg(test_data("meters/uci_household_2010-07.txt"))
+    node.arg(format!("{}/../meter-cli/tests/browser/{script}.js", env!("CARGO_MANIFEST_DIR")))
+        .args([env!("CARGO_BIN_EXE_standby"), &dev.server.pid().to_string()])
+        .current_dir(dev.standby.path(""))
         .env("STANDBY_PROFILE", dev.path("users/bob/customer"))
         .stdin(File::open(dev.standby.path("link")).unwrap());
     Outcome::of(&mut node).ok();
+}
+
+#[test]
+#[ignore = "needs STANDBY_TEST_DATA, chromium, node and `npm ci`"]
+fn the_chart_zooms_within_the_readings_leaves_gaps_open_and_answers_the_keyboard() {
+    browse("chart");
+}
+
+#[test]
+#[ignore = "needs STANDBY_TEST_DATA, chromium, node and `npm ci`"]
+fn every_row_agrees_with_the_command_and_can_be_sorted() {
+    browse("table");
+}
+
+#[test]
+#[ignore = "needs chromium, node and `npm ci`"]
+fn export_cost_and_all_devices_add_up_and_follow_new_values_on_any_screen() {
+    browse("figures");
+}
+
+#[test]
+#[ignore = "needs chromium, node and `npm ci`"]
+fn alarms_are_added_as_typed_removed_one_at_a_time_and_announced() {
+    browse("alarms");
+}
+
+#[test]
+#[ignore = "needs chromium, node and `npm ci`"]
+fn what_is_stale_looks_stale_until_the_service_is_back() {
+    browse("staleness");
+}
+
+#[test]
+#[ignore = "needs chromium, node and `npm ci`"]
+fn each_state_of_attestation_is_told_apart() {
+    browse("attestation");
 }

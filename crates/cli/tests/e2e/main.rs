@@ -20,6 +20,8 @@ mod main_job;
 #[cfg(target_os = "linux")]
 mod memory;
 mod meter_alarms;
+mod meter_costs;
+mod meter_feeds;
 mod meter_mode;
 mod meter_queries;
 mod monitoring;

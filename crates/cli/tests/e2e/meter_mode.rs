@@ -61,18 +61,22 @@ fn a_full_spool_is_pushed_early_and_loses_nothing() {
 }
 
 #[test]
-fn a_batch_that_the_service_refuses_is_named_and_the_rest_follow_once_it_is_moved() {
+fn a_batch_that_the_service_refuses_is_set_aside_and_the_pushing_goes_on() {
     let dev = dev(&[]);
     let devices = (0..1_000).map(|device| json!({ "timestamp": 1, "device": format!("{device}") }));
     bob(&dev, "meter").post("/v1/metrics", &devices.collect()).ok();
-    for device in ["one-more", "7"] {
-        let line = format!("meter --interval=30d --spool=spool --device={device}");
-        let mut meter = Background::start(&dev.standby, &line);
-        meter.feed("1700000000,2");
-        assert!(!meter.finish());
-        meter.says("mend spool/00000001.spool or move it");
-    }
-    fs::remove_file(dev.standby.path("spool/00000001.spool")).unwrap();
+    let mut meter =
+        Background::start(&dev.standby, "meter --interval=100ms --spool=spool --device=7");
+    meter.feed("{\"timestamp\":1700000000,\"power\":2,\"device\":\"one more\"}\n");
+    let said = meter.says("which `standby import` reads");
+    meter.feed("1700000000,4\n");
+    meter.says("Stored 1 reading");
+    assert!(!meter.finish());
     dev.standby.line("meter --spool=spool").ok();
-    assert_eq!(dev.standby.line("average --json").json()["count"], 1_001);
+    assert_eq!(dev.standby.line("average --from 2020").ok(), "1 reading, 4.000000 kW\n");
+
+    let file = said.split("set aside in ").nth(1).unwrap().split(',').next().unwrap();
+    dev.standby.line("delete --from 1970 --to 1971 --device 0 --yes").ok();
+    dev.standby.run(&["import", file]).ok();
+    assert_eq!(dev.standby.line("average --from 2020").ok(), "2 readings, 3.000000 kW\n");
 }

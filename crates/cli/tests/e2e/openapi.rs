@@ -14,7 +14,8 @@ use crate::{bob, dev};
 
 /// Every operation, in an order in which each finds what it needs.
 const TOUR: &str = "login getCollateral writeAlarms writeReadings listReadings getAverage \
-    getSeries listDevices listAlarms listCrossings followCrossings removeAlarm addKey listKeys \
+    getSeries listDevices listAlarms listCrossings followCrossings removeAlarm setTariff \
+    getTariff removeTariff deleteReadings addKey listKeys \
     revokeKey renewCertificate downloadDatabase uploadDatabase getUsage logout rotateKey eraseAccount";
 
 struct Operation {

@@ -81,7 +81,9 @@ fn every_promised_json_key_still_exists() {
     let mut peak = readings(0..1, 2.0);
     (peak[0]["tension"], peak[0]["impedance"]) = (230.into(), 35.into());
     bob(&meter, "meter").post("/v1/metrics", &peak).ok();
-    for line in ["average", "average --by day", "alarm list", "alarm crossings"] {
+    std::fs::write(meter.standby.path("tariff.toml"), "price = 1").unwrap();
+    meter.standby.line("tariff set tariff.toml").ok();
+    for line in ["average", "average --by day", "tariff show", "alarm list", "alarm crossings"] {
         note(line, run(line));
     }
     let watched = Background::start(&meter.standby, "watch --json").says("}\n");

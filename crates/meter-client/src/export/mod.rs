@@ -1,4 +1,4 @@
-//! Writes readings in forms that [`import`](crate::import) reads back exactly.
+//! Writes readings in forms that `import` reads back exactly.
 
 mod copy;
 

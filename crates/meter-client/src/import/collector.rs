@@ -4,12 +4,16 @@ use std::collections::HashMap;
 
 use super::error::{Error, quote};
 use super::local_time::{self, Instant};
+use super::merge::Rules;
+use super::names::Names;
 use super::options::Options;
 use super::sample::{Content, Sample};
 use super::sorted::{Sorted, Sorter};
 use crate::reading::{MAX_DEVICE_BYTES, MAX_DEVICES, MAX_DURATION, TIMESTAMPS};
 
 const MAX_ROWS: u32 = 50_000_000;
+/// Warnings of names that look the same.
+const MAX_ALIKE: usize = 10;
 const MAX_REPEATED: usize = 100_000;
 
 pub(super) struct Collector<'a> {
@@ -23,6 +27,8 @@ pub(super) struct Collector<'a> {
     direction: i64,
     /// Rows of repeated hours, which wait until the direction is known.
     repeated: Vec<(Sample, i64)>,
+    /// Those of the moment at which such an hour ends.
+    after_repeat: Vec<(Sample, i64)>,
     rows: u32,
     passed_over: u64,
 }
@@ -40,6 +46,7 @@ impl<'a> Collector<'a> {
             latest: Vec::new(),
             direction: 0,
             repeated: Vec::new(),
+            after_repeat: Vec::new(),
             rows: 0,
             passed_over: 0,
         })
@@ -80,6 +87,7 @@ impl<'a> Collector<'a> {
 
     pub(super) fn push(&mut self, instant: Instant, mut sample: Sample) -> Result<(), Error> {
         (sample.time, sample.order) = (instant.earliest(), self.rows);
+        sample.is_skipped = matches!(instant, Instant::Skipped(_));
         check_time(sample.time, sample.line)?;
         if self.rows == MAX_ROWS {
             return Err(Error::at(sample.line, "the file has more than 50 million rows; split it"));
@@ -87,12 +95,16 @@ impl<'a> Collector<'a> {
         self.rows += 1;
         let before = self.latest[usize::from(sample.device)].replace(sample.time);
         match instant {
-            Instant::Repeated { .. } if self.repeated.len() == MAX_REPEATED => Err(Error::at(
+            _ if self.repeated.len() + self.after_repeat.len() == MAX_REPEATED => Err(Error::at(
                 sample.line,
                 "more than 100,000 rows fall in hours that the clock repeats; split the file",
             )),
             Instant::Repeated { shift, .. } => {
                 self.repeated.push((sample, shift));
+                Ok(())
+            }
+            Instant::AfterRepeat { shift, .. } => {
+                self.after_repeat.push((sample, shift));
                 Ok(())
             }
             _ => {
@@ -118,12 +130,27 @@ impl<'a> Collector<'a> {
         {
             content.notes.push(format!("Device {}.", quote(name)));
         }
+        let mut names = Names::default();
+        content
+            .warnings
+            .extend(self.names.iter().filter_map(|name| names.meet(name)).take(MAX_ALIKE));
         if self.direction < 0 {
             self.repeated.reverse();
+            self.after_repeat.reverse();
         }
         local_time::place_repeated(&mut self.repeated);
-        self.repeated.into_iter().try_for_each(|(sample, _)| self.sorter.push(sample))?;
-        Ok((self.sorter.finish()?, self.names))
+        local_time::place_ends(&mut self.after_repeat, &self.repeated);
+        self.repeated
+            .into_iter()
+            .chain(self.after_repeat)
+            .try_for_each(|(sample, _)| self.sorter.push(sample))?;
+        Ok((
+            self.sorter.finish(Rules {
+                is_verbatim: content.verbatim,
+                keep_last: self.options.keep_last,
+            })?,
+            self.names,
+        ))
     }
 }
 

@@ -5,10 +5,12 @@ use jiff::tz::Offset;
 
 use super::collector::{check_duration, check_time};
 use super::error::Error;
+use super::merge::Repeats;
 use super::options::Energy;
 use super::sample::Sample;
-use super::sorted::{Distinct, Repeats, Sorted};
-use super::survey::{DAY, MONTH, Plan, nominal};
+use super::sorted::{Distinct, Sorted};
+use super::spacing::{DAY, MONTH, nominal, unclear};
+use super::survey::Plan;
 use crate::Reading;
 use crate::reading::MAX_MAGNITUDE;
 
@@ -26,6 +28,10 @@ pub(super) struct Converter {
     pub(super) resets: u64,
     /// Readings with an export.
     pub(super) exports: u64,
+    /// Those of them with no value for what was drawn.
+    pub(super) only_exports: u64,
+    /// The kWh that were both drawn and exported within one interval.
+    pub(super) netted: f64,
 }
 
 impl Iterator for Converter {
@@ -49,6 +55,8 @@ impl Converter {
             skipped: 0,
             resets: 0,
             exports: 0,
+            netted: 0.0,
+            only_exports: 0,
         })
     }
 
@@ -59,12 +67,17 @@ impl Converter {
     fn advance(&mut self) -> Result<Option<(u16, Reading)>, Error> {
         while let Some(mut sample) = self.upcoming {
             self.upcoming = self.samples.next()?;
-            if self.plan.drawn && sample.value.is_none() {
-                sample.export = None;
-            }
             let cumulative = self.plan.energy == Some(Energy::Cumulative);
-            if (sample.is_blank() && !self.plan.verbatim) || (cumulative && net(&sample).is_none())
-            {
+            if self.plan.drawn && sample.value.is_none() {
+                sample.export = sample.export.filter(|export| *export > 0.0 && !cumulative);
+                self.only_exports += u64::from(sample.export.is_some());
+            }
+            let had_export =
+                self.previous.is_some_and(|it| it.device == sample.device && it.export.is_some());
+            let lacks_a_total = net(&sample).is_none()
+                || sample.is_partial
+                || (had_export && sample.export.is_none());
+            if (sample.is_blank() && !self.plan.verbatim) || (cumulative && lacks_a_total) {
                 self.skipped += 1;
                 continue;
             }
@@ -77,6 +90,12 @@ impl Converter {
                 Some(self.interval(previous, sample)?)
             };
             if let Some(interval) = interval {
+                let hours = self
+                    .plan
+                    .energy
+                    .map_or(f64::from(interval.duration.unwrap_or(0)) / 3600.0, |_| 1.0);
+                self.netted += hours
+                    * interval.value.zip(interval.export).map_or(0.0, |(a, b)| a.min(b).max(0.0));
                 return Ok(Some((sample.device, self.reading(interval)?)));
             }
         }
@@ -85,12 +104,24 @@ impl Converter {
 
     /// The sample with its duration, and its time at the start.
     fn interval(&self, previous: Option<Sample>, mut sample: Sample) -> Result<Sample, Error> {
-        if let (None, Some(&step)) = (sample.duration, self.plan.steps.get(&sample.device)) {
+        if let (None, Some(beats)) = (sample.duration, self.plan.steps.get(&sample.device)) {
+            let step = beats.at(sample.time);
             let neighbour = if self.plan.end_stamped { previous } else { self.upcoming };
             let neighbour = neighbour.filter(|other| other.device == sample.device);
             let seconds = match neighbour.map(|other| (other.time - sample.time).abs()) {
                 Some(gap) if nominal(gap) == step || (gap < step && self.plan.energy.is_none()) => {
                     gap
+                }
+                // Where the interval changes, a row ends the last of the old ones.
+                Some(gap) if self.plan.end_stamped && nominal(gap) == beats.at(sample.time - 1) => {
+                    gap
+                }
+                Some(gap)
+                    if beats.changes()
+                        && nominal(gap) < step
+                        && neighbour.is_some_and(|it| !it.is_blank()) =>
+                {
+                    return Err(unclear(sample.line, gap, step));
                 }
                 _ if step == MONTH => {
                     month_around(sample.time + if self.plan.end_stamped { -14 } else { 14 } * DAY)

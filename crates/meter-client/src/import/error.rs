@@ -45,3 +45,13 @@ pub(super) fn quote(text: &str) -> String {
         None => format!("{text:?}"),
     }
 }
+
+/// Names for a message.
+pub(super) fn list<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    let mut quoted =
+        Vec::from_iter(names.into_iter().filter(|it| !it.is_empty()).take(13).map(quote));
+    if let Some(beyond) = quoted.get_mut(12) {
+        *beyond = "and more".into();
+    }
+    quoted.join(", ")
+}

@@ -1,7 +1,7 @@
 //! Reads a file of meter readings, whatever wrote it, or says why it cannot.
 //!
-//! The file is copied once (`source`). The reader of its format (`table`, `green_button`, `dsmr`) hands a sample for
-//! each row to the `collector`, which sorts them on disk (`sorted`). A `survey` of the sorted samples settles their
+//! The file's text is unpacked and copied once (`source`). The reader of its format (`table`, `nem12`, `green_button`,
+//! `dsmr`) hands a sample for each row to the `collector`, which sorts them on disk (`sorted`). A `survey` of the sorted samples settles their
 //! intervals, and `convert` makes readings of them: once to check and count, and again for the caller.
 
 mod collector;
@@ -10,26 +10,39 @@ mod dsmr;
 mod error;
 mod green_button;
 mod local_time;
+mod merge;
+mod names;
+mod nem12;
 mod options;
 mod sample;
 mod sorted;
 mod source;
+mod spacing;
 mod spool;
 mod summary;
 mod survey;
 mod table;
+mod telegram;
+mod unpack;
 
 use std::path::Path;
 
 pub use error::Error;
+#[doc(hidden)]
+pub use names::Names;
 pub use options::{DateOrder, Decimal, Energy, Options, Stamp, Unit};
 pub use summary::Summary;
+#[doc(hidden)]
+pub use {
+    summary::MAX_HOUSE_KW,
+    telegram::{Telegram, Telegrams},
+};
 
 use crate::Reading;
 use collector::Collector;
 use convert::Converter;
 use sorted::Sorted;
-use source::{Source, Syntax};
+use source::Syntax;
 use survey::Plan;
 
 /// Checks the whole file, sending nothing. `progress` gets the number of bytes read so far.
@@ -42,16 +55,20 @@ pub fn check(
     mut progress: impl FnMut(u64),
 ) -> Result<Checked, Error> {
     options.validate()?;
-    let source = Source::copy(path)?;
+    let mut source = unpack::open(path, options.part.as_deref())?;
+    let size = path.metadata().ok().map(|file| file.len()).filter(|size| *size > 0);
+    let scale = size.map_or(1.0, |size| size as f64 / source.length as f64);
+    let mut progress = |done| progress((done as f64 * scale).round() as u64);
     let mut collector = Collector::new(options)?;
     let read = match source.syntax()? {
         Syntax::Delimited => table::read_delimited,
         Syntax::Json => table::read_json,
+        Syntax::Nem12 => nem12::read,
         Syntax::Xml => green_button::read,
         Syntax::Telegrams => dsmr::read,
     };
     let mut content = read(&source, options, &mut collector, &mut progress)?;
-    content.notes.extend(source.note());
+    content.notes.append(&mut source.notes);
     drop(source);
 
     let (samples, devices) = collector.finish(&mut content)?;
@@ -72,6 +89,11 @@ impl Checked {
     /// What was read, and how.
     pub fn summary(&self) -> &Summary {
         &self.summary
+    }
+
+    #[doc(hidden)]
+    pub fn devices(&self) -> &[String] {
+        &self.devices
     }
 
     /// The distinct readings, device by device and oldest first. Only the temporary files can still fail.

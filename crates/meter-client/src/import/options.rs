@@ -23,6 +23,10 @@ pub struct Options {
     pub decimal: Option<Decimal>,
     /// The columns of power or energy, by name or by number from 1. Several are added up.
     pub columns: Vec<String>,
+    /// Columns of what is fed into the grid, whatever their names. They are subtracted.
+    pub export_columns: Vec<String>,
+    /// The sheet of a workbook, or the file of a zip archive.
+    pub part: Option<String>,
     /// The column of times, by name or by number from 1.
     pub time_column: Option<String>,
     /// The column that tells devices apart, by name or by number from 1.
@@ -125,7 +129,8 @@ impl Unit {
     }
 
     /// A value of this unit in kW, kWh or volts.
-    pub(super) fn normalise(self, value: f64) -> f64 {
+    #[doc(hidden)]
+    pub fn normalise(self, value: f64) -> f64 {
         match self {
             Self::Watt | Self::WattHour => value / 1000.0,
             Self::Megawatt | Self::MegawattHour => value * 1000.0,

@@ -11,12 +11,41 @@ pub(super) struct Sample {
     pub(super) export: Option<f64>,
     pub(super) impedance: Option<f64>,
     pub(super) tension: Option<f64>,
-    /// The row carries only the export, and belongs with another of the same time.
-    pub(super) export_row: bool,
+    pub(super) channel: Channel,
+    /// Its time is one that the clock jumped over.
+    pub(super) is_skipped: bool,
+    /// It lacks one of the tariffs that are added up, which a running total cannot do without.
+    pub(super) is_partial: bool,
     pub(super) device: u16,
     pub(super) line: u32,
     /// The row's place in the file. One line of JSON may hold many.
     pub(super) order: u32,
+}
+
+/// Which of the rows that together make one reading: there may be one for each tariff, in each direction.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Channel(u8);
+
+impl Channel {
+    /// The sum of the parts, which are then not needed.
+    pub(super) const TOTAL: Self = Self(1);
+    pub(super) const MAX_PARTS: usize = 126;
+
+    pub(super) fn part(number: u8) -> Self {
+        Self(2 + number)
+    }
+
+    pub(super) fn exported(self, is_export: bool) -> Self {
+        Self(self.0 | u8::from(is_export) << 7)
+    }
+
+    pub(super) fn is_part(self) -> bool {
+        self.0 % 128 >= 2
+    }
+
+    pub(super) fn is_export(self) -> bool {
+        self.0 >> 7 == 1
+    }
 }
 
 #[derive(Default)]
@@ -29,6 +58,8 @@ pub(super) struct Content {
     pub(super) instants: bool,
     /// Times mark the ends of intervals.
     pub(super) end_stamped: bool,
+    /// The rows would be whole days if their times were ends, and this many seconds their interval.
+    pub(super) ends_if_step: Option<i64>,
     /// Some times named no zone and were taken as UTC.
     pub(super) assumed_utc: bool,
     /// The interval in seconds, if the file states one for all rows.
@@ -37,6 +68,8 @@ pub(super) struct Content {
     pub(super) skipped: u64,
     /// Sentences for the summary.
     pub(super) notes: Vec<String>,
+    /// Those that say what may be wrong.
+    pub(super) warnings: Vec<String>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -62,6 +95,10 @@ impl Sample {
         self.values() == [None; 4]
     }
 
+    pub(super) fn is_zero(&self) -> bool {
+        self.values().iter().flatten().all(|&value| value == 0.0)
+    }
+
     pub(super) fn values(&self) -> [Option<f64>; 4] {
         [self.value, self.export, self.impedance, self.tension]
     }
@@ -72,7 +109,8 @@ impl Sample {
 
     pub(super) fn encode(&self, output: &mut Vec<u8>) {
         let pair = |high: u32, low: u32| u64::from(high) << 32 | u64::from(low);
-        let series = u32::from(self.device) << 1 | u32::from(self.export_row);
+        let marks = u32::from(self.is_skipped) << 1 | u32::from(self.is_partial);
+        let series = u32::from(self.device) << 16 | u32::from(self.channel.0) << 8 | marks;
         let [a, b, c, d] = self.values().map(|value| value.unwrap_or(f64::NAN).to_bits());
         let words = [
             self.time as u64,
@@ -92,8 +130,10 @@ impl Sample {
         Self {
             time: word(0) as i64,
             duration: Some((word(1) >> 32) as u32).filter(|&duration| duration > 0),
-            device: (word(1) >> 1) as u16,
-            export_row: word(1) & 1 == 1,
+            device: (word(1) >> 16) as u16,
+            channel: Channel((word(1) >> 8) as u8),
+            is_skipped: word(1) & 2 != 0,
+            is_partial: word(1) & 1 != 0,
             line: (word(2) >> 32) as u32,
             order: word(2) as u32,
             value: value(3),

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::error::Error;
+use super::merge::{self, Repeats, Rules};
 use super::sample::Sample;
 use super::spool::Spool;
 
@@ -31,9 +32,9 @@ impl Sorter {
         if self.pending.len() == RUN { self.write_run() } else { Ok(()) }
     }
 
-    pub(super) fn finish(mut self) -> Result<Sorted, Error> {
+    pub(super) fn finish(mut self, rules: Rules) -> Result<Sorted, Error> {
         self.write_run()?;
-        Ok(Sorted { spool: Arc::new(self.spool), runs: self.runs })
+        Ok(Sorted { spool: Arc::new(self.spool), runs: self.runs, rules })
     }
 
     fn write_run(&mut self) -> Result<(), Error> {
@@ -59,6 +60,7 @@ impl Sorter {
 pub(super) struct Sorted {
     spool: Arc<Spool>,
     runs: Vec<Range<usize>>,
+    rules: Rules,
 }
 
 impl Sorted {
@@ -69,7 +71,8 @@ impl Sorted {
             spool: self.spool.clone(),
             runs,
             heads: BinaryHeap::new(),
-            repeats: Repeats::default(),
+            rows: Vec::new(),
+            repeats: Repeats { rules: self.rules, ..Repeats::default() },
         };
         (0..self.runs.len()).try_for_each(|run| distinct.advance(run))?;
         Ok(distinct)
@@ -81,18 +84,9 @@ pub(super) struct Distinct {
     spool: Arc<Spool>,
     runs: Vec<Run>,
     heads: BinaryHeap<Reverse<(u16, i64, u32, usize)>>,
+    /// Of the latest time, one for each channel.
+    rows: Vec<Sample>,
     pub(super) repeats: Repeats,
-}
-
-/// The rows that were merged away so far.
-#[derive(Default)]
-pub(super) struct Repeats {
-    pub(super) blank: u64,
-    pub(super) duplicates: u64,
-    /// Duplicates whose values differ.
-    pub(super) conflicts: u64,
-    /// The lines of two rows of the latest sample's time, if there were two, and whether their values differ.
-    pub(super) latest: Option<(u32, u32, bool)>,
 }
 
 #[derive(Default)]
@@ -107,26 +101,19 @@ impl Distinct {
     pub(super) fn next(&mut self) -> Result<Option<Sample>, Error> {
         let Some(&Reverse((device, time, ..))) = self.heads.peek() else { return Ok(None) };
         self.repeats.latest = None;
-        let mut rows: [Option<Sample>; 2] = [None; 2];
+        self.rows.clear();
         while let Some(&Reverse((next_device, next_time, _, run))) = self.heads.peek()
             && (next_device, next_time) == (device, time)
         {
             let sample = self.runs[run].head;
             self.heads.pop();
             self.advance(run)?;
-            let row = &mut rows[usize::from(sample.export_row)];
-            *row = Some(row.map_or(sample, |earlier| self.repeats.choose(earlier, sample)));
-        }
-        Ok(match rows {
-            [Some(drawn), Some(fed)] if drawn.duration != fed.duration => {
-                return Err(Error::at(
-                    fed.line,
-                    format!("the export's interval differs from line {}'s", drawn.line),
-                ));
+            match self.rows.iter_mut().find(|row| row.channel == sample.channel) {
+                Some(earlier) => *earlier = self.repeats.choose(*earlier, sample)?,
+                None => self.rows.push(sample),
             }
-            [Some(drawn), Some(fed)] => Some(Sample { export: fed.export, ..drawn }),
-            [drawn, fed] => drawn.or(fed),
-        })
+        }
+        merge::add_up(&self.rows).map(Some)
     }
 
     fn advance(&mut self, index: usize) -> Result<(), Error> {
@@ -140,24 +127,5 @@ impl Distinct {
         run.at += Sample::BYTES;
         self.heads.push(Reverse((run.head.device, run.head.time, run.head.order, index)));
         Ok(())
-    }
-}
-
-impl Repeats {
-    /// The later row wins, unless it has no value.
-    fn choose(&mut self, earlier: Sample, later: Sample) -> Sample {
-        if earlier.is_blank() || later.is_blank() {
-            self.blank += 1;
-            return if later.is_blank() { earlier } else { later };
-        }
-        self.duplicates += 1;
-        let differ = earlier.values() != later.values();
-        self.conflicts += u64::from(differ);
-        self.latest = self.latest.filter(|&(.., differed)| differed).or(Some((
-            earlier.line,
-            later.line,
-            differ,
-        )));
-        later
     }
 }

@@ -1,28 +1,30 @@
-//! A private copy of the file, which can be read as UTF-8 text as often as needed and is the same each time.
+//! A private copy of the file's text, which can be read as often as needed and is the same each time.
 
 use std::cell::Cell;
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
-use std::path::Path;
 
-use encoding_rs::{DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs::{Encoding, WINDOWS_1252};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::error::Error;
 use super::spool::Spool;
 
 const BLOCK: usize = 64 << 10;
-const MAX_FILE: u64 = 4_000_000_000;
+const MAX_TEXT: u64 = 4_000_000_000;
 pub(super) const MAX_RECORD: usize = 1 << 20;
 
 pub(super) struct Source {
+    /// UTF-8, in which every line ends with one `\n`.
     spool: Spool,
-    encoding: &'static Encoding,
+    pub(super) length: u64,
+    /// Sentences for the summary.
+    pub(super) notes: Vec<String>,
 }
 
 pub(super) enum Syntax {
     Delimited,
     Json,
+    Nem12,
     Xml,
     Telegrams,
 }
@@ -30,28 +32,50 @@ pub(super) enum Syntax {
 pub(super) type Progress<'a> = &'a mut dyn FnMut(u64);
 
 impl Source {
-    pub(super) fn copy(path: &Path) -> Result<Self, Error> {
-        let unreadable = |cause| Error::Read { path: path.into(), cause };
-        let mut file = File::open(path).map_err(unreadable)?;
-        let mut spool = Spool::new().map_err(Error::Temporary)?;
-        let mut block = Vec::with_capacity(BLOCK + 16);
-        let (mut declared, mut size) = (None, 0);
-        let (mut utf8, mut is_utf8) = (UTF_8.new_decoder_without_bom_handling(), true);
-        let mut scratch = vec![0; 2 * BLOCK];
-        while (&mut file).take(BLOCK as u64).read_to_end(&mut block).map_err(unreadable)? > 0 {
-            if size == 0 {
-                declared = encoding_from_start(&block)?;
+    /// Each byte that is not UTF-8 stands for itself in Windows-1252, and changes nothing around it.
+    pub(super) fn copy(
+        bytes: impl Read,
+        utf16: Option<&'static Encoding>,
+        unreadable: impl Fn(io::Error) -> Error,
+    ) -> Result<Self, Error> {
+        let mut input = DecodeReaderBytesBuilder::new()
+            .encoding(utf16)
+            .utf8_passthru(true)
+            .strip_bom(true)
+            .build(bytes);
+        let spool = Spool::new().map_err(Error::Temporary)?;
+        let (mut this, mut block) = (Self { spool, length: 0, notes: Vec::new() }, Vec::new());
+        let mut is_open = false;
+        loop {
+            let has_ended =
+                input.by_ref().take(BLOCK as u64).read_to_end(&mut block).map_err(&unreadable)?
+                    < BLOCK;
+            // Neither a character nor a line's end is cut in two.
+            let whole = block.iter().rposition(|&byte| byte.is_ascii() && byte != b'\r');
+            let rest =
+                block.split_off(whole.filter(|_| !has_ended).map_or(block.len(), |at| at + 1));
+            let mut text = String::with_capacity(block.len());
+            for chunk in block.utf8_chunks() {
+                text.extend([
+                    chunk.valid(),
+                    &WINDOWS_1252.decode_without_bom_handling(chunk.invalid()).0,
+                ]);
             }
-            size += block.len() as u64;
-            if size > MAX_FILE {
+            if text.contains('\r') {
+                text = text.replace("\r\n", "\n").replace('\r', "\n");
+            }
+            is_open = text.chars().next_back().map_or(is_open, |last| last != '\n');
+            text.extend((has_ended && is_open).then_some('\n'));
+            this.length += text.len() as u64;
+            if this.length > MAX_TEXT {
                 return Err(Error::file("the file is larger than 4 GB; split it"));
             }
-            is_utf8 = is_utf8
-                && utf8.decode_to_utf8_without_replacement(&block, &mut scratch, false).0
-                    == DecoderResult::InputEmpty;
-            spool.append(&mut block).map_err(Error::Temporary)?;
+            this.spool.append(&mut text.into_bytes()).map_err(Error::Temporary)?;
+            if has_ended {
+                return Ok(this);
+            }
+            block = rest;
         }
-        Ok(Self { spool, encoding: declared.unwrap_or(if is_utf8 { UTF_8 } else { WINDOWS_1252 }) })
     }
 
     pub(super) fn syntax(&self) -> Result<Syntax, Error> {
@@ -71,6 +95,8 @@ impl Source {
             .any(|line| line.trim_start().starts_with("1-0:") && line.contains('('))
         {
             Syntax::Telegrams
+        } else if super::nem12::separator(head).is_some() {
+            Syntax::Nem12
         } else if head.starts_with("//") && head.lines().any(|line| line.starts_with(['{', '['])) {
             return Err(Error::at(1, "JSON cannot have comments; remove the line"));
         } else if head.starts_with("```") {
@@ -93,7 +119,6 @@ impl Source {
         Ok(String::from_utf8_lossy(&head).into_owned())
     }
 
-    /// The text, in which every line ends with one `\n`.
     pub(super) fn text<'a>(
         &'a self,
         position: &'a Position,
@@ -101,34 +126,7 @@ impl Source {
     ) -> impl BufRead + 'a {
         let bytes =
             Bytes { spool: &self.spool, next: 0, block: io::Cursor::default(), done: 0, progress };
-        let decoded = DecodeReaderBytesBuilder::new()
-            .encoding(Some(self.encoding))
-            .strip_bom(true)
-            .build(bytes);
-        let lines = BufReader::with_capacity(BLOCK, LineEnds { text: decoded, last: b'\n' });
-        Tracked { text: lines, position }
-    }
-
-    pub(super) fn note(&self) -> Option<String> {
-        (self.encoding != UTF_8).then(|| format!("Text in {}.", self.encoding.name()))
-    }
-}
-
-fn encoding_from_start(start: &[u8]) -> Result<Option<&'static Encoding>, Error> {
-    let foreign = |what| Err(Error::file(format!("the file is {what}")));
-    match start {
-        [b'P', b'K', 3, 4, ..] => {
-            foreign("a zip archive or a workbook; unpack it, or save the sheet as CSV")
-        }
-        [0xd0, 0xcf, 0x11, 0xe0, ..] => foreign("an Excel workbook; save the sheet as CSV"),
-        [0x1f, 0x8b, ..] => foreign("compressed with gzip; unpack it first"),
-        [b'%', b'P', b'D', b'F', ..] => {
-            foreign("a PDF; download the readings as CSV or Green Button XML")
-        }
-        [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => foreign("in UTF-32; save it as UTF-8"),
-        [1..=255, 0, 1..=255, 0, ..] => Ok(Some(UTF_16LE)),
-        [0, 1..=255, 0, 1..=255, ..] => Ok(Some(UTF_16BE)),
-        _ => Ok(Encoding::for_bom(start).map(|(encoding, _)| encoding)),
+        Tracked { text: BufReader::with_capacity(BLOCK, bytes), position }
     }
 }
 
@@ -188,37 +186,6 @@ impl<R: Read> Read for Tracked<'_, BufReader<R>> {
         output[..length].copy_from_slice(&text[..length]);
         self.consume(length);
         Ok(length)
-    }
-}
-
-struct LineEnds<R> {
-    text: R,
-    last: u8,
-}
-
-impl<R: Read> Read for LineEnds<R> {
-    fn read(&mut self, output: &mut [u8]) -> io::Result<usize> {
-        let mut kept = 0;
-        while kept == 0 && !output.is_empty() {
-            let mut length = self.text.read(output)?;
-            if length == 0 {
-                if matches!(self.last, b'\n' | b'\r') {
-                    break;
-                }
-                (output[0], length) = (b'\n', 1);
-            }
-            if self.last != b'\r' && !output[..length].contains(&b'\r') {
-                self.last = output[length - 1];
-                return Ok(length);
-            }
-            for at in 0..length {
-                let byte = output[at];
-                output[kept] = if byte == b'\r' { b'\n' } else { byte };
-                kept += usize::from(!(byte == b'\n' && self.last == b'\r'));
-                self.last = byte;
-            }
-        }
-        Ok(kept)
     }
 }
 

@@ -7,7 +7,13 @@ use jiff::Timestamp;
 use super::convert::Converter;
 use super::error::Error;
 use super::sample::Content;
-use super::survey::span;
+use super::spacing::span;
+use crate::Reading;
+
+/// In kW. No house draws more, so a larger value is likely to be in watts.
+pub const MAX_HOUSE_KW: f64 = 50.0;
+/// The service lets a reading with no duration last until the next, if that comes so soon.
+const LONGEST_GAP: i64 = 65 * 60;
 
 /// What a file holds. It displays as a few lines, with every assumption that was made.
 #[derive(Debug, Clone, Default)]
@@ -27,8 +33,14 @@ pub struct Summary {
     pub range: Option<(i64, i64)>,
     /// The unweighted mean, in kW.
     pub mean_power: Option<f64>,
+    /// The kWh of the readings with positive power.
+    pub drawn: f64,
+    /// The kWh of the readings with negative power, as a positive number.
+    pub exported: f64,
     /// How the file was read, in sentences.
     pub notes: Vec<String>,
+    /// What may have been misread or left out, in sentences.
+    pub warnings: Vec<String>,
 }
 
 impl Summary {
@@ -38,11 +50,25 @@ impl Summary {
         content: Content,
         devices: usize,
     ) -> Result<Self, Error> {
-        let mut summary =
-            Self { format: content.format, devices, notes: content.notes, ..Self::default() };
+        let mut summary = Self {
+            format: content.format,
+            devices,
+            notes: content.notes,
+            warnings: content.warnings,
+            ..Self::default()
+        };
         let (mut sum, mut powers, mut durations) = (0.0, 0.0, None);
+        let (mut untimed, mut large) = (None::<(u16, Reading)>, 0);
         for next in &mut converter {
-            let (_, reading) = next?;
+            let (device, reading) = next?;
+            if let Some((_, before)) = untimed.take().filter(|(other, _)| *other == device) {
+                summary.add_energy(
+                    &before,
+                    Some(reading.timestamp - before.timestamp).filter(|gap| *gap <= LONGEST_GAP),
+                );
+            }
+            summary.add_energy(&reading, reading.duration.map(i64::from));
+            large += u64::from(reading.power.is_some_and(|power| power.abs() > MAX_HOUSE_KW));
             summary.readings += 1;
             widen(&mut summary.range, reading.timestamp);
             if let Some(duration) = reading.duration {
@@ -51,6 +77,7 @@ impl Summary {
             if let Some(power) = reading.power {
                 (sum, powers) = (sum + power, powers + 1.0);
             }
+            untimed = reading.duration.is_none().then_some((device, reading));
         }
         let repeats = converter.repeats();
         summary.mean_power = (powers > 0.0).then(|| sum / powers);
@@ -73,12 +100,35 @@ impl Summary {
         });
         for (count, what) in [
             (converter.exports, "Rows with an export, which counts as negative"),
+            (converter.only_exports, "Exports with no value for what was drawn"),
             (converter.resets, "Intervals left out where the total was reset"),
             (repeats.conflicts, "Duplicates with another value, of which the later is kept"),
         ] {
             summary.notes.extend((count > 0).then(|| format!("{what}: {count}.")));
         }
+        summary.notes.extend((converter.netted > 0.0005).then(|| {
+            format!(
+                "Drawn and exported within one interval, and so in neither total: {:.3} kWh.",
+                converter.netted
+            )
+        }));
+        let lost = repeats.lost_exports;
+        summary.warnings.extend((lost > 0 && !content.verbatim).then(|| {
+            format!("Negative values, which may be export, replaced by later rows of the same time: {lost}.")
+        }));
+        let is_idle = powers > 100.0 && sum == 0.0 && summary.drawn == 0.0 && !content.verbatim;
+        summary.warnings.extend(is_idle.then(|| "Every value is zero. Check the columns.".into()));
+        summary.warnings.extend((large > 0 && !content.verbatim).then(|| {
+            format!(
+                "Readings over {MAX_HOUSE_KW} kW, which no house draws: {large}. Check the unit."
+            )
+        }));
         Ok(summary)
+    }
+
+    fn add_energy(&mut self, reading: &Reading, seconds: Option<i64>) {
+        let energy = reading.power.unwrap_or(0.0) * seconds.unwrap_or(0) as f64 / 3600.0;
+        *(if energy < 0.0 { &mut self.exported } else { &mut self.drawn }) += energy.abs();
     }
 }
 
@@ -105,6 +155,7 @@ impl fmt::Display for Summary {
         let (skipped, duplicates) =
             (counted(self.skipped, "row"), counted(self.duplicates, "duplicate"));
         write!(f, ".\nSkipped {skipped} without a value and {duplicates}.")?;
-        self.notes.iter().try_for_each(|note| write!(f, "\n  {note}"))
+        self.notes.iter().try_for_each(|note| write!(f, "\n  {note}"))?;
+        self.warnings.iter().try_for_each(|warning| write!(f, "\nWarning: {warning}"))
     }
 }

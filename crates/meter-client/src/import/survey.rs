@@ -2,18 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use jiff::civil::Weekday;
 use jiff::tz::Offset;
-use jiff::{SignedDuration, Timestamp};
 
 use super::error::Error;
 use super::options::{Energy, Options};
 use super::sample::{Content, Quantity, Register, Sample};
 use super::sorted::Sorted;
-
-pub(super) const DAY: i64 = 86_400;
-/// Stands for a calendar month of any length.
-pub(super) const MONTH: i64 = 30 * DAY;
+use super::spacing::{Beats, Spacing};
 
 /// How samples become readings.
 #[derive(Clone)]
@@ -21,10 +18,10 @@ pub(super) struct Plan {
     /// None for power.
     pub(super) energy: Option<Energy>,
     /// By device: the interval of rows that state none.
-    pub(super) steps: BTreeMap<u16, i64>,
+    pub(super) steps: BTreeMap<u16, Beats>,
     pub(super) end_stamped: bool,
     pub(super) verbatim: bool,
-    /// Some samples have a value besides their export, so one that lacks it is incomplete.
+    /// Some samples have a value besides their export.
     pub(super) drawn: bool,
 }
 
@@ -51,15 +48,18 @@ pub(super) fn plan(
         .or(content.interval.map(i64::from));
     let mut steps = BTreeMap::new();
     for (&device, series) in devices.iter().filter(|(_, series)| series.open_line.is_some()) {
+        let Series { spacing, .. } = series;
         let step = match (energy, stated) {
             (Some(Energy::Cumulative), _) => None,
-            (Some(Energy::Interval), _) => Some(series.energy_step(stated)?),
-            (None, Some(step)) => Some(step),
+            (Some(Energy::Interval), _) => {
+                Some(spacing.of_energy(stated)?.ok_or_else(|| series.unknown_step())?)
+            }
+            (None, Some(step)) => Some(Beats::even(step)),
             (None, None) if content.verbatim || content.instants => None,
             (None, None) if content.end_stamped => {
-                Some(series.commonest().ok_or_else(|| series.unknown_step())?.0)
+                Some(spacing.usual().ok_or_else(|| series.unknown_step())?)
             }
-            (None, None) => series.regular_step(),
+            (None, None) => spacing.regular(),
         };
         steps.extend(step.map(|step| (device, step)));
     }
@@ -72,24 +72,16 @@ pub(super) fn plan(
         }
         None => {}
     }
-    let end_stamped = content.end_stamped && energy != Some(Energy::Cumulative);
+    let fills_days =
+        !steps.is_empty() && steps.values().all(|it| Some(it.at(0)) == content.ends_if_step);
+    let end_stamped = (content.end_stamped || fills_days) && energy != Some(Energy::Cumulative);
     if end_stamped {
         content
             .notes
             .push("Times mark the ends of intervals (--stamp start if they do not).".into());
     }
-    let drawn = devices.values().any(|series| series.drawn);
+    let drawn = devices.values().any(|series| series.drawn.count > 0);
     Ok(Plan { energy, steps, end_stamped, verbatim: content.verbatim, drawn })
-}
-
-/// A gap, with days and months made equal to each other whatever the calendar and the clock do.
-pub(super) fn nominal(gap: i64) -> i64 {
-    let days = (gap + DAY / 2) / DAY;
-    match (days, (gap - days * DAY).abs()) {
-        (28..=31, 0 | 3600) => MONTH,
-        (1.., 3600) => days * DAY,
-        _ => gap,
-    }
 }
 
 fn observe(
@@ -122,21 +114,23 @@ fn observe(
         devices.entry(sample.device).or_default().add(sample);
     }
     let conflicts = distinct.repeats.conflicts;
-    match example {
-        Some((earlier, later))
-            if conflicts >= 2
-                && conflicts * 2 >= count
-                && !content.verbatim
-                && !options.keep_last =>
-        {
-            let message = format!(
-                "the time of line {earlier} comes again with another value, as most times do; if the file holds \
-                 several series, name the column that tells them apart with --device-column, or else pass --keep-last"
-            );
-            Err(Error::at(later, message))
+    let is_doubled =
+        conflicts >= 2 && conflicts * 2 >= count && !content.verbatim && !options.keep_last;
+    let Some((earlier, later)) = example.filter(|_| is_doubled) else { return Ok(devices) };
+    let remedy = match distinct.repeats.lost_exports {
+        0 => {
+            "if the file holds several series, name the column that tells them apart with --device-column, or else pass --keep-last"
         }
-        _ => Ok(devices),
-    }
+        _ => {
+            "the earlier rows may be export, so tell the series apart with --device-column, or split the file and give each part a --device"
+        }
+    };
+    Err(Error::at(
+        later,
+        format!(
+            "the time of line {earlier} comes again with another value, as most times do; {remedy}"
+        ),
+    ))
 }
 
 /// The hour that a clock shows, if it is in a Sunday's small hours in a week when some country sets clocks back.
@@ -152,17 +146,30 @@ fn judge_energy(
     content: &Content,
 ) -> Result<Energy, Error> {
     let timed = |series: &Series| series.open_line.is_none() || content.interval.is_some();
-    let grows = devices.values().any(|series| series.grows(timed(series)));
-    let fall = devices.values().find_map(|series| series.first_fall);
+    let any = |test: &dyn Fn(&Series, &Trend) -> bool| {
+        devices.values().any(|series| series.trends().any(|trend| test(series, trend)))
+    };
+    let grows = any(&|series, trend| trend.grows(timed(series)));
+    let fall = devices.values().find_map(|series| series.trends().next()?.first_fall);
     let remedy = "pass --energy cumulative if they are a running total, or --energy interval if each is the energy \
                   of its own interval";
+    let is_mixed = |it: &Series| {
+        (it.drawn.is_register() && it.exported.wavers())
+            || (it.exported.is_register() && it.drawn.wavers())
+    };
     match (said, fall) {
         (Register::No, _) => Ok(Energy::Interval),
+        _ if devices.values().any(is_mixed) => Err(Error::file(
+            "of what is drawn and what is exported, only one is a running total; choose columns of one kind with --column",
+        )),
         (Register::Yes, Some(line)) => {
             Err(Error::at(line, format!("the values fall here; {remedy}")))
         }
         (Register::Yes, None) => Ok(Energy::Cumulative),
         (Register::Perhaps, None) if grows => Ok(Energy::Cumulative),
+        (_, None) if any(&|series, trend| trend.is_register() && !timed(series)) => {
+            Ok(Energy::Cumulative)
+        }
         (Register::Perhaps, None) if !devices.values().all(timed) => {
             Err(Error::file(format!("the values never fall; {remedy}")))
         }
@@ -174,109 +181,31 @@ fn judge_energy(
 /// What was seen of one device.
 #[derive(Default)]
 struct Series {
-    previous: Option<Sample>,
     /// The first line that has a value and no duration.
     open_line: Option<u32>,
-    drawn: bool,
-    gaps: BTreeMap<i64, Gap>,
-    all_gaps: u64,
-    /// The latest gap, and how often in a row it came.
-    streak: (i64, u32),
-    first_value: Option<f64>,
-    last_value: Option<f64>,
-    rises: u64,
-    falls: u64,
-    first_fall: Option<u32>,
-}
-
-#[derive(Default)]
-struct Gap {
-    count: u64,
-    longest_streak: u32,
-    /// The first line that it leads to from a value, if that has a value too.
-    line: Option<u32>,
+    spacing: Spacing,
+    drawn: Trend,
+    exported: Trend,
 }
 
 impl Series {
-    const MAX_GAPS: usize = 128;
-
     fn add(&mut self, sample: Sample) {
-        if let Some(previous) = self.previous.replace(sample) {
-            let length = nominal(sample.time - previous.time);
-            self.streak = (length, if self.streak.0 == length { self.streak.1 + 1 } else { 1 });
-            self.all_gaps += 1;
-            let gap = self.gaps.entry(length).or_default();
-            gap.count += 1;
-            gap.longest_streak = gap.longest_streak.max(self.streak.1);
-            gap.line =
-                gap.line.or((!sample.is_blank() && !previous.is_blank()).then_some(sample.line));
-            // Only the shortest gaps can be the interval.
-            if self.gaps.len() > Self::MAX_GAPS {
-                self.gaps.pop_last();
-            }
-        }
+        self.spacing.add(sample);
         if sample.duration.is_none() && !sample.is_blank() {
             self.open_line.get_or_insert(sample.line);
         }
-        self.drawn |= sample.value.is_some();
-        let Some(value) = sample.value.or(sample.export.filter(|_| !self.drawn)) else { return };
-        self.first_value.get_or_insert(value);
-        match self.last_value.replace(value) {
-            Some(last) if value > last => self.rises += 1,
-            Some(last) if value < last => {
-                self.falls += 1;
-                self.first_fall.get_or_insert(sample.line);
-            }
-            _ => {}
-        }
-    }
-
-    /// Whether the values look like a running total, perhaps one that is reset now and then.
-    fn grows(&self, timed: bool) -> bool {
-        let (Some(first), Some(last)) = (self.first_value, self.last_value) else { return false };
-        let far_from_zero = first >= 10.0 && first * self.rises as f64 > 10.0 * (last - first);
-        let idle = !timed && first >= 100.0 && self.rises == 0 && self.all_gaps > 0;
-        let long = if timed { self.falls == 0 && self.rises >= 100 } else { self.rises >= 12 };
-        self.falls * 10 <= self.rises && (long || far_from_zero || idle)
-    }
-
-    fn commonest(&self) -> Option<(i64, u64)> {
-        self.gaps
-            .iter()
-            .rev()
-            .map(|(&length, gap)| (length, gap.count))
-            .max_by_key(|&(_, count)| count)
-    }
-
-    /// Power has a duration only if the rows keep a steady beat.
-    fn regular_step(&self) -> Option<i64> {
-        let (step, count) = self.commonest()?;
-        (count >= 2 && count * 3 >= self.all_gaps * 2).then_some(step)
-    }
-
-    /// Energy is divided by this, so every gap must agree with it.
-    fn energy_step(&self, stated: Option<i64>) -> Result<i64, Error> {
-        let step =
-            stated.or(self.commonest().map(|(step, _)| step)).ok_or_else(|| self.unknown_step())?;
-        for (&length, gap) in &self.gaps {
-            let Some(line) = gap.line else { continue };
-            let (apart, usual) = (span(length), span(step));
-            if stated.is_some() && length * 10 < nominal(step) * 9 {
-                return Err(Error::at(
-                    line,
-                    format!("rows are {apart} apart, less than their --interval of {usual}"),
-                ));
-            }
-            let off_beat = length < step || (length < DAY && length % step != 0);
-            if stated.is_none() && length != step && (off_beat || gap.longest_streak >= 3) {
-                let message = format!(
-                    "rows are {apart} apart here but mostly {usual}, so the interval of their energy is unclear; \
-                     give it with --interval, or split the file where it changes"
-                );
-                return Err(Error::at(line, message));
+        for (trend, value) in [(&mut self.drawn, sample.value), (&mut self.exported, sample.export)]
+        {
+            if let Some(value) = value.filter(|_| !sample.is_partial) {
+                trend.add(value, sample.line);
             }
         }
-        Ok(step)
+    }
+
+    /// Those that can show a running total. A morning's export grows too, so it counts only if nothing drawn falls.
+    fn trends(&self) -> impl Iterator<Item = &Trend> {
+        let exported = self.drawn.first_fall.is_none().then_some(&self.exported);
+        [&self.drawn].into_iter().chain(exported).filter(|trend| trend.count > 0)
     }
 
     fn unknown_step(&self) -> Error {
@@ -287,6 +216,47 @@ impl Series {
     }
 }
 
-pub(super) fn span(seconds: i64) -> String {
-    format!("{:#}", SignedDuration::from_secs(seconds))
+/// How the values of one direction go.
+#[derive(Default)]
+struct Trend {
+    count: u64,
+    first: f64,
+    last: f64,
+    rises: u64,
+    falls: u64,
+    first_fall: Option<u32>,
+}
+
+impl Trend {
+    fn add(&mut self, value: f64, line: u32) {
+        if self.count == 0 {
+            self.first = value;
+        } else if value < self.last {
+            self.falls += 1;
+            self.first_fall.get_or_insert(line);
+        } else {
+            self.rises += u64::from(value > self.last);
+        }
+        (self.count, self.last) = (self.count + 1, value);
+    }
+
+    /// Whether the values look like a running total, perhaps one that is reset now and then.
+    fn grows(&self, timed: bool) -> bool {
+        let idle = !timed && self.first >= 100.0 && self.rises == 0 && self.count > 1;
+        let long = if timed { self.falls == 0 && self.rises >= 100 } else { self.rises >= 12 };
+        self.falls * 10 <= self.rises && (long || self.dwarfs_its_rises(10.0) || idle)
+    }
+
+    /// Whether they can be nothing else.
+    fn is_register(&self) -> bool {
+        self.falls == 0 && self.rises >= 24 && self.dwarfs_its_rises(100.0)
+    }
+
+    fn wavers(&self) -> bool {
+        self.falls >= 3 && self.falls * 3 > self.rises
+    }
+
+    fn dwarfs_its_rises(&self, times: f64) -> bool {
+        self.first >= 10.0 && self.first * self.rises as f64 > times * (self.last - self.first)
+    }
 }

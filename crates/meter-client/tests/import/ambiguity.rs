@@ -60,7 +60,6 @@ fn equal_columns_are_chosen_or_added_by_the_flag() {
     refused_with(file, &flags("--column kettle"), &["kettle", "Oven"]);
     refused("time,L1 power (W),L2 power (W)\n2024-01-31 00:00,1,2\n", &["--column"]);
     assert_eq!(read("time,L1 (W),L2 (W),Power (W)\n2024-01-31 00:00,1,2,3\n")[0].2, 0.003);
-    refused("time,Peak kWh,Offpeak kWh\n2024-01-31 00:00,1,2\n", &["--column"]);
     let two_times = "time,logged,kW\n2024-02-01 00:00,2024-01-31 00:00,1\n";
     assert_eq!(read_with(two_times, &flags("--time-column logged"))[0].0, 0);
 }

@@ -1,16 +1,21 @@
 //! Imports files through the public API.
 
 mod ambiguity;
+mod archives;
 mod clock_changes;
+mod directions;
 mod dsmr;
 mod green_button;
+mod intervals;
 mod json;
 mod layouts;
 mod real_files;
 mod refusals;
 mod round_trip;
 mod spellings;
+mod suppliers;
 mod totals;
+mod wide;
 
 use std::io::Write;
 
@@ -68,11 +73,17 @@ fn refused(file: impl AsRef<[u8]>, parts: &[&str]) {
     refused_with(file, &Options::default(), parts);
 }
 
+#[track_caller]
+fn warnings(file: impl AsRef<[u8]>, options: &Options) -> String {
+    check(file, options).unwrap().summary().warnings.join("\n")
+}
+
 /// Options, written as the flags that errors name.
 fn flags(flags: &str) -> Options {
     let mut options = Options::default();
     for flag in flags.split("--").skip(1) {
         let (name, value) = flag.trim().split_once(' ').unwrap_or((flag.trim(), ""));
+        let value = value.trim_matches('\'');
         match name {
             "timezone" => options.timezone = Some(zone(value)),
             "device" => options.device = Some(value.into()),
@@ -80,6 +91,8 @@ fn flags(flags: &str) -> Options {
             "date-order" => options.date_order = Some(value.parse().unwrap()),
             "decimal" => options.decimal = Some(value.parse().unwrap()),
             "column" => options.columns.push(value.into()),
+            "export-column" => options.export_columns.push(value.into()),
+            "part" => options.part = Some(value.into()),
             "time-column" => options.time_column = Some(value.into()),
             "device-column" => options.device_column = Some(value.into()),
             "only" => options.only = Some(value.into()),
@@ -97,13 +110,14 @@ fn flags(flags: &str) -> Options {
     options
 }
 
-/// Spelled out, so that the tests need no time zone database.
+/// A short name stands for a rule that never changes.
 fn zone(name: &str) -> jiff::tz::TimeZone {
     let rule = match name {
         "Paris" => "CET-1CEST,M3.5.0,M10.5.0/3",
         "Dublin" => "GMT0IST,M3.5.0/1,M10.5.0",
         "Los_Angeles" => "PST8PDT,M3.2.0,M11.1.0",
-        _ => "UTC0",
+        "UTC" => "UTC0",
+        _ => return jiff::tz::TimeZone::get(name).unwrap(),
     };
     jiff::tz::TimeZone::posix(rule).unwrap()
 }

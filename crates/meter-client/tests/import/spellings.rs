@@ -1,6 +1,8 @@
 //! A file as people save it gives what the clean one gives.
 
-use crate::{Brief, read};
+use standby_meter_client::import::Options;
+
+use crate::{Brief, check, read, readings, refused, warnings};
 
 const CLEAN: &str =
     "Time,Énergie (kWh)\n2024-01-31 00:00,0.25\n2024-01-31 00:30,1200.5\n2024-01-31 01:00,0\n";
@@ -40,6 +42,7 @@ fn separators_padding_and_extra_rows_change_nothing() {
         european.replace("1200", "1\u{202f}200"),
         format!("Energy use; by time\nExported,2024-02-01 10:00\n\n{CLEAN}# end\nTotal,41200.75\n"),
         format!("{CLEAN}{CLEAN}"),
+        format!("{CLEAN},1200.75\n"),
         [lines[0], lines[3], lines[2], lines[1]].join("\n"),
         [lines[0], lines[2], lines[3], lines[1]].join("\n"),
         european,
@@ -91,4 +94,28 @@ fn every_spelling_of_a_unit_is_converted() {
             "{name}"
         );
     }
+}
+
+#[test]
+fn a_stray_byte_changes_nothing_around_it() {
+    let rows = (0..9_000).map(|row| format!("{},1,Küche,\r\n", crate::T0 + row));
+    let clean = format!("time,kW,device,note\r\n{}", rows.collect::<String>());
+    let stray = [clean.as_bytes(), b"2024-02-01,1,K\xfcche,\xa0\r\n"].concat();
+    let read = readings(check(stray, &Options::default()).unwrap());
+    assert_eq!(read.len(), 9_001);
+    assert!(read.iter().all(|reading| reading.device == "Küche"));
+    refused(format!("{clean}x,1\r\n"), &["line 9002"]);
+}
+
+#[test]
+fn names_that_look_the_same_are_pointed_out() {
+    let file = |other| format!("time,kW,device\n2024-01-31,1,Küche\n2024-01-31,1,{other}\n");
+    assert!(warnings(file("küche"), &Options::default()).contains("only in case"));
+    assert!(warnings(file("Ku\u{308}che"), &Options::default()).contains("only in Unicode form"));
+    assert_eq!(warnings(file("Kuche"), &Options::default()), "");
+}
+
+#[test]
+fn a_month_and_a_year_are_no_day() {
+    refused("Date,kWh\nMar 2024,1\nApr 2024,2\n", &["line 2", "not a date"]);
 }

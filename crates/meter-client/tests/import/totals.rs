@@ -47,7 +47,7 @@ fn a_total_that_drops_and_comes_back_makes_no_spike() {
 #[test]
 fn tariff_registers_are_added_and_export_registers_subtracted() {
     let file = "time,Import T1 kWh,Import T2 kWh,Export T1 kWh\n2024-01-31 00:00,500,700,90\n2024-01-31 00:15,500.5,700.25,90.25\n";
-    refused(file, &["--column"]);
+    assert_eq!(read(file), [(0, Some(900), 2.0)]);
     assert_eq!(read_with(file, &flags("--column 2 --column 3 --column 4")), [(0, Some(900), 2.0)]);
 }
 

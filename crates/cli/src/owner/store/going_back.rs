@@ -11,7 +11,7 @@ use standby_backup::{
 use standby_proto::{AppName, UserName, storage::BlobId};
 
 use super::{Scope, at_site, backups::PlaceArg, report, report_absent};
-use crate::{output::counted, owner::names, user::typed_time};
+use crate::{output::counted, owner::names};
 
 #[derive(clap::Args)]
 pub(super) struct RestoreArgs {
@@ -85,7 +85,7 @@ fn time(text: &str) -> Result<Timestamp> {
     let time: Timestamp = text.trim().parse().or_else(|_| {
         let now = Timestamp::now().to_zoned_datetime(TimeZone::system());
         anyhow::Ok(Timestamp::from_second(
-            typed_time::parse(text, &now).map_err(|why| anyhow!("it {why}"))?,
+            standby_moment::typed::parse(text, &now).map_err(|why| anyhow!("it {why}"))?,
         )?)
     })?;
     Ok(time.checked_add(Duration::from_millis(if text.contains('.') { 0 } else { 999 }))?)

@@ -19,13 +19,13 @@ use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use standby_admin::{Guard, problem};
 use standby_client::{Client, Error, ErrorCode, Secret, Session};
+use standby_terminal::session::{LOGOUT_TIMEOUT, with_remedy};
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
     time::timeout,
 };
 
 use super::listener::Duplex;
-use crate::user::profile::{LOGOUT_TIMEOUT, with_remedy};
 
 /// More than may wait in an instance for a transaction, and fewer than a role's connections.
 const MAX_SESSIONS: usize = 96;

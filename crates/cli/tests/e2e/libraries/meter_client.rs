@@ -30,6 +30,7 @@ fn _calls(session: &mut Session, of: &Selection, zone: &TimeZone) -> Result<(), 
     let _: Vec<Bucket> = _awaited(session.buckets(edges, Some("device")))?;
     let _: Vec<Bucket> = _awaited(series(session, of, Period::Day, zone))?;
     let _: Page = _awaited(session.readings(of, Some(0_u64)))?;
+    let _: u64 = _awaited(session.delete_readings(of))?;
     let _: Vec<Device> = _awaited(session.devices())?;
     let _: Vec<StoredAlarm> = _awaited(session.alarms())?;
     let _: Vec<Crossing> = _awaited(session.crossings(1_u32))?;
@@ -37,7 +38,7 @@ fn _calls(session: &mut Session, of: &Selection, zone: &TimeZone) -> Result<(), 
 }
 
 const _: usize = MAX_BATCH;
-variants!(Period: Hour Day Month Year);
+variants!(Period: Hour Day Month Year Week);
 
 implements!(Reading => Default + PartialEq);
 fields!(Reading {

@@ -41,6 +41,8 @@ fields!(Options {
     stamp: Option<Stamp>,
     keep_last: bool,
     skip_damaged: bool,
+    export_columns: Vec<String>,
+    part: Option<String>,
 });
 
 implements!(DateOrder, Decimal, Energy, Format, Stamp, Unit =>
@@ -61,6 +63,9 @@ fields!(Summary {
     range: Option<(i64, i64)>,
     mean_power: Option<f64>,
     notes: Vec<String>,
+    drawn: f64,
+    exported: f64,
+    warnings: Vec<String>,
 });
 
 implements!(Error => std::error::Error + Send + Sync + 'static);

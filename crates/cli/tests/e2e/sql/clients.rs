@@ -20,7 +20,7 @@ pub(crate) fn python(connect: &Connect, script: &str) -> Command {
 }
 
 #[test]
-#[ignore = "needs node, and `npm ci` in crates/cli"]
+#[ignore = "needs node, and `npm ci`"]
 fn the_javascript_clients_and_drizzles_migrations_work() {
     for script in ["with-libsql.js", "with-drizzle.js"] {
         let (dev, _session) = start();
@@ -40,7 +40,7 @@ fn the_python_clients_and_alembics_migrations_work() {
 }
 
 #[test]
-#[ignore = "needs node, `npm ci` in crates/cli, and STANDBY_TEST_PYTHON"]
+#[ignore = "needs node, `npm ci`, and STANDBY_TEST_PYTHON"]
 fn the_examples_on_the_sql_page_run() {
     let page = fs::read_to_string(Path::new(CLIENTS).join("../../../../docs/sql.md")).unwrap();
     let python = interpreter();

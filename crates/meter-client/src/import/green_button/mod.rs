@@ -7,7 +7,7 @@ use super::collector::{Collector, check_duration};
 use super::error::Error;
 use super::local_time::Instant;
 use super::options::Options;
-use super::sample::{Content, Sample};
+use super::sample::{Channel, Content, Sample};
 use super::source::{Progress, Source};
 use feed::{Feed, Flow, Series};
 
@@ -71,12 +71,12 @@ impl IntervalReading {
         let scale = 10_f64.powi(series.power_of_ten.abs());
         let scaled = |value| if series.power_of_ten < 0 { value / scale } else { value * scale };
         let amount = self.value.map(|value| series.unit.normalise(scaled(value)));
-        let export_row = series.flow == Flow::Export;
+        let channel = Channel::default().exported(series.flow == Flow::Export);
         let (value, export) =
-            if export_row { (None, amount.map(f64::abs)) } else { (amount, None) };
+            if channel.is_export() { (None, amount.map(f64::abs)) } else { (amount, None) };
         collector.push(
             Instant::Exact(start),
-            Sample { duration, value, export, export_row, device, line, ..Sample::default() },
+            Sample { duration, value, export, channel, device, line, ..Sample::default() },
         )
     }
 }

@@ -1,42 +1,52 @@
 //! Chooses the columns to read, by their names and by what the first rows hold.
 
-use csv::StringRecord;
+mod of_time;
+mod of_values;
 
-use super::moment::{self, Moment};
+use csv::StringRecord;
+use jiff::SignedDuration;
+use standby_moment::Moment;
+
+use super::layout::{Layout, Patterns};
 use super::number;
-use super::rows::{Heading, clean};
+use super::rows::{self, Heading, clean};
+use super::vocabulary::{DRAWN, FED, PRODUCTION};
 use super::words::{Role, Words, fold};
-use crate::import::error::{Error, quote};
-use crate::import::options::Options;
+use crate::import::error::{self, Error, quote};
+use crate::import::options::{Options, Unit};
+pub(super) use of_time::TimeColumns;
 
 pub(super) struct Columns {
     pub(super) words: Vec<Words>,
-    /// The columns that together make a row's time: a date and perhaps a time of day.
-    pub(super) time: Vec<usize>,
-    /// The same for its end, which may lack the date.
-    pub(super) end: Vec<usize>,
-    /// The only time is named as an end.
-    pub(super) end_stamped: bool,
-    /// These are added up, and those named as export are subtracted.
+    pub(super) time: TimeColumns,
+    /// These are added up, but for those in `exports`.
     pub(super) values: Vec<usize>,
+    pub(super) exports: Vec<usize>,
     pub(super) zone: Option<usize>,
     pub(super) duration: Option<usize>,
     pub(super) tension: Option<usize>,
     pub(super) impedance: Option<usize>,
     pub(super) unit: Option<usize>,
     pub(super) device: Option<usize>,
-    pub(super) kind: Option<usize>,
+    /// These say for each row what it measures: in which direction, or at which tariff.
+    pub(super) kinds: Vec<usize>,
+    pub(super) warnings: Vec<String>,
 }
 
 impl Columns {
     pub(super) fn choose(
         heading: &Heading,
         first_rows: &[StringRecord],
+        layout: &Layout,
         options: &Options,
     ) -> Result<Self, Error> {
         let words: Vec<Words> = heading.names.iter().map(|name| Words::of(name)).collect();
         let roles = words.iter().map(Words::role).collect();
         let mut chooser = Chooser { names: &heading.names, words: &words, roles, first_rows };
+        if !heading.verbatim {
+            chooser.judge_by_cells();
+        }
+        let kinds = Vec::from_iter(chooser.with(Role::Kind));
         let device = options
             .device_column
             .as_ref()
@@ -47,46 +57,57 @@ impl Columns {
             chooser.keep_time(at);
         }
         chooser.ignore_period();
-        chooser.find_kinds();
-        let chosen: Vec<usize> = options
-            .columns
-            .iter()
-            .map(|name| chooser.claim(name, "--column"))
-            .collect::<Result<_, _>>()?;
+        let mut claim = |names: &[String], flag| {
+            names.iter().map(|name| chooser.claim(name, flag)).collect::<Result<Vec<_>, _>>()
+        };
+        let (mut chosen, mut exports) = (
+            claim(&options.columns, "--column")?,
+            claim(&options.export_columns, "--export-column")?,
+        );
+        if chosen.is_empty() && exports.is_empty() {
+            (chosen, exports) = (chooser.like(&layout.drawn), chooser.like(&layout.exported));
+        }
+        chooser.keep_finest(&chosen);
         let (volts, mut values): (Vec<usize>, _) =
             chosen.iter().partition(|&&at| words[at].role() == Role::Tension);
-        values.sort_unstable();
-        values.dedup();
-        let (time, end, end_stamped) =
-            if heading.verbatim { (vec![0], vec![], false) } else { chooser.times()? };
+        let time =
+            if heading.verbatim { TimeColumns::starting(vec![0]) } else { chooser.times()? };
         let best = |role| {
             chooser.with(role).filter(|&at| !words[at].odd_unit).min_by_key(|&at| words[at].rank())
         };
         let (tension, impedance) =
             (volts.first().copied().or(best(Role::Tension)), best(Role::Impedance));
         if chosen.is_empty() {
-            values = chooser.values(tension.or(impedance).is_some())?;
+            values = chooser.values(&exports, &time, tension.or(impedance).is_some())?;
         }
+        values.extend(&exports);
+        values.sort_unstable();
+        values.dedup();
+        exports.extend(values.iter().filter(|&&at| words[at].is_export()));
+        // The first speaks for all: whether they are totals, and for which interval.
+        values.sort_by_key(|at| exports.contains(at));
+        let warnings = chooser.doubts(&values, &exports, !options.columns.is_empty());
         let first = |role| chooser.with(role).next();
-        let [zone, duration, kind] = [Role::Zone, Role::Duration, Role::Kind].map(first);
+        let [zone, duration] = [Role::Zone, Role::Duration].map(first);
         let unit = chooser
             .with(Role::Unit)
             .min_by_key(|&at| values.first().map(|value| at.abs_diff(value + 1)));
         let device =
             device.or(chooser.with(Role::Device).min_by_key(|&at| words[at].has("serial")));
+        let kinds = kinds.into_iter().filter(|at| !values.contains(at)).collect();
         Ok(Self {
             words,
             time,
-            end,
-            end_stamped,
             values,
+            exports,
             zone,
             duration,
             tension,
             impedance,
             unit,
             device,
-            kind,
+            kinds,
+            warnings,
         })
     }
 
@@ -95,12 +116,11 @@ impl Columns {
     }
 
     pub(super) fn used(&self) -> impl Iterator<Item = usize> {
-        let single = [self.zone, self.duration, self.unit, self.device, self.kind];
+        let single = [self.zone, self.duration, self.unit, self.device];
         self.time
-            .iter()
-            .chain(&self.end)
-            .copied()
+            .all()
             .chain(self.numeric())
+            .chain(self.kinds.iter().copied())
             .chain(single.into_iter().flatten())
     }
 }
@@ -115,13 +135,18 @@ struct Chooser<'a> {
 impl Chooser<'_> {
     /// The column that the user named, which then has no other role.
     fn claim(&mut self, wanted: &str, flag: &str) -> Result<usize, Error> {
-        let named = self.names.iter().position(|name| fold(name) == fold(wanted.trim()));
+        let find = |fits: fn(&str, &str) -> bool| {
+            self.names.iter().position(|name| fits(&fold(name), &fold(wanted.trim())))
+        };
+        // The words of the rows above a header come first in a name.
+        let named = find(|name, wanted| name == wanted);
+        let lowest = find(|name, wanted| name.ends_with(&format!("  {wanted}")));
         let numbered = wanted
             .parse::<usize>()
             .ok()
             .filter(|at| (1..=self.names.len()).contains(at))
             .map(|at| at - 1);
-        let at = named.or(numbered).ok_or_else(|| {
+        let at = named.or(numbered).or(lowest).ok_or_else(|| {
             Error::file(format!(
                 "{flag} {} is none of the columns {}",
                 quote(wanted),
@@ -132,168 +157,97 @@ impl Chooser<'_> {
         Ok(at)
     }
 
-    /// Makes this the only column with a date.
-    fn keep_time(&mut self, chosen: usize) {
-        for at in 0..self.roles.len() {
-            if matches!(self.roles[at], Role::Time | Role::End)
-                && self.moments(at).any(|moment| moment.day.is_some())
-            {
+    /// Those that a known layout names, unless they are not in use.
+    fn like(&self, patterns: &Patterns) -> Vec<usize> {
+        let mut found =
+            Vec::from_iter((0..self.names.len()).filter(|&at| patterns.matches(&self.names[at])));
+        if found.iter().any(|&at| !self.is_empty(at)) {
+            found.retain(|&at| !self.is_empty(at));
+        }
+        found
+    }
+
+    /// Gives a role to the columns whose cells say more than their names do.
+    fn judge_by_cells(&mut self) {
+        for at in
+            (0..self.roles.len()).filter(|&at| self.names.get(at).is_some_and(|it| !it.is_empty()))
+        {
+            let (role, words) = (self.roles[at], &self.words[at]);
+            let all = |test: &dyn Fn(&str) -> bool| !self.is_empty(at) && self.cells(at).all(test);
+            let is_dated = |cell: &str| {
+                !cell.bytes().all(|byte| byte.is_ascii_digit() || b".,".contains(&byte))
+                    && rows::moment(cell).is_some_and(|it| it.day.is_some())
+            };
+            let is_length =
+                |cell: &str| !cell.contains(':') && cell.parse::<SignedDuration>().is_ok();
+            self.roles[at] = match role {
+                Role::Device | Role::Unit | Role::Zone | Role::Duration => continue,
+                _ if words.has("register channel") && words.unit.is_none() && self.is_wordy(at) => {
+                    Role::Kind
+                }
+                _ if all(&|cell| cell.parse::<Unit>().is_ok_and(|_| cell.len() > 1)) => Role::Unit,
+                _ if all(&is_length) => Role::Duration,
+                Role::Value if all(&is_dated) => words.end_of_span(),
+                Role::Value | Role::Other if self.tells_kinds(at) => Role::Kind,
+                _ => role,
+            };
+        }
+    }
+
+    /// Whether each cell names a direction or a tariff. A note that says `CSV export` on every row does not.
+    fn tells_kinds(&self, column: usize) -> bool {
+        let labels = Vec::from_iter(self.cells(column).map(Words::of));
+        let is_sure = |it: &Words| it.has(DRAWN) || it.has(FED) || it.is_tariff();
+        labels.len() == self.first_rows.len()
+            && labels.iter().all(|it| is_sure(it) || it.is_export() || it.has(PRODUCTION))
+            && (labels.iter().any(is_sure)
+                || self.words[column].has("direction flow *richtung richting"))
+    }
+
+    /// Some suppliers put the same columns side by side, once for days and once for quarter hours.
+    fn keep_finest(&mut self, chosen: &[usize]) {
+        let copies = |at: usize| {
+            Vec::from_iter((0..self.names.len()).filter(|&it| self.names[it] == self.names[at]))
+        };
+        let mut candidates = chosen.iter().copied().chain(self.with(Role::Value));
+        let Some(values) = candidates.next().map(copies).filter(|copies| copies.len() > 1) else {
+            return;
+        };
+        drop(candidates);
+        let dates = self
+            .with(Role::Time)
+            .find(|&at| self.moments(at).any(|it| it.day.is_some()))
+            .map(copies);
+        let on_first_day = |copy: usize| {
+            let date = dates.as_ref().map_or(0, |dates| *dates.get(copy).unwrap_or(&dates[0]));
+            let day = |row: &StringRecord| rows::moment(row.get(date)?)?.day;
+            let has_value =
+                |row: &&StringRecord| !number::is_missing(row.get(values[copy]).map_or("", clean));
+            self.first_rows
+                .iter()
+                .filter(has_value)
+                .filter(|row| day(row) == day(&self.first_rows[0]))
+                .count()
+        };
+        let is_finest = |copy: &usize| {
+            (0..values.len()).all(|other| {
+                other == *copy || on_first_day(*copy) >= 2 * on_first_day(other).max(1)
+            })
+        };
+        let wanted = values.iter().position(|at| chosen.contains(at));
+        let Some(copy) = wanted.or_else(|| (0..values.len().min(8)).find(is_finest)) else {
+            return;
+        };
+        for at in 0..self.names.len() {
+            let all = copies(at);
+            if all.len() == values.len() && all[copy] != at {
                 self.roles[at] = Role::Other;
             }
         }
-        self.roles[chosen] =
-            if self.words[chosen].role() == Role::End { Role::End } else { Role::Time };
     }
 
-    /// A register or channel that is named in words, such as `Export`, says what the row measures.
-    fn find_kinds(&mut self) {
-        for at in 0..self.roles.len() {
-            if self.words[at].has("register channel")
-                && self.words[at].unit.is_none()
-                && self.is_wordy(at)
-            {
-                self.roles[at] = Role::Kind;
-            }
-        }
-    }
-
-    /// Some exports repeat the period that was asked for on every row, beside the row's own time.
-    fn ignore_period(&mut self) {
-        let varies = |at: usize| self.cells(at).any(|cell| Some(cell) != self.cells(at).next());
-        let dated = |at: usize| self.moments(at).any(|moment| moment.day.is_some());
-        let fixed_start =
-            self.with(Role::Time).any(|at| self.words[at].is_start() && dated(at) && !varies(at));
-        let own = self.with(Role::Time).find(|&at| {
-            !self.words[at].is_start() && varies(at) && self.parts(&[at]).whole.is_some()
-        });
-        if let Some(own) = own.filter(|_| fixed_start) {
-            self.keep_time(own);
-        }
-    }
-
-    fn times(&self) -> Result<(Vec<usize>, Vec<usize>, bool), Error> {
-        let mut starts: Vec<usize> = self.with(Role::Time).collect();
-        starts.sort_by_key(|&at| (!self.words[at].is_start(), !self.words[at].has("utc gmt")));
-        let mut ends: Vec<usize> = self.with(Role::End).collect();
-        ends.sort_by_key(|&at| !self.words[at].has("utc gmt"));
-        // Under a name that says nothing, a plain number is not taken for a time.
-        let spelled = |at: &usize| {
-            self.cells(*at).any(|cell| cell.contains(['-', '/', ':']) || cell.len() >= 10)
-        };
-        let unnamed: Vec<usize> = self.with(Role::Other).filter(spelled).collect();
-        let (start, end) = (self.parts(&starts), self.parts(&ends));
-        let both = |a: Option<usize>, b: Option<usize>| a.into_iter().chain(b).collect::<Vec<_>>();
-        let end_columns = end.whole.map_or(both(end.date, end.clock), |whole| vec![whole]);
-        for parts in [start, self.parts(&unnamed)] {
-            match (parts.whole, parts.date, parts.clock) {
-                // A spreadsheet adds 00:00 to a column of dates.
-                (Some(whole), _, Some(clock))
-                    if self.moments(whole).all(|moment| moment.clock.unwrap_or(0) == 0) =>
-                {
-                    return Ok((vec![whole, clock], end_columns, false));
-                }
-                (Some(whole), ..) => return Ok((vec![whole], end_columns, false)),
-                (None, Some(date), Some(clock)) => {
-                    return Ok((vec![date, clock], end_columns, false));
-                }
-                (None, Some(_), None) if end.whole.is_some() => {
-                    return Ok((end_columns, vec![], true));
-                }
-                (None, Some(date), None) if end.clock.is_some() => {
-                    return Ok((both(Some(date), end.clock), vec![], true));
-                }
-                (None, Some(date), None) => {
-                    return self.daily(date, &starts).map(|()| (vec![date], end_columns, false));
-                }
-                _ if end.whole.or(end.date).is_some() => return Ok((end_columns, vec![], true)),
-                _ => {}
-            }
-        }
-        // Reading the rows then names the first line whose time is wrong.
-        starts.iter().chain(&ends).next().map(|&at| (vec![at], vec![], false)).ok_or_else(|| {
-            Error::file(format!(
-                "none of the columns {} holds a date; choose one with --time-column",
-                self.list(0..self.names.len())
-            ))
-        })
-    }
-
-    /// Refuses to take rows for days when another column counts the hours in a way that has no one meaning.
-    fn daily(&self, date: usize, starts: &[usize]) -> Result<(), Error> {
-        let counts = |&&at: &&usize| {
-            at != date && self.words[at].has("time hour hora ora heure period interval")
-        };
-        match starts.iter().filter(counts).find_map(|&at| Some((at, self.cells(at).next()?))) {
-            Some((at, cell)) => Err(Error::file(format!(
-                "{} in column {} is no time of day; write it as 13:30",
-                quote(cell),
-                self.list([at])
-            ))),
-            None => Ok(()),
-        }
-    }
-
-    fn parts(&self, columns: &[usize]) -> Parts {
-        let find = |day: bool, clock: bool| {
-            let shape = |at: usize| {
-                self.moments(at).fold((false, false), |(d, c), m| {
-                    (d || m.day.is_some(), c || m.clock.is_some())
-                })
-            };
-            columns.iter().copied().find(|&at| shape(at) == (day, clock))
-        };
-        Parts { whole: find(true, true), date: find(true, false), clock: find(false, true) }
-    }
-
-    fn values(&self, optional: bool) -> Result<Vec<usize>, Error> {
-        let mut found: Vec<usize> = self.with(Role::Value).collect();
-        if found.iter().any(|&at| !self.is_wordy(at)) {
-            found.retain(|&at| !self.is_wordy(at));
-        }
-        let (exports, drawn): (Vec<usize>, Vec<usize>) =
-            found.iter().partition(|&&at| self.words[at].is_export());
-        let mut values = Vec::from_iter(self.single(&drawn)?);
-        match values.first() {
-            Some(&value) if self.words[value].has("net") => {}
-            Some(&value) => {
-                let energy = |at: usize| self.words[at].unit.map(|unit| unit.is_energy());
-                let alike: Vec<usize> =
-                    exports.into_iter().filter(|&at| energy(at) == energy(value)).collect();
-                values.extend(self.single(&alike)?);
-            }
-            None => values.extend(self.single(&exports)?),
-        }
-        if values.is_empty() && !optional {
-            if let Some(odd) = (0..self.names.len()).find(|&at| self.words[at].odd_unit) {
-                return Err(Error::file(format!(
-                    "the column {} has a unit that cannot be read: convert it to W, kW, Wh, kWh or V",
-                    quote(&self.names[odd])
-                )));
-            }
-            let all = self.list(0..self.names.len());
-            return Err(Error::file(format!(
-                "none of the columns {all} is named as power, energy or voltage; choose one with --column and --unit"
-            )));
-        }
-        Ok(values)
-    }
-
-    /// The best of the columns, if one is better than all others.
-    fn single(&self, columns: &[usize]) -> Result<Option<usize>, Error> {
-        let rank = |at: usize| {
-            let words = &self.words[at];
-            // Power needs no interval and no guess about totals, so it goes before energy.
-            (words.rank(), words.unit.is_some_and(|unit| unit.is_energy()), !words.has("net"))
-        };
-        let best = columns.iter().map(|&at| rank(at)).min();
-        match columns.iter().copied().filter(|&at| Some(rank(at)) == best).collect::<Vec<_>>()[..] {
-            [] => Ok(None),
-            [only] => Ok(Some(only)),
-            ref tied => Err(Error::file(format!(
-                "the values could be in any of {}; choose one with --column, or repeat --column to add several up",
-                self.list(tied.iter().copied())
-            ))),
-        }
+    fn is_empty(&self, column: usize) -> bool {
+        self.cells(column).next().is_none()
     }
 
     fn is_wordy(&self, column: usize) -> bool {
@@ -315,7 +269,7 @@ impl Chooser<'_> {
     }
 
     fn moments(&self, column: usize) -> impl Iterator<Item = Moment> {
-        self.cells(column).filter_map(moment::parse)
+        self.cells(column).filter_map(rows::moment)
     }
 
     fn list(&self, columns: impl IntoIterator<Item = usize>) -> String {
@@ -323,24 +277,7 @@ impl Chooser<'_> {
     }
 }
 
-/// The first column with a date and a time of day, the first with a date alone, and the first with a time alone.
-#[derive(Clone, Copy)]
-struct Parts {
-    whole: Option<usize>,
-    date: Option<usize>,
-    clock: Option<usize>,
-}
-
 /// The columns' names for a message.
 pub(super) fn list(names: &[String], columns: impl IntoIterator<Item = usize>) -> String {
-    let mut quoted: Vec<String> = columns
-        .into_iter()
-        .filter(|&at| !names[at].is_empty())
-        .take(13)
-        .map(|at| quote(&names[at]))
-        .collect();
-    if let Some(beyond) = quoted.get_mut(12) {
-        *beyond = "and more".into();
-    }
-    quoted.join(", ")
+    error::list(columns.into_iter().map(|at| names[at].as_str()))
 }

@@ -1,72 +1,44 @@
-//! CSV and its relatives: finds the separator and the header, and passes over rows that hold no data.
+//! The rows of CSV and its relatives, without those that hold no data.
 
+use std::collections::VecDeque;
 use std::io::Read;
+use std::ops::ControlFlow;
 
 use csv::StringRecord;
 
-use super::rows::{Heading, MAX_COLUMNS, Row, Table, Visit, clean};
-use super::words::{Role, Words};
-use super::{moment, number};
-use crate::export::CSV_HEADER;
+use super::header::{Header, has_date, is_data, is_date, is_header};
+use super::number;
+use super::preamble::Preamble;
+use super::rows::{Heading, Row, Table, Visit, clean};
+use super::words::Words;
 use crate::import::error::Error;
 use crate::import::source::{Position, Progress, Source};
 
-const MAX_HEAD_ROWS: usize = 200;
-
 pub(super) struct Delimited<'a> {
     source: &'a Source,
-    heading: Heading,
+    header: Header,
     separator: u8,
-    header: StringRecord,
-    /// How many records come before the data.
-    skip: usize,
+    /// Up to the last column with a name.
+    width: usize,
 }
 
 impl<'a> Delimited<'a> {
     pub(super) fn open(source: &'a Source) -> Result<Self, Error> {
-        let head = source.head()?;
-        let split = |separator| {
-            let records = reader(head.as_bytes(), separator).into_records();
-            (separator, records.take(MAX_HEAD_ROWS).map_while(Result::ok).collect::<Vec<_>>())
-        };
-        let splits = [b',', b';', b'\t', b'|'].map(split);
-        let best = |find: fn(&[StringRecord]) -> Option<usize>| {
-            let found = splits
-                .iter()
-                .rev()
-                .filter_map(|(separator, rows)| Some((*separator, rows, find(rows)?)));
-            found.max_by_key(|&(_, rows, at)| {
-                (rows.get(at + 1).is_some_and(is_data), rows[at].len())
-            })
-        };
-        let (separator, rows, at) = best(header_by_names).or_else(|| best(header_by_data)).ok_or_else(|| {
-            Error::file(
-                "found no header row above rows with a time and a value; a table needs one, such as time,power_kw, \
-                 with commas, semicolons, tabs or bars between the columns",
-            )
-        })?;
-        let header = rows[at].clone();
-        if header.len() > MAX_COLUMNS {
-            return Err(Error::file("the table has more than 1,000 columns"));
-        }
-        let mut names: Vec<String> = header.iter().map(|name| clean(name).into()).collect();
-        let units = rows.get(at + 1).filter(|row| is_units(row));
-        for (name, unit) in
-            names.iter_mut().zip(units.into_iter().flatten()).filter(|(_, unit)| !unit.is_empty())
-        {
-            *name = format!("{name} {}", clean(unit));
-        }
-        let verbatim = separator == b',' && header.iter().eq(CSV_HEADER);
-        let heading =
-            Heading { names, preamble: rows[..at].to_vec(), separator: Some(separator), verbatim };
-        Ok(Self { source, heading, separator, header, skip: at + 1 + usize::from(units.is_some()) })
+        let header = Header::find(&source.head()?)?;
+        let width =
+            header.heading.names.iter().rposition(|name| !name.is_empty()).map_or(0, |at| at + 1);
+        Ok(Self { source, separator: header.heading.separator.unwrap_or(b','), header, width })
+    }
+
+    pub(super) fn is_wide(&self) -> bool {
+        self.header.is_wide
     }
 
     fn holds_rows(&self, cell: &str) -> bool {
         cell.lines().skip(1).any(|line| is_data(&line.split(char::from(self.separator)).collect()))
     }
 
-    /// Blank rows, comments, a sum below the table, and the header again where files were joined.
+    /// Blank rows, comments, a line of prose, and a sum below the table.
     fn is_filler(&self, cells: &StringRecord) -> bool {
         let Some(first) = cells.iter().map(clean).find(|cell| !number::is_missing(cell)) else {
             return true;
@@ -75,8 +47,16 @@ impl<'a> Delimited<'a> {
             return false;
         }
         let sum = ["total", "totals", "total:", "totaal", "sum", "summe", "gesamt", "grand total"];
-        let remark =
-            first.starts_with('#') || sum.iter().any(|word| first.eq_ignore_ascii_case(word));
+        let is_prose = || {
+            let mut filled = cells.iter().filter(|cell| !clean(cell).is_empty());
+            filled.nth(1).is_none()
+                && first.contains(' ')
+                && !first.contains([',', ';', '\t', '|', '\n'])
+                && !Words::of(first).is_export()
+        };
+        let remark = first.starts_with('#')
+            || is_prose()
+            || sum.iter().any(|word| first.eq_ignore_ascii_case(word));
         // A sum may well be as large as a spreadsheet's count of days.
         let dated = || {
             has_date(
@@ -86,27 +66,89 @@ impl<'a> Delimited<'a> {
                     .collect(),
             )
         };
-        (remark && !dated()) || cells.iter().map(clean).eq(self.header.iter().map(clean))
+        remark && !dated()
+    }
+
+    /// Whether it has a date where the first row had one. That is only told quickly, and checked later.
+    fn is_dated(&self, cells: &StringRecord) -> bool {
+        let mut dates = self.header.dated.iter().filter_map(|&at| cells.get(at)).map(clean);
+        dates.any(|cell| cell.starts_with(|c: char| c.is_ascii_digit()) || is_date(cell))
+    }
+
+    /// If the row is the header again, as where files were joined: whether the rows under it are of export.
+    /// The rows `above` it are its preamble.
+    fn section(
+        &self,
+        cells: &StringRecord,
+        above: &[StringRecord],
+        line: u32,
+    ) -> Result<Option<Option<bool>>, Error> {
+        if cells.iter().any(|cell| clean(cell).starts_with(|c: char| c.is_ascii_digit()))
+            && !cells.iter().map(clean).eq(self.header.cells.iter().map(clean))
+        {
+            return Ok(None);
+        }
+        let names = self.header.cells.iter().map(clean).zip(cells.iter().map(clean));
+        let changed = Vec::from_iter(
+            names
+                .filter(|(old, new)| old != new)
+                .map(|(old, new)| (Words::of(old), Words::of(new))),
+        );
+        if cells.len() < self.width || !(changed.is_empty() || is_header(cells)) {
+            return Ok(None);
+        }
+        if changed.iter().any(|(old, new)| {
+            old.role() != new.role() || old.unit != new.unit || old.is_export() || !new.is_export()
+        }) {
+            return Err(Error::at(
+                line,
+                "another table starts here, with other columns; split the file",
+            ));
+        }
+        let preamble = Preamble::read(above);
+        let is_export = !changed.is_empty() || preamble.export || preamble.mentions_export;
+        Ok(Some((is_export || !above.is_empty()).then_some(is_export)))
+    }
+
+    fn hand_on(&self, row: Row<'_>, visit: Visit<'_>) -> Result<ControlFlow<()>, Error> {
+        if self.is_filler(row.cells) {
+            return Ok(ControlFlow::Continue(()));
+        }
+        // A remark may stand in a column without a name. A number there is half of another.
+        let is_stray = |(at, cell): (usize, &str)| {
+            !cell.is_empty()
+                && (at >= self.header.cells.len() || cell.starts_with(|c: char| c.is_ascii_digit()))
+        };
+        if row.cells.iter().map(clean).enumerate().skip(self.width).any(is_stray) {
+            let message = format!(
+                "the row has more cells than the header's {}; a cell that holds the separator, \
+                 such as a decimal comma, needs quotes",
+                self.width
+            );
+            return Err(Error::at(row.line, message));
+        }
+        visit(row)
     }
 }
 
 impl Table for Delimited<'_> {
     fn heading(&self) -> &Heading {
-        &self.heading
+        &self.header.heading
     }
 
     fn rows(&self, progress: Progress<'_>, visit: Visit<'_>) -> Result<(), Error> {
         let position = Position::default();
         let mut progress = |bytes| progress(bytes);
         let mut reader = reader(self.source.text(&position, &mut progress), self.separator);
-        let width =
-            self.header.iter().enumerate().filter(|(_, name)| !clean(name).is_empty()).last();
-        let width = width.map_or(0, |(at, _)| at + 1);
-        let (mut cells, mut records) = (StringRecord::new(), 0);
-        while reader.read_record(&mut cells).map_err(|error| failure(error, &position))? {
+        let (mut cells, mut records, mut is_export) = (StringRecord::new(), 0, None);
+        // Rows with no date wait, as many as stood above the header, in case that comes again.
+        let (mut lines, mut waiting) = (VecDeque::new(), VecDeque::new());
+        loop {
+            let has_more =
+                reader.read_record(&mut cells).map_err(|error| failure(error, &position))?;
             position.start_record();
             records += 1;
-            if records <= self.skip || self.is_filler(&cells) {
+            if has_more && records <= self.header.skip {
                 continue;
             }
             let inner_lines = cells.as_slice().bytes().filter(|&byte| byte == b'\n').count() as u32;
@@ -118,22 +160,33 @@ impl Table for Delimited<'_> {
                     "a quote is never closed",
                 ));
             }
-            if cells.iter().skip(width).any(|cell| !clean(cell).is_empty()) {
-                let message = format!(
-                    "the row has more cells than the header's {width}; a cell that holds the separator, \
-                     such as a decimal comma, needs quotes"
-                );
-                return Err(Error::at(line, message));
+            let is_undated = has_more && !self.is_dated(&cells);
+            if is_undated {
+                if let Some(direction) = self.section(&cells, waiting.make_contiguous(), line)? {
+                    (is_export, lines, waiting) = (direction, VecDeque::new(), VecDeque::new());
+                    continue;
+                }
+                waiting.push_back(cells.clone());
+                lines.push_back(line);
             }
-            if visit(Row { line, cells: &cells })?.is_break() {
-                break;
+            while waiting.len() > if is_undated { self.header.heading.preamble.len() } else { 0 } {
+                let (cells, line) =
+                    waiting.pop_front().zip(lines.pop_front()).expect("one is waiting");
+                if self.hand_on(Row { line, cells: &cells, is_export }, visit)?.is_break() {
+                    return Ok(());
+                }
+            }
+            if !has_more
+                || (!is_undated
+                    && self.hand_on(Row { line, cells: &cells, is_export }, visit)?.is_break())
+            {
+                return Ok(());
             }
         }
-        Ok(())
     }
 }
 
-fn reader<R: Read>(text: R, separator: u8) -> csv::Reader<R> {
+pub(in crate::import) fn reader<R: Read>(text: R, separator: u8) -> csv::Reader<R> {
     csv::ReaderBuilder::new()
         .delimiter(separator)
         .has_headers(false)
@@ -141,58 +194,10 @@ fn reader<R: Read>(text: R, separator: u8) -> csv::Reader<R> {
         .from_reader(text)
 }
 
-fn failure(error: csv::Error, position: &Position) -> Error {
+pub(in crate::import) fn failure(error: csv::Error, position: &Position) -> Error {
     let message = error.to_string();
     match error.into_kind() {
         csv::ErrorKind::Io(error) => Error::from_text(error),
         _ => Error::at(position.line(), message),
     }
-}
-
-/// The first row that names a time and a value, unless it heads a single row of metadata above another such row.
-fn header_by_names(rows: &[StringRecord]) -> Option<usize> {
-    let is_header = |row: &StringRecord| {
-        let roles: Vec<Role> = row.iter().map(|name| Words::of(name).role()).collect();
-        let any = |wanted: &[Role]| roles.iter().any(|role| wanted.contains(role));
-        any(&[Role::Time, Role::End]) && any(&[Role::Value, Role::Tension, Role::Impedance])
-    };
-    let mut headers = (0..rows.len())
-        .filter(|&at| rows[at].len() > 1 && !has_date(&rows[at]) && is_header(&rows[at]));
-    let mut best = headers.next()?;
-    for next in headers {
-        if rows[best..next].iter().filter(|row| is_data(row)).count() > 1
-            || rows[next] == rows[best]
-        {
-            break;
-        }
-        best = next;
-    }
-    Some(best)
-}
-
-/// The row above the first two rows of data, whatever its names are.
-fn header_by_data(rows: &[StringRecord]) -> Option<usize> {
-    (0..rows.len().saturating_sub(1)).find(|&at| {
-        rows[at].len() > 1
-            && !has_date(&rows[at])
-            && rows[at + 1..].iter().take(2).all(|row| row.len() > 1 && has_date(row))
-    })
-}
-
-fn has_date(row: &StringRecord) -> bool {
-    row.iter().any(|cell| moment::parse(clean(cell)).is_some_and(|moment| moment.day.is_some()))
-}
-
-fn is_data(row: &StringRecord) -> bool {
-    row.len() > 1 && has_date(row)
-}
-
-/// A second header row, such as `,kW,V`.
-fn is_units(row: &StringRecord) -> bool {
-    let wordy = |cell: &str| {
-        number::is_missing(clean(cell)) || !cell.contains(|c: char| c.is_ascii_digit())
-    };
-    let bracketed = |cell: &str| clean(cell).starts_with(['(', '[']);
-    row.iter().all(wordy)
-        && row.iter().any(|cell| bracketed(cell) || Words::of(cell).unit.is_some())
 }

@@ -2,10 +2,12 @@
 
 use std::ops::ControlFlow;
 
+use jiff::civil::Date;
+use standby_moment::Day;
+
 use super::columns::Columns;
-use super::moment::{self, Day};
 use super::number::{self, Evidence, MARK_REMEDY};
-use super::rows::{Row, Table};
+use super::rows::{self, Row, Table};
 use crate::import::error::{Error, quote};
 use crate::import::options::{DateOrder, Decimal, Options, Unit};
 
@@ -31,7 +33,7 @@ impl Dialect {
         let mut numbers = Numbers { decimal: options.decimal, ..Numbers::default() };
         table.rows(&mut |_| (), &mut |row| {
             if !dates.settled() {
-                columns.time.iter().chain(&columns.end).for_each(|&column| dates.see(&row, column));
+                columns.time.all().for_each(|column| dates.see(&row, column));
             }
             if numbers.decimal.is_none() {
                 columns.numeric().for_each(|column| numbers.see(&row, column));
@@ -59,23 +61,23 @@ impl Dates {
     }
 
     fn see(&mut self, row: &Row<'_>, column: usize) {
-        let Some(day) = moment::parse(row.cell(column)).and_then(|moment| moment.day) else {
+        let Some(day) = rows::moment(row.cell(column)).and_then(|moment| moment.day) else {
             return;
         };
-        let Day::Open { numbers: [.., last], mark } = day else {
+        let Day::Open { mark, has_century, .. } = day else {
             self.plain |= self.doubt.is_none() && self.harmless.is_none();
             return;
         };
         let orders: &[DateOrder] = match mark {
             // Nobody who writes dots puts the month first.
-            b'.' if day.date(DateOrder::DayFirst).is_some() => &[DateOrder::DayFirst],
-            b'-' if last < 100 => {
+            b'.' if date(day, DateOrder::DayFirst).is_some() => &[DateOrder::DayFirst],
+            b'-' if !has_century => {
                 &[DateOrder::DayFirst, DateOrder::MonthFirst, DateOrder::YearFirst]
             }
             _ => &[DateOrder::DayFirst, DateOrder::MonthFirst],
         };
         let fits: Vec<_> =
-            orders.iter().filter_map(|&order| Some((order, day.date(order)?))).collect();
+            orders.iter().filter_map(|&order| Some((order, date(day, order)?))).collect();
         match fits[..] {
             [] => {}
             [(order, _)] => self.order = self.order.or(Some(order)),
@@ -93,6 +95,15 @@ impl Dates {
             (None, Some((line, cell))) => Err(Error::at(line, format!("{cell} {ORDER_REMEDY}"))),
             (order, _) => Ok(order.or(self.harmless)),
         }
+    }
+}
+
+pub(super) fn date(day: Day, order: DateOrder) -> Option<Date> {
+    match (day, order) {
+        (Day::Known(date), _) => Some(date),
+        (Day::Open { dates: [date, _, _], .. }, DateOrder::DayFirst)
+        | (Day::Open { dates: [_, date, _], .. }, DateOrder::MonthFirst)
+        | (Day::Open { dates: [_, _, date], .. }, DateOrder::YearFirst) => date,
     }
 }
 

@@ -85,7 +85,7 @@ impl Table for Json<'_> {
                     ));
                 }
             }
-            visit(Row { line, cells: &cells })
+            visit(Row { line, cells: &cells, is_export: None })
         })
     }
 }

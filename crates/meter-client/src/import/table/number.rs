@@ -2,7 +2,7 @@
 
 use crate::import::options::{Decimal, Unit};
 
-const MISSING: [&str; 17] = [
+const MISSING: [&str; 18] = [
     "",
     "?",
     "-",
@@ -19,6 +19,7 @@ const MISSING: [&str; 17] = [
     "unavailable",
     "unknown",
     "missing",
+    "no ct",
     "\\N",
 ];
 

@@ -1,9 +1,10 @@
 //! What the rows above a table's header say about it.
 
 use csv::StringRecord;
-use jiff::tz::TimeZone;
+use jiff::tz::{Offset, TimeZone};
 
 use super::rows::clean;
+use super::vocabulary::{DRAWN, FED, UNIT};
 use super::words::Words;
 use crate::import::options::Unit;
 
@@ -11,19 +12,20 @@ use crate::import::options::Unit;
 pub(super) struct Preamble {
     pub(super) unit: Option<Unit>,
     pub(super) zone: Option<TimeZone>,
-    pub(super) enedis: bool,
     /// An Enedis list of each day's peak, which is no measure of the day.
     pub(super) peaks: bool,
     /// In seconds.
     pub(super) interval: Option<u32>,
     /// Its values are fed into the grid.
     pub(super) export: bool,
+    /// A title seems to say so.
+    pub(super) mentions_export: bool,
 }
 
 impl Preamble {
     pub(super) fn read(rows: &[StringRecord]) -> Self {
         let mut this = Self::default();
-        let mut units = Vec::new();
+        let (mut units, mut alone) = (Vec::new(), Vec::new());
         for (at, row) in rows.iter().enumerate() {
             for (column, cell) in row.iter().map(clean).enumerate() {
                 // A label's value follows a colon, or stands beside or below it.
@@ -35,12 +37,16 @@ impl Preamble {
                 ];
                 let mut values = places.into_iter().flatten().map(clean);
                 let label = Words::of(label);
-                if label.has("unit units uom unite einheit eenheid") {
+                if label.has(UNIT) {
                     units.extend(values.find_map(|value| value.parse::<Unit>().ok()));
                 } else if label.has("timezone zone tz") {
-                    this.zone = this.zone.or(values.find_map(|value| TimeZone::get(value).ok()));
-                } else if label.joined() == "grandeur metier" {
-                    this.export = values.any(|value| value.eq_ignore_ascii_case("production"));
+                    this.zone = this.zone.or(values.find_map(zone_named));
+                } else if label.has("*richtung direction richting kennzahl obis")
+                    || label.joined() == "grandeur metier"
+                {
+                    let is_export = |value: &Words| value.is_export() || value.is_production();
+                    let value = values.map(Words::of).find(|it| is_export(it) || it.has(DRAWN));
+                    this.export |= value.as_ref().is_some_and(is_export);
                 } else if label.joined() == "pas en minutes" {
                     this.interval = values
                         .find_map(|value| value.parse::<u16>().ok())
@@ -49,11 +55,25 @@ impl Preamble {
                 }
 
                 this.peaks |= label.joined() == "puissance maximale quotidienne";
-                this.enedis |= label.has("prm") || label.joined().contains("courbe de charge");
+                let words = Words::of(cell);
+                this.mentions_export |=
+                    words.has(FED) && !words.has(DRAWN) && cell.split(' ').count() <= 8;
+                let bare =
+                    cell.rsplit(['(', '[']).next().unwrap_or(cell).trim_end_matches([')', ']']);
+                alone.extend(bare.parse::<Unit>().ok().filter(|_| bare.len() > 2));
             }
         }
+        let units = if units.is_empty() { alone } else { units };
         this.unit = units.first().copied().filter(|first| units.iter().all(|unit| unit == first));
 
         this
     }
+}
+
+/// `Europe/Paris`, or `UTC+01:00`.
+pub(super) fn zone_named(name: &str) -> Option<TimeZone> {
+    let offset = || standby_moment::offset(name).filter(|_| name.contains(['+', '-']));
+    offset()
+        .and_then(|east| Some(Offset::from_seconds(east).ok()?.to_time_zone()))
+        .or_else(|| TimeZone::get(name.trim()).ok())
 }

@@ -3,6 +3,7 @@
 use std::ops::ControlFlow;
 
 use csv::StringRecord;
+use standby_moment::Moment;
 
 use crate::import::error::Error;
 use crate::import::source::Progress;
@@ -12,6 +13,8 @@ pub(super) const MAX_COLUMNS: usize = 1_000;
 pub(super) struct Row<'a> {
     pub(super) line: u32,
     pub(super) cells: &'a StringRecord,
+    /// In a later section of the file: whether what stands above that says that it is of export.
+    pub(super) is_export: Option<bool>,
 }
 
 pub(super) type Visit<'a> = &'a mut dyn FnMut(Row<'_>) -> Result<ControlFlow<()>, Error>;
@@ -41,11 +44,16 @@ impl Row<'_> {
 }
 
 /// Strips padding, and quotes that padding or Excel's `="..."` hid from the CSV parser.
-pub(super) fn clean(cell: &str) -> &str {
+pub(in crate::import) fn clean(cell: &str) -> &str {
     let cell = cell.trim_matches(|c: char| {
         c.is_whitespace() || matches!(c, '\u{feff}' | '\u{200b}' | '\0' | '\x1a')
     });
     let quoted =
         cell.strip_suffix('"').and_then(|rest| rest.strip_prefix('"').or(rest.strip_prefix("=\"")));
     quoted.map_or(cell, str::trim)
+}
+
+/// The date or time with which a cell starts.
+pub(super) fn moment(cell: &str) -> Option<Moment> {
+    standby_moment::parse_span(clean(cell)).map(|(start, _)| start)
 }

@@ -3,77 +3,124 @@
 use jiff::SignedDuration;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
+use standby_moment::{Day, Moment};
 
 use super::columns::Columns;
-use super::dialect::{Dialect, ORDER_REMEDY};
-use super::moment::{self, Day, Moment};
+use super::dialect::{self, Dialect, ORDER_REMEDY};
+use super::habits::Habits;
 use super::number;
 use super::rows::{Heading, Row};
+use super::slots::Slots;
 use crate::import::collector::check_duration;
 use crate::import::error::{Error, quote};
 use crate::import::local_time::{self, Instant};
 use crate::import::options::DateOrder;
+use crate::import::spacing::DAY;
 
-const DAY: i64 = 86_400;
+const MAX_OFFSET: i32 = 18 * 3600;
 
 pub(super) struct Times<'a> {
     pub(super) heading: &'a Heading,
     pub(super) columns: &'a Columns,
     pub(super) dialect: Dialect,
-    /// The zone of times that name none, or none for UTC by default.
-    pub(super) zone: Option<TimeZone>,
-    /// Seconds in a unit of the duration column.
-    pub(super) duration_unit: Option<f64>,
-    /// An end that is only a date takes in that day.
-    pub(super) last_day_included: bool,
+    pub(super) habits: Habits,
+    pub(super) slots: Option<Slots>,
+    pub(super) seen: Seen,
+}
+
+/// What the rows so far have shown.
+#[derive(Default)]
+pub(super) struct Seen {
     /// Some time named no zone.
     pub(super) zoneless: bool,
-    /// The user gave the order of dates.
-    pub(super) order_given: bool,
-    pub(super) previous_day: Option<Day>,
+    /// Some row said when it ends.
+    pub(super) has_ends: bool,
+    /// The clock of the latest row.
+    pub(super) clock: Option<DateTime>,
+    previous: Moment,
+    /// The time of day of the first row of that row's date.
+    first_of_day: Option<i32>,
 }
 
 impl Times<'_> {
-    pub(super) fn read(&mut self, row: &Row<'_>) -> Result<(Instant, Option<u32>), Error> {
+    /// None if the row is of an hour that its day does not have.
+    pub(super) fn read(&mut self, row: &Row<'_>) -> Result<Option<(Instant, Option<u32>)>, Error> {
         if self.heading.verbatim
             && self.heading.separator.is_none()
             && let Ok(seconds) = row.cell(0).parse()
         {
-            return Ok((Instant::Exact(seconds), self.stated_duration(row)?));
+            return Ok(Some((Instant::Exact(seconds), self.stated_duration(row)?)));
         }
-        let start = self.moment(row, &self.columns.time)?;
-        self.check_year(row, start.day)?;
-        let instant = self.instant(row, start)?;
-        let end = match start.until {
-            Some(clock) => Some(Moment { clock: Some(clock), ..Moment::default() }),
-            None if self.columns.end.iter().all(|&column| number::is_missing(row.cell(column))) => {
-                None
+        let (mut start, until) = self.moment(row, &self.columns.time.start)?;
+        self.follow(row, &mut start)?;
+        if let Some(slots) = &self.slots {
+            let (step, (seconds, is_on_clock)) = (slots.step, slots.start(row)?);
+            return Ok(self.in_day(row, start, seconds, is_on_clock)?.map(|it| (it, Some(step))));
+        }
+        let ends = &self.columns.time.end;
+        let end = match until {
+            None if ends.iter().any(|&at| !number::is_missing(row.cell(at))) => {
+                Some(self.moment(row, ends)?.0)
             }
-            None => Some(self.moment(row, &self.columns.end)?),
+            until => until,
         };
-        match end {
-            Some(end) => Ok((
-                instant,
-                Some(check_duration(self.length(row, start, instant, end)?, row.line)?),
-            )),
-            None => Ok((instant, self.stated_duration(row)?)),
-        }
+        let Some(end) = end else {
+            return Ok(Some((
+                self.instant(row, start, Instant::of_either_end)?,
+                self.stated_duration(row)?,
+            )));
+        };
+        let instant = self.instant(row, start, Instant::of)?;
+        self.seen.has_ends = true;
+        Ok(Some((instant, Some(check_duration(self.length(row, start, instant, end)?, row.line)?))))
     }
 
-    /// 24/01/30 followed by 24/01/31 is the next day, though each alone is a fair date with the year last.
-    fn check_year(&mut self, row: &Row<'_>, day: Option<Day>) -> Result<(), Error> {
-        let unsure = !self.order_given && self.dialect.order != Some(DateOrder::YearFirst);
-        match (std::mem::replace(&mut self.previous_day, day), day) {
-            (Some(Day::Open { numbers: a, .. }), Some(Day::Open { numbers: b, .. }))
-                if unsure && a[..2] == b[..2] && a[2] != b[2] && b[2] < 100 =>
-            {
-                Err(Error::at(
-                    row.line,
-                    "only the date's last number changes; pass --date-order ymd if that is the day",
-                ))
-            }
-            _ => Ok(()),
+    /// Judges a row's time by the one before it.
+    fn follow(&mut self, row: &Row<'_>, now: &mut Moment) -> Result<(), Error> {
+        let before = std::mem::replace(&mut self.seen.previous, *now);
+        // 24/01/30 followed by 24/01/31 is the next day, though each alone is a fair date with the year last.
+        let with_year_last = |moment: &Moment| match moment.day? {
+            Day::Open { dates, has_century: false, .. } => dates[0].or(dates[1]),
+            _ => None,
+        };
+        if let Some((a, b)) = with_year_last(&before).zip(with_year_last(now))
+            && (a.month(), a.day()) == (b.month(), b.day())
+            && a != b
+            && !self.habits.is_order_given
+            && self.dialect.order != Some(DateOrder::YearFirst)
+        {
+            let message =
+                "only the date's last number changes; pass --date-order ymd if that is the day";
+            return Err(Error::at(row.line, message));
         }
+        if before.day != now.day {
+            self.seen.first_of_day = now.clock;
+        }
+        // A day that runs from 00:15 to 23:45 and then 00:00 ends at 24:00.
+        let closes_day = before
+            .clock
+            .zip(self.seen.first_of_day)
+            .is_some_and(|(last, first)| first <= 3600 && i64::from(last + first) == DAY);
+        if closes_day && now.clock == Some(0) && before.day == now.day {
+            now.clock = Some(DAY as i32);
+        }
+        Ok(())
+    }
+
+    /// So many seconds into a day: by its clock, or as they have passed.
+    fn in_day(
+        &mut self,
+        row: &Row<'_>,
+        day: Moment,
+        seconds: i32,
+        is_on_clock: bool,
+    ) -> Result<Option<Instant>, Error> {
+        let mut at = |clock| self.instant(row, Moment { clock: Some(clock), ..day }, Instant::of);
+        if is_on_clock {
+            return at(seconds).map(Some);
+        }
+        let (time, next_day) = (at(0)?.earliest() + i64::from(seconds), at(DAY as i32)?.earliest());
+        Ok((time < next_day).then_some(Instant::Exact(time)))
     }
 
     fn length(
@@ -86,7 +133,7 @@ impl Times<'_> {
         let dated = end.day.is_some();
         let mut end =
             Moment { day: end.day.or(start.day), offset: end.offset.or(start.offset), ..end };
-        if end.clock.is_none() && self.last_day_included {
+        if end.clock.is_none() && self.habits.is_last_day_included {
             end.clock = Some(DAY as i32);
         }
         let on_clock = local_time::seconds(self.civil(row, end)?)
@@ -96,11 +143,12 @@ impl Times<'_> {
             Instant::Repeated { shift, .. } if on_clock + shift > 0 => {
                 on_clock + if on_clock > 0 { 0 } else { shift }
             }
+            Instant::Skipped(_) if on_clock > 0 && on_clock <= 3600 => on_clock,
             _ => {
                 if !dated && on_clock <= 0 && (on_clock < -3600 || start.clock.unwrap_or(0) == 0) {
                     end.clock = end.clock.map(|clock| clock + DAY as i32);
                 }
-                self.instant(row, end)?.earliest() - from.earliest()
+                self.instant(row, end, Instant::of)?.earliest() - from.earliest()
             }
         };
         if seconds <= 0 {
@@ -122,14 +170,14 @@ impl Times<'_> {
         if number::is_missing(cell) {
             return Ok(None);
         }
-        let seconds = match (number::parse(cell, self.dialect.decimal), self.duration_unit) {
+        let seconds = match (number::parse(cell, self.dialect.decimal), self.habits.duration_unit) {
             (Some(count), Some(unit)) => Some(count * unit),
             // Minutes or seconds? The spacing of the rows is the better witness.
             (Some(_), None) => return Ok(None),
             (None, _) => cell.parse::<SignedDuration>().ok().map(|duration| duration.as_secs_f64()),
         };
         let seconds = seconds.or_else(|| {
-            moment::parse(cell).filter(|time| time.day.is_none())?.clock.map(f64::from)
+            standby_moment::parse(cell).filter(|time| time.day.is_none())?.clock.map(f64::from)
         });
         match seconds.filter(|seconds| (seconds - seconds.round()).abs() < 0.01) {
             Some(seconds) => check_duration(seconds.round() as i64, row.line).map(Some),
@@ -140,13 +188,15 @@ impl Times<'_> {
         }
     }
 
-    fn moment(&self, row: &Row<'_>, columns: &[usize]) -> Result<Moment, Error> {
-        let mut whole = Moment::default();
+    /// With its end, if the cells give one.
+    fn moment(&self, row: &Row<'_>, columns: &[usize]) -> Result<(Moment, Option<Moment>), Error> {
+        let (mut whole, mut until) = (Moment::default(), None);
         for (part, &column) in columns.iter().enumerate() {
             let cell = row.cell(column);
-            let moment = moment::parse(cell)
-                .filter(|moment| part == 0 || moment.clock.is_some())
-                .ok_or_else(|| {
+            let fits = |(it, _): &(Moment, _)| {
+                (part == 0 || it.clock.is_some()) && it.offset.unwrap_or(0).abs() <= MAX_OFFSET
+            };
+            let (moment, end) = self.habits.span(cell).filter(fits).ok_or_else(|| {
                 let (cell, name) = (quote(cell), quote(&self.heading.names[column]));
                 Error::at(
                     row.line,
@@ -160,21 +210,22 @@ impl Times<'_> {
                 offset: moment.offset.or(whole.offset),
                 ..moment
             };
+            until = end;
         }
-        Ok(whole)
+        whole.offset = whole.offset.or(until.and_then(|it| it.offset));
+        Ok((whole, until))
     }
 
     fn civil(&self, row: &Row<'_>, moment: Moment) -> Result<DateTime, Error> {
         let wrong = |cause: &str| {
-            Error::at(row.line, format!("{} {cause}", quote(row.cell(self.columns.time[0]))))
+            Error::at(row.line, format!("{} {cause}", quote(row.cell(self.columns.time.start[0]))))
         };
         let day = moment.day.ok_or_else(|| wrong("has no date"))?;
         let date = match (day, self.dialect.order) {
             (Day::Known(date), _) => date,
-            (_, Some(order)) => day
-                .date(order)
+            (_, Some(order)) => dialect::date(day, order)
                 .ok_or_else(|| wrong(&format!("is no date with --date-order {order}")))?,
-            _ if day.date(DateOrder::DayFirst).or(day.date(DateOrder::MonthFirst)).is_none() => {
+            (Day::Open { dates: [None, None, _], .. }, _) => {
                 return Err(wrong("is no date"));
             }
             _ => return Err(wrong(ORDER_REMEDY)),
@@ -185,24 +236,29 @@ impl Times<'_> {
             .map_err(|_| wrong("is too far in the future"))
     }
 
-    fn instant(&mut self, row: &Row<'_>, moment: Moment) -> Result<Instant, Error> {
-        let civil = self.civil(row, moment)?;
+    fn instant(
+        &mut self,
+        row: &Row<'_>,
+        moment: Moment,
+        place: fn(DateTime, &TimeZone) -> Instant,
+    ) -> Result<Instant, Error> {
+        let civil = *self.seen.clock.insert(self.civil(row, moment)?);
         let named =
             self.columns.zone.map(|column| row.cell(column)).filter(|cell| !cell.is_empty());
-        if let Some(offset) = moment.offset.or_else(|| named.and_then(moment::offset)) {
+        if let Some(offset) = moment.offset.or_else(|| named.and_then(standby_moment::offset)) {
             return Ok(Instant::Exact(local_time::seconds(civil) - i64::from(offset)));
         }
-        match (named.map(|name| (name, TimeZone::get(name))), &self.zone) {
-            (Some((_, Ok(zone))), _) => Ok(Instant::of(civil, &zone)),
+        match (named.map(|name| (name, TimeZone::get(name))), &self.habits.zone) {
+            (Some((_, Ok(zone))), _) => Ok(place(civil, &zone)),
             (Some((name, Err(_))), None) => Err(Error::at(
                 row.line,
                 format!("{} is no known time zone; pass --timezone", quote(name)),
             )),
             (_, zone) => {
-                self.zoneless = true;
+                self.seen.zoneless = true;
                 Ok(zone.as_ref().map_or_else(
                     || Instant::Exact(local_time::seconds(civil)),
-                    |zone| Instant::of(civil, zone),
+                    |zone| place(civil, zone),
                 ))
             }
         }

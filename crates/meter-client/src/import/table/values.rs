@@ -3,77 +3,95 @@
 use csv::StringRecord;
 
 use super::columns::Columns;
+use super::labels::{Label, Labels};
+use super::layout::Layout;
 use super::number::{self, Evidence, MARK_REMEDY};
 use super::preamble::Preamble;
-use super::rows::{Heading, Row};
+use super::rows::{Heading, Row, clean};
+use super::vocabulary::DRAWN;
 use super::words::Words;
 use crate::import::error::{Error, quote};
 use crate::import::options::{Decimal, Options, Unit};
 use crate::import::sample::{Quantity, Register, Sample};
-
-/// Under the API's bare name `power`, more than a house can draw suggests watts.
-const MAX_ASSUMED_KW: f64 = 50.0;
-const MAX_OTHER_LABELS: usize = 16;
+use crate::import::summary::MAX_HOUSE_KW;
 
 pub(super) struct Values<'a> {
     heading: &'a Heading,
     columns: &'a Columns,
     option: Option<Unit>,
+    /// The unit by the supplier's habit.
+    usual: Option<Unit>,
     /// The user named the decimal mark, so the other one is sure to group thousands.
     decimal_given: bool,
-    /// For each column of values: the unit that the header or the preamble gives it, and whether it is an export.
-    stated: Vec<(Option<Unit>, bool)>,
+    sources: Vec<Source>,
+    /// The rows above the header say that all values are fed into the grid.
+    is_export: bool,
     /// The columns have the API's names, so power is in kW unless something says otherwise.
     pub(super) api_names: bool,
     /// The unit of the first power or energy, which all others must be like.
     pub(super) first_unit: Option<Unit>,
-    /// The kind cell and the unit cell of the latest row, with what they say.
-    labels: [Label; 2],
-    /// Labels seen before, since rows of import and export take turns.
-    other_labels: Vec<Label>,
+    pub(super) labels: Labels<'a>,
     register: Register,
 }
 
-struct Label {
-    text: String,
+/// A column of values.
+#[derive(Clone, Copy)]
+struct Source {
+    column: usize,
+    /// As the header or the preamble gives it.
     unit: Option<Unit>,
-    export: bool,
-    foreign: bool,
+    is_export: bool,
+    /// It is empty while another tariff applies.
+    is_tariff: bool,
+    has_values: bool,
 }
 
 impl<'a> Values<'a> {
     pub(super) fn new(
-        heading: &'a Heading,
+        (heading, first_rows): (&'a Heading, &[StringRecord]),
         columns: &'a Columns,
-        preamble: &Preamble,
+        (preamble, layout): (&Preamble, &'a Layout),
         options: &Options,
     ) -> Self {
         let words = |at: usize| &columns.words[at];
-        let stated = |&at: &usize| {
-            (words(at).unit.or(preamble.unit), words(at).is_export() || preamble.export)
+        let source = |&column: &usize| Source {
+            column,
+            unit: words(column).unit.or(preamble.unit),
+            is_export: columns.exports.contains(&column),
+            is_tariff: words(column).is_tariff(),
+            has_values: first_rows
+                .iter()
+                .any(|row| !number::is_missing(row.get(column).map_or("", clean))),
         };
         let api = |at: usize| {
             ["timestamp", "duration", "power", "impedance", "tension", "device"]
                 .contains(&&*words(at).joined())
         };
-        let is_state = |at: usize| {
-            words(at).has("state") && columns.device.is_some_and(|at| words(at).has("entity"))
-        };
-        // Home Assistant's energy sensors are always totals.
-        let said = |&at: &usize| if is_state(at) { Register::Yes } else { words(at).register() };
+        let has_direction =
+            columns.values.iter().any(|&at| words(at).has(DRAWN) || words(at).is_export());
+        let named = columns.values.first().map_or(Register::Unsaid, |&at| words(at).register());
         Self {
             heading,
             columns,
             option: options.unit,
+            usual: layout.unit(),
             decimal_given: options.decimal.is_some(),
-            stated: columns.values.iter().map(stated).collect(),
-            api_names: columns.time.iter().chain(&columns.values).all(|&at| api(at))
+            sources: columns.values.iter().map(source).collect(),
+            is_export: preamble.export
+                || (preamble.mentions_export && !has_direction)
+                || columns.time.all().any(|at| words(at).is_export() && words(at).has("energy")),
+            api_names: columns.time.start.iter().chain(&columns.values).all(|&at| api(at))
                 && (heading.separator.is_none()
                     || (0..heading.names.len()).all(|at| api(at) || heading.names[at].is_empty())),
             first_unit: None,
-            other_labels: Vec::new(),
-            labels: [Label::of(""), Label::of("")],
-            register: columns.values.first().map_or(Register::Unsaid, said),
+            labels: Labels::new(
+                columns,
+                (options.only.is_none() && !layout.rows.is_empty()).then_some(&layout.rows),
+            ),
+            register: layout
+                .register()
+                .filter(|_| options.columns.is_empty() || named == Register::Perhaps)
+                .unwrap_or(named),
         }
     }
 
@@ -81,7 +99,7 @@ impl<'a> Values<'a> {
     pub(super) fn likely_unit(&self, first_rows: &[StringRecord]) -> Option<Unit> {
         let labelled =
             first_rows.iter().find_map(|row| Words::of(row.get(self.columns.unit?)?).unit);
-        labelled.or(self.stated.first().and_then(|&(unit, _)| unit)).or(self.option)
+        labelled.or(self.sources.first().and_then(|it| it.unit)).or(self.option).or(self.usual)
     }
 
     pub(super) fn quantity(&self) -> Quantity {
@@ -98,33 +116,23 @@ impl<'a> Values<'a> {
         row: &Row<'_>,
         decimal: Decimal,
     ) -> Result<Option<Sample>, Error> {
-        for (label, column) in self.labels.iter_mut().zip([self.columns.kind, self.columns.unit]) {
-            if let Some(cell) =
-                column.map(|column| row.cell(column)).filter(|cell| *cell != label.text)
-            {
-                let known = self.other_labels.iter().position(|other| other.text == cell);
-                let next =
-                    known.map_or_else(|| Label::of(cell), |at| self.other_labels.swap_remove(at));
-                self.other_labels.truncate(MAX_OTHER_LABELS - 1);
-                self.other_labels.push(std::mem::replace(label, next));
-            }
-        }
-        if self.labels[0].foreign {
-            return Ok(None);
-        }
-        let mut sample =
-            Sample { line: row.line, export_row: self.labels[0].export, ..Sample::default() };
+        let Some(label) = self.labels.of(row)? else { return Ok(None) };
+        let is_export = label.channel.is_export() || row.is_export.unwrap_or(self.is_export);
+        let channel = label.channel.exported(is_export);
+        let mut sample = Sample { line: row.line, channel, ..Sample::default() };
         let mut incomplete = false;
-        for (index, &column) in self.columns.values.iter().enumerate() {
-            let (stated, export) = self.stated[index];
-            let Some((value, own)) = self.number(row, column, decimal)? else {
-                incomplete |= !export;
+        for index in 0..self.sources.len() {
+            let source = self.sources[index];
+            let Some((value, own)) = self.number(row, source.column, decimal)? else {
+                incomplete |= !source.is_export && !source.is_tariff;
+                sample.is_partial |= source.is_tariff && source.has_values;
                 continue;
             };
-            let unit = self.unit(row, column, own.or(stated), value)?;
-            self.check_mark(row, column, unit, decimal)?;
+            self.sources[index].has_values = true;
+            let unit = self.unit(row, source.column, (own.or(source.unit), label), value)?;
+            self.check_mark(row, source.column, unit, decimal)?;
             let value = unit.normalise(value);
-            let (total, value) = match (unit, export || sample.export_row) {
+            let (total, value) = match (unit, source.is_export || is_export) {
                 (Unit::Volt, _) => (&mut sample.tension, value),
                 // Some files give an export its sign, and some leave that to its name.
                 (_, true) => (&mut sample.export, value.abs()),
@@ -133,7 +141,9 @@ impl<'a> Values<'a> {
             *total = Some(total.map_or(value, |total| total + value));
         }
         if incomplete {
-            (sample.value, sample.export) = (None, None);
+            // A part of a sum is no reading, but an export stands without what was drawn.
+            sample.export = sample.export.filter(|it| *it > 0.0 && sample.value.is_none());
+            sample.value = None;
         }
         for (field, column) in [
             (&mut sample.tension, self.columns.tension),
@@ -192,7 +202,7 @@ impl<'a> Values<'a> {
         &mut self,
         row: &Row<'_>,
         column: usize,
-        own: Option<Unit>,
+        (own, label): (Option<Unit>, Label),
         value: f64,
     ) -> Result<Unit, Error> {
         let refuse = |cause: String| {
@@ -201,9 +211,9 @@ impl<'a> Values<'a> {
                 format!("column {} {cause}", quote(&self.heading.names[column])),
             ))
         };
-        let [kind, label] = &self.labels;
+        let written = self.columns.unit.map_or("", |at| row.cell(at));
         let remedy = "pass --unit W, kW, Wh, kWh or V";
-        let unit = match (own.or(label.unit).or(kind.unit), self.option) {
+        let unit = match (own.or(label.unit), self.option) {
             (Some(stated), Some(option)) if stated != option => {
                 return refuse(format!("is in {stated}, but --unit says {option}"));
             }
@@ -215,19 +225,19 @@ impl<'a> Values<'a> {
                 );
             }
             (Some(unit), _) => unit,
-            (None, _) if !number::is_missing(&label.text) => {
+            (None, _) if !number::is_missing(written) => {
                 return refuse(format!(
                     "is in {}, which is no unit of electricity that can be read",
-                    quote(&label.text)
+                    quote(written)
                 ));
             }
-            (None, Some(unit)) => unit,
-            (None, None)
-                if self.heading.verbatim || (self.api_names && value.abs() <= MAX_ASSUMED_KW) =>
+            (None, option) if let Some(unit) = option.or(self.usual) => unit,
+            (None, _)
+                if self.heading.verbatim || (self.api_names && value.abs() <= MAX_HOUSE_KW) =>
             {
                 Unit::Kilowatt
             }
-            (None, None) => return refuse(format!("has no unit; {remedy}")),
+            (None, _) => return refuse(format!("has no unit; {remedy}")),
         };
         match self.first_unit {
             Some(first) if !first.is_like(unit) && unit != Unit::Volt && first != Unit::Volt => {
@@ -237,18 +247,6 @@ impl<'a> Values<'a> {
             }
             None | Some(Unit::Volt) => Ok(*self.first_unit.insert(unit)),
             Some(_) => Ok(unit),
-        }
-    }
-}
-
-impl Label {
-    fn of(text: &str) -> Self {
-        let words = Words::of(text);
-        Self {
-            text: text.into(),
-            unit: words.unit,
-            export: words.is_export(),
-            foreign: words.is_foreign(),
         }
     }
 }

@@ -1,37 +1,11 @@
 //! What the name of a column says about it.
 
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
+
+use super::vocabulary::*;
 use crate::import::options::Unit;
 use crate::import::sample::Register;
-
-// Each list holds whole words, or with a `*` any word that contains the rest.
-const TIME: &str = "time *timestamp *datetime date day ts epoch unix utc when period interval hour start *changed \
-    *updated horodate horodatage heure jour *datum *zeit uhrzeit *tijd tid tidspunkt dato fecha hora data ora \
-    from begin debut von van fra inicio tstp dt";
-const START: &str = "start from begin beginn debut von van fra inicio *starttime *startdate";
-const END: &str = "end ending ends to until fin bis ende tot til eind *endtime *enddate";
-const DURATION: &str = "duration length dauer duree pas";
-const POWER: &str =
-    "power demand load watt watts puissance *leistung *vermogen effekt potencia potenza";
-const ENERGY: &str = "energy consumption net usage use used import imported delivered *energie consommation *verbrauch \
-    *verbruik bezug levering forbruk forbrukning consumo energia *zahlerstand *meterstand";
-const VALUE: &str =
-    "value values state reading valeur *wert waarde valor valore quantity volume mean avg average";
-const EXPORT: &str = "export exported exports returned return feed feedin received injection injectie *einspeisung \
-    *teruglevering surplus sold reverse";
-const TENSION: &str = "voltage volt volts tension *spannung spanning voltaje tensione";
-const IMPEDANCE: &str = "impedance ohm ohms ω impedanz";
-const DEVICE: &str = "device entity lclid mpan mprn prm pdl nmi cups ean serial sensor";
-const FOREIGN: &str = "cost costs price rate charge charges tariff amount eur gbp usd pence cents prix *preis *kosten \
-    reactive apparent *blindleistung kvar kvarh var varh kva kvah va factor current intensity amps frequency hz \
-    temperature temp humidity gas water m3 therms ccf co2 carbon quality status flag type code id percent battery \
-    elapsed uptime";
-const SECONDARY: &str =
-    "sub min max minimum maximum solar pv production generation generated estimated forecast";
-const PREFIXES: &str = "k m kilo mega milli";
-const PREFIXED: &str = "w wh v watt watts volt volts ohm ohms ω";
-const ODD_UNITS: &str = "kv mv gw gwh mj gj joules *milliw *milliv *megaw *kilov kohm kohms mohm mohms milliohm \
-    milliohms kω mω x10 x100 x1000";
-const PHASE: &str = "l1 l2 l3 phase";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Role {
@@ -80,6 +54,9 @@ impl Words {
                 _ => words.push(word.into()),
             }
         }
+        words.extend(
+            name.split([' ', '(', ')', '[', ']', ':', ',', '_']).flat_map(coded).map(String::from),
+        );
         let mut this = Self { words, unit: None, odd_unit: false };
         this.odd_unit = name.contains("mW") && !name.contains("mWa")
             || name.contains("mV") && !name.contains("mVa")
@@ -92,15 +69,16 @@ impl Words {
     }
 
     pub(super) fn role(&self) -> Role {
-        let measured =
-            self.unit.is_some() || self.has(POWER) || self.has(ENERGY) || self.has(EXPORT);
+        let measured = self.unit.is_some()
+            || self.has("electricity") && self.has(TARIFF)
+            || self.has(POWER)
+            || self.has(ENERGY)
+            || self.has(EXPORT)
+            || self.has(FED);
         let only = |list: &str| self.words.iter().all(|word| listed(list, word));
         if self.words.is_empty() {
             Role::Other
-        } else if self.has("unit units uom unite einheit eenheid")
-            && !self.has("price cost rate")
-            && self.unit.is_none()
-        {
+        } else if self.has(UNIT) && !self.has("price cost rate") && self.unit.is_none() {
             Role::Unit
         } else if self.has("timezone tz zone offset") && only("timezone tz zone offset time utc") {
             Role::Zone
@@ -115,7 +93,9 @@ impl Words {
             || self.has("meter") && only("meter id name number no point")
         {
             Role::Device
-        } else if self.has(FOREIGN) && !(self.unit.is_some() && only_soft_foreign(self)) {
+        } else if self.has(FOREIGN)
+            && !((self.unit.is_some() || self.has("electricity")) && only_soft_foreign(self))
+        {
             Role::Other
         } else if self.unit == Some(Unit::Volt) || self.has(TENSION) && self.unit.is_none() {
             Role::Tension
@@ -125,12 +105,17 @@ impl Words {
             && (self.has("date time timestamp datetime") || !measured)
             && self.is_timely()
         {
-            if self.has(END) && !self.has(START) { Role::End } else { Role::Time }
+            self.end_of_span()
         } else if measured || self.has(VALUE) || self.register() >= Register::Perhaps {
             Role::Value
         } else {
             Role::Other
         }
+    }
+
+    /// Its role, given that it holds times.
+    pub(super) fn end_of_span(&self) -> Role {
+        if self.has(END) && !self.has(START) { Role::End } else { Role::Time }
     }
 
     /// How well it would do as the one column of its role. The lowest is best.
@@ -139,11 +124,36 @@ impl Words {
             self.unit.is_none() && !self.has(POWER) && !self.has(ENERGY) && !self.is_export();
         // Peak power is a maximum, and demand often is. Peak energy is one tariff's share, like any other.
         let highest = self.has("peak demand") && !self.unit.is_some_and(Unit::is_energy);
-        (self.has(SECONDARY) || highest, self.has(PHASE), self.unit.is_none(), vague)
+        (
+            self.has(SECONDARY) || self.has(PRODUCTION) || highest,
+            self.has(PHASE),
+            self.unit.is_none(),
+            vague,
+        )
     }
 
     pub(super) fn is_export(&self) -> bool {
-        self.has(EXPORT) && !self.has("import net")
+        let is_to_grid = self.words.windows(2).any(|pair| pair == ["to", "grid"]);
+        (self.has(FED) && !self.has("import minus"))
+            || ((self.has(EXPORT) || is_to_grid) && !self.has("import net"))
+    }
+
+    /// Drawn less exported.
+    pub(super) fn is_net(&self) -> bool {
+        (self.has("net") || (self.has("minus") && self.has(FED))) && !self.is_export()
+    }
+
+    pub(super) fn is_production(&self) -> bool {
+        self.has(PRODUCTION) && !self.is_export()
+    }
+
+    pub(super) fn is_tariff(&self) -> bool {
+        self.has(TARIFF) && !self.has(TOTAL)
+    }
+
+    /// Whether `other` has all of these words.
+    pub(super) fn is_within(&self, other: &Self) -> bool {
+        self.words.iter().all(|word| other.words.contains(word))
     }
 
     pub(super) fn is_start(&self) -> bool {
@@ -167,7 +177,7 @@ impl Words {
     }
 
     pub(super) fn register(&self) -> Register {
-        if self.has("cumulative cumul cumulated accumulated register index counter lifetime *zahlerstand *meterstand") {
+        if self.has(REGISTER) {
             Register::Yes
         } else if self.has("total totals reading sum state stand t1 t2") {
             Register::Perhaps
@@ -211,7 +221,7 @@ impl Words {
     }
 
     fn is_timely(&self) -> bool {
-        self.has(TIME) || self.has(END)
+        self.has(TIME) || self.has(START) || self.has(END)
     }
 
     fn find_unit(&self) -> Option<Unit> {
@@ -261,20 +271,24 @@ fn listed(list: &str, word: &str) -> bool {
         .any(|entry| entry.strip_prefix('*').map_or(entry == word, |part| word.contains(part)))
 }
 
+/// What a meter's code says, in words: `A-`, or an OBIS code such as `2.8.1`.
+fn coded(word: &str) -> impl Iterator<Item = &'static str> {
+    let (direction, tariff) = match word.as_bytes() {
+        [b'A', sign @ (b'+' | b'-')] => (Some(*sign == b'-'), None),
+        [c @ (b'1' | b'2'), b'.', b'7'..=b'9', b'.', e]
+        | [c @ (b'1' | b'2'), b'.', b'2', b'9', b'.', e] => {
+            (Some(*c == b'2'), Some(if *e == b'0' { "alltariffs" } else { "onetariff" }))
+        }
+        _ => (None, None),
+    };
+    direction.map(|is_export| if is_export { "feedin" } else { "import" }).into_iter().chain(tariff)
+}
+
 /// Lower case, without accents.
 pub(super) fn fold(text: &str) -> String {
-    let plain = |c| match c {
-        'à'..='å' => 'a',
-        'ç' => 'c',
-        'è'..='ë' => 'e',
-        'ì'..='ï' => 'i',
-        'ò'..='ö' | 'ø' => 'o',
-        'ù'..='ü' => 'u',
-        _ => c,
-    };
-    text.chars()
-        .flat_map(char::to_lowercase)
-        .filter(|c| !('\u{300}'..='\u{36f}').contains(c))
-        .map(plain)
-        .collect()
+    text.to_lowercase()
+        .nfd()
+        .filter(|c| !is_combining_mark(*c))
+        .collect::<String>()
+        .replace('ø', "o")
 }

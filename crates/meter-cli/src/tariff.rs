@@ -1,0 +1,97 @@
+//! `standby tariff`.
+
+mod prices;
+mod when;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+use standby_client::{Client, Error, ErrorCode, Method, Session};
+use standby_pki::files;
+use standby_terminal::{output, session::in_session};
+
+pub(crate) use self::prices::Tariff;
+
+const PATH: &str = "/v1/tariff";
+const FILE: &str = "\
+The file is TOML. Only `price` is needed, and `timezone` once there is a rate:
+  currency = \"EUR\"
+  timezone = \"Europe/Paris\"
+  price = 0.27             # for each kWh drawn
+  export_price = 0.10      # for each kWh exported
+  standing_charge = 0.45   # for each day
+
+  [[rates]]                # other prices at some times. Of two that apply, the later wins
+  from = \"22:00\"
+  to = \"06:00\"
+  days = \"mon-fri\"         # also: months = \"nov-mar\", since = 2025-02-01, until = 2026-02-01
+  price = 0.20";
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Store a tariff, in place of any other
+    #[command(after_help = FILE)]
+    Set { file: PathBuf },
+    /// Print the tariff, as a file for `set`. This is the default
+    Show {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Remove the tariff
+    Remove,
+}
+
+pub async fn run(args: Args, client: Client) -> Result<()> {
+    match args.action.unwrap_or(Action::Show { json: false }) {
+        Action::Set { file } => {
+            let read = || {
+                files::parse_toml::<Tariff>(&files::read_text(&file)?)
+                    .map_err(anyhow::Error::msg)?
+                    .checked()
+            };
+            let tariff = read().with_context(|| {
+                format!("{} is no tariff (see `standby tariff set --help`)", file.display())
+            })?;
+            let body = serde_json::to_vec(&tariff)?;
+            in_session(&client, async |session| Ok(session.call(Method::PUT, PATH, body).await?))
+                .await?;
+            say!("The tariff is set. Averages now have a cost.");
+        }
+        Action::Show { json } => match (in_session(&client, stored).await?, json) {
+            (tariff, true) => output::json(&serde_json::json!({ "tariff": tariff })),
+            (Some(tariff), _) => say!("{}", toml::to_string(&tariff)?.trim_end()),
+            (None, _) => note!("No tariff is set. See `standby tariff set --help`."),
+        },
+        Action::Remove => {
+            in_session(&client, async |session| {
+                Ok(session.call(Method::DELETE, PATH, Vec::new()).await?)
+            })
+            .await?;
+            say!("No tariff is set now.");
+        }
+    }
+    Ok(())
+}
+
+pub(crate) async fn stored(session: &mut Session) -> Result<Option<Tariff>> {
+    #[derive(Deserialize)]
+    struct Stored {
+        tariff: Option<Tariff>,
+    }
+    let wrong = "the stored tariff cannot be used: set it again, or remove it";
+    match session.get(PATH).await {
+        Ok(Stored { tariff }) => tariff.map(Tariff::checked).transpose().context(wrong),
+        // An instance of the first release knows no tariffs.
+        Err(error) if error.code() == Some(ErrorCode::NotFound) => Ok(None),
+        Err(error @ Error::Invalid(_)) => Err(error).context(wrong),
+        Err(error) => Err(error.into()),
+    }
+}

@@ -1,0 +1,113 @@
+//! What the words in a row say of its value: its unit, its direction and its tariff.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::columns::Columns;
+use super::layout::Patterns;
+use super::rows::Row;
+use super::vocabulary::TOTAL;
+use super::words::Words;
+use crate::import::error::{Error, list};
+use crate::import::options::Unit;
+use crate::import::sample::Channel;
+
+const MAX_KNOWN: usize = 1_000;
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Label {
+    pub(super) unit: Option<Unit>,
+    pub(super) channel: Channel,
+}
+
+pub(super) struct Labels<'a> {
+    columns: &'a Columns,
+    /// The only kinds of row to read, whose devices are parts of one whole.
+    wanted: Option<&'a Patterns>,
+    known: HashMap<String, Option<Label>>,
+    key: String,
+    parts: Vec<String>,
+    /// The rows of each kind that is left out.
+    left_out: BTreeMap<String, u64>,
+}
+
+impl<'a> Labels<'a> {
+    pub(super) fn new(columns: &'a Columns, wanted: Option<&'a Patterns>) -> Self {
+        let (known, key, parts, left_out) = Default::default();
+        Self { columns, wanted, known, key, parts, left_out }
+    }
+
+    pub(super) fn merges_devices(&self) -> bool {
+        self.wanted.is_some()
+    }
+
+    /// None if the row measures something else.
+    pub(super) fn of(&mut self, row: &Row<'_>) -> Result<Option<Label>, Error> {
+        let Columns { kinds, unit, device, .. } = self.columns;
+        let device = device.filter(|_| self.merges_devices());
+        self.key.clear();
+        kinds
+            .iter()
+            .chain(unit)
+            .chain(&device)
+            .for_each(|&at| self.key.extend([row.cell(at), "\n"]));
+        if self.key.is_empty() {
+            return Ok(Some(Label::default()));
+        }
+        let label = match self.known.get(&self.key) {
+            Some(label) => *label,
+            None => {
+                if self.known.len() == MAX_KNOWN {
+                    self.known.clear();
+                }
+                let label = self.read(row, device)?;
+                *self.known.entry(self.key.clone()).or_insert(label)
+            }
+        };
+        if label.is_none() {
+            let kind = if self.left_out.len() < MAX_KNOWN { row.cell(kinds[0]) } else { "" };
+            *self.left_out.entry(kind.into()).or_default() += 1;
+        }
+        Ok(label)
+    }
+
+    pub(super) fn note(&self) -> Option<String> {
+        let (count, kinds) =
+            (self.left_out.values().sum::<u64>(), list(self.left_out.keys().map(String::as_str)));
+        let what = if self.merges_devices() { "the grid's energy" } else { "electricity" };
+        (count > 0)
+            .then(|| format!("Rows of other things than {what} left out: {count}, of {kinds}."))
+    }
+
+    fn read(&mut self, row: &Row<'_>, device: Option<usize>) -> Result<Option<Label>, Error> {
+        let cells = Vec::from_iter(self.columns.kinds.iter().map(|&at| row.cell(at)));
+        let kinds = Vec::from_iter(cells.iter().map(|cell| Words::of(cell)));
+        let is_unwanted =
+            |wanted: &Patterns| !cells.is_empty() && !cells.iter().any(|cell| wanted.matches(cell));
+        if kinds.iter().any(Words::is_foreign) || self.wanted.is_some_and(is_unwanted) {
+            return Ok(None);
+        }
+        let tariff =
+            cells.iter().zip(&kinds).find(|(_, words)| words.is_tariff()).map(|(cell, _)| *cell);
+        let channel = match device.map(|at| row.cell(at)).or(tariff) {
+            Some(name) => self.part(name, row.line)?,
+            None if kinds.iter().any(|words| words.has(TOTAL)) => Channel::TOTAL,
+            None => Channel::default(),
+        };
+        // A meter sees only that part of what is generated which leaves the house.
+        let is_export = kinds.iter().any(|words| words.is_export() || words.is_production());
+        let unit = self.columns.unit.and_then(|at| Words::of(row.cell(at)).unit);
+        Ok(Some(Label {
+            unit: unit.or(kinds.iter().find_map(|words| words.unit)),
+            channel: channel.exported(is_export),
+        }))
+    }
+
+    fn part(&mut self, name: &str, line: u32) -> Result<Channel, Error> {
+        let number = self.parts.iter().position(|part| part == name).unwrap_or(self.parts.len());
+        if number == Channel::MAX_PARTS {
+            return Err(Error::at(line, format!("the rows have more than {number} tariffs")));
+        }
+        self.parts.extend((number == self.parts.len()).then(|| name.to_owned()));
+        Ok(Channel::part(number as u8))
+    }
+}

@@ -1,0 +1,65 @@
+//! Tells the user how a table was read.
+
+use super::columns::{self, Columns};
+use super::layout::Layout;
+use super::times::Times;
+use super::values::Values;
+use super::words::Words;
+use crate::import::error::quote;
+use crate::import::options::{DateOrder, Decimal};
+
+pub(super) fn describe(times: &Times<'_>, values: &Values<'_>, layout: &Layout) -> Vec<String> {
+    let Times { heading, columns, dialect, .. } = times;
+    let list = |chosen: &[usize]| columns::list(&heading.names, chosen.iter().copied());
+    let mut read = format!(
+        "Time from {}",
+        list(&Vec::from_iter(columns.time.start.iter().copied().chain(columns.time.slot)))
+    );
+    if let Some(unit) = values.first_unit {
+        let (exports, drawn): (Vec<_>, Vec<_>) =
+            columns.values.iter().partition(|at| columns.exports.contains(at));
+        read.extend((!drawn.is_empty()).then(|| format!("; {unit} from {}", list(&drawn))));
+        read.extend(
+            (!exports.is_empty()).then(|| format!("; exported {unit} from {}", list(&exports))),
+        );
+    }
+    for (what, column) in [("volts", columns.tension), ("ohms", columns.impedance)] {
+        read.extend(
+            column
+                .filter(|_| !heading.verbatim)
+                .map(|column| format!("; {what} from {}", list(&[column]))),
+        );
+    }
+    let mut notes = vec![read + "."];
+    let unused =
+        |at: &usize| !heading.names[*at].is_empty() && columns.used().all(|used| used != *at);
+    let unused: Vec<usize> = (0..heading.names.len()).filter(unused).collect();
+    notes.extend((!unused.is_empty()).then(|| format!("Not read: {}.", list(&unused))));
+    notes.extend(dialect.order.map(|order| match order {
+        DateOrder::DayFirst => "Dates have the day first.".into(),
+        DateOrder::MonthFirst => "Dates have the month first.".into(),
+        DateOrder::YearFirst => "Dates have the year first.".into(),
+    }));
+    notes
+        .extend((dialect.decimal == Decimal::Comma).then(|| "Numbers have decimal commas.".into()));
+    notes.extend(times.seen.zoneless.then(|| match &times.habits.zone {
+        Some(zone) => format!("Times are in {}.", zone.iana_name().unwrap_or("the zone given")),
+        None => "Times name no zone and were read as UTC (--timezone if they are local).".into(),
+    }));
+    notes.extend(
+        times
+            .slots
+            .as_ref()
+            .map(|it| format!("A day's first interval has the number {}.", it.first)),
+    );
+    notes.extend(values.labels.note());
+    notes.extend((!layout.name.is_empty()).then(|| format!("A known layout: {}.", layout.name)));
+    notes
+}
+
+/// A device's name is the user's own, so it is not trusted to give a direction.
+pub(super) fn doubt_of_device(name: &str, columns: &Columns) -> Option<String> {
+    (Words::of(name).is_export() && columns.exports.is_empty() && columns.kinds.is_empty()).then(|| {
+        format!("{} may be export, and is read as drawn. To subtract it, use --only with --export-column.", quote(name))
+    })
+}

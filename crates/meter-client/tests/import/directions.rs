@@ -1,0 +1,158 @@
+//! Export is never taken for consumption, and never left out without a word.
+
+use standby_meter_client::import::Options;
+
+use crate::{Brief, check, flags, read, read_with, refused, refused_with, warnings};
+
+const NET: [Brief; 2] = [(0, Some(3600), 2.0), (3600, Some(3600), -3.0)];
+
+fn columns(names: &str, first: &str, second: &str) -> String {
+    format!("time,{names}\n2024-01-31 00:00,{first}\n2024-01-31 01:00,{second}\n")
+}
+
+fn rows(name: &str, drawn: &str, exported: &str) -> String {
+    format!(
+        "time,{name},kWh\n2024-01-31 00:00,{drawn},2\n2024-01-31 01:00,{drawn},0\n\
+         2024-01-31 00:00,{exported},0\n2024-01-31 01:00,{exported},3\n"
+    )
+}
+
+#[test]
+fn a_column_of_export_is_known_by_many_names() {
+    let names = "Export|Einspeiser|Überschuss|Teruglevering aan net|Injeção|Energía vertida|Energia immessa|To grid|2.8.0|A-";
+    for name in names.split('|') {
+        assert_eq!(
+            read(columns(&format!("Consumption kWh,{name} (kWh)"), "2,0", "0,3")),
+            NET,
+            "{name}"
+        );
+    }
+    let solar = "Produced kWh,Consumed kWh,Exported kWh,Imported from grid kWh";
+    assert_eq!(read(columns(solar, "1,3,0,2", "4,1,3,0")), NET);
+}
+
+#[test]
+fn a_row_of_export_is_known_by_its_label_under_any_name() {
+    for (name, drawn, exported) in [
+        ("Type", "Consumption", "Generation"),
+        ("CONSUMPTION_SURPLUSGENERATION", "Consumption", "Surplus Generation"),
+        ("Obiscode", "1.8.0", "2.8.0"),
+        ("x", "Bezug", "Einspeisung"),
+    ] {
+        assert_eq!(read(rows(name, drawn, exported)), NET, "{name}");
+    }
+    assert_eq!(read(columns("source,kWh", "CSV export,2", "CSV export,-3")), NET);
+}
+
+#[test]
+fn a_section_takes_its_direction_from_what_stands_above_it() {
+    let section = |above: &str, name: &str, [a, b]: [u8; 2]| {
+        format!("{above}{name},kWh\n2024-01-31 00:00,{a}\n2024-01-31 01:00,{b}\n")
+    };
+    for [(above, name), (other_above, other_name)] in [
+        [("Energierichtung,Bezug\n", "Datum"), ("Energierichtung,Einspeisung\n", "Datum")],
+        [
+            ("Meter,Kennzahl\nA,1-1:1.9.0 P.01\n", "Datum"),
+            ("Meter,Kennzahl\nA,1-1:2.9.0 P.01\n", "Datum"),
+        ],
+        [
+            ("", "Energy Delivered time period"),
+            ("Data for one day\n", "Energy Received time period"),
+        ],
+    ] {
+        let file = section(above, name, [2, 0]) + &section(other_above, other_name, [0, 3]);
+        assert_eq!(read(&file), NET, "{file}");
+    }
+    let (fed, drawn) = (
+        section("Direction,Export\n", "Datum", [0, 3]),
+        section("Direction,Import\n", "Datum", [2, 0]),
+    );
+    assert_eq!(read(fed + &drawn), NET);
+    assert_eq!(read(section("Exported,yesterday\n", "Datum", [2, 3]))[1].2, 3.0);
+    refused(
+        section("", "Datum", [2, 0]) + "Datum,Volt\n2024-01-31 02:00,230\n",
+        &["line 4", "another table"],
+    );
+}
+
+#[test]
+fn an_export_stands_where_nothing_was_drawn() {
+    assert_eq!(read(columns("Import kWh,Export kWh", "2,", ",3")), NET);
+    assert_eq!(read(rows("Type", "Import", "Export").replace(",0\n", ",\n")), NET);
+}
+
+#[test]
+fn what_may_be_export_and_is_not_subtracted_is_named_with_the_remedy() {
+    let phases = columns("L1 kWh,L2 kWh,Export kWh", "1,1,0", "0,0,3");
+    refused(&phases, &["L1", "L2", "\"Export kWh\"", "--export-column"]);
+    let warning = warnings(&phases, &flags("--column 2 --column 3"));
+    assert!(warning.contains("\"Export kWh\" may be export, and is left out"), "{warning}");
+    let all = flags("--column 2 --column 3 --export-column 4");
+    assert_eq!((read_with(&phases, &all), warnings(&phases, &all)), (NET.into(), String::new()));
+
+    let unknown = columns("Odběr kWh,Dodávka kWh", "2,0", "0,3");
+    refused(&unknown, &["--export-column"]);
+    assert_eq!(read_with(&unknown, &flags("--export-column dodávka kwh")), NET);
+    for names in
+        ["Use kWh,Production kWh", "Power W,Returned Wh", "Generation kWh,note", "kW,device"]
+    {
+        let file = columns(names, "2,0", "1,3");
+        let file = if names == "kW,device" {
+            columns(names, "2,grid export", "1,grid export")
+        } else {
+            file
+        };
+        assert!(warnings(file, &Options::default()).contains("may be export"), "{names}");
+    }
+}
+
+#[test]
+fn tariffs_are_added_up_in_columns_and_in_rows() {
+    let names = "Peak kWh,Offpeak kWh,Export peak kWh,Export offpeak kWh";
+    assert_eq!(read(columns(names, "0.5,1.5,0,0", "0,0,1,2")), NET);
+    assert_eq!(read(columns(names, ",2,,0", "0,,3,")), NET);
+    assert_eq!(read(columns("Total kWh,HT kWh,NT kWh", "2,1,1", "-3,-1,-2")), NET);
+    refused(columns("Peak kWh,Offpeak kWh,Boiler kWh", "1,1,1", "2,0,1"), &["Boiler", "--column"]);
+
+    let file = "Date,Register,kWh\n2024-01-31,Afname Dag,16\n2024-01-31,Afname Nacht,32\n2024-01-31,Injectie Dag,24\n";
+    let daily = flags("--interval 24h");
+    assert_eq!(read_with(file, &daily), [(0, Some(86_400), 1.0)]);
+    assert_eq!(
+        read_with(format!("{file}2024-01-31,Afname totaal,48\n"), &daily),
+        [(0, Some(86_400), 1.0)]
+    );
+    assert!(
+        check(file, &daily).unwrap().summary().to_string().contains("in neither total: 24.000 kWh")
+    );
+}
+
+#[test]
+fn a_register_with_a_hole_or_of_another_kind_makes_no_spike() {
+    let file = |hole: &str| {
+        let row = |hour: u32| {
+            let second = if hour == 9 { hole.to_owned() } else { (7000 + hour).to_string() };
+            format!("{},{},{second}\n", crate::T0 + i64::from(hour) * 3600, 5000 + hour)
+        };
+        (0..40).map(row).collect::<String>()
+    };
+    let powers = |names: &str| {
+        Vec::from_iter(read(format!("time,{names}\n{}", file(""))).iter().map(|it| it.2))
+    };
+    assert_eq!(powers("Import T1 kWh,Import T2 kWh"), [2.0; 38]);
+    assert_eq!(powers("Import kWh,Export kWh"), [0.0; 38]);
+    let mixed =
+        (0..40).map(|hour| format!("{},{},{}\n", crate::T0 + hour * 3600, hour % 2, 5000 + hour));
+    refused_with(
+        format!("time,Import kWh,Export kWh\n{}", mixed.collect::<String>()),
+        &flags(""),
+        &["only one is a running total"],
+    );
+}
+
+#[test]
+fn no_advice_has_a_series_of_negative_values_replaced_without_a_word() {
+    let file = columns("kWh", "-1", "-3") + &columns("kWh", "2", "0");
+    let refusal = check(&file, &flags("")).unwrap_err().to_string();
+    assert!(refusal.contains("may be export") && !refusal.contains("--keep-last"), "{refusal}");
+    assert!(warnings(&file, &flags("--keep-last")).contains("may be export"));
+}

@@ -1,0 +1,83 @@
+//! Tables with a column for each time, NEM12 among them.
+
+use crate::{Brief, check, flags, read, read_with, readings, refused};
+
+fn cells(cell: impl Fn(u32) -> String) -> String {
+    Vec::from_iter((0..24).map(cell)).join(",")
+}
+
+fn day(sign: f64) -> Vec<Brief> {
+    (0..24).map(|hour| (i64::from(hour) * 3600, Some(3600), sign * f64::from(hour % 5))).collect()
+}
+
+#[test]
+fn a_day_in_each_row_is_read_however_its_columns_are_named() {
+    let names: [fn(u32) -> String; 8] = [
+        |hour| format!("{hour:02}:00"),
+        |hour| format!("{:02}:00", hour + 1),
+        |hour| format!("{}:00", (hour + 1) % 24),
+        |hour| format!("{hour:02}:00-{:02}:00", (hour + 1) % 24),
+        |hour| format!("{}:00 {} kWh", (hour + 11) % 12 + 1, if hour < 12 { "AM" } else { "PM" }),
+        |hour| format!("H{}", hour + 1),
+        |hour| format!("Hour {hour}"),
+        |hour| (hour + 1).to_string(),
+    ];
+    for name in names {
+        let file = format!(
+            "Day,{},Total (kWh)\n2024-01-31,{},46\n",
+            cells(name),
+            cells(|hour| (hour % 5).to_string())
+        );
+        assert_eq!(read(&file), day(1.0), "{file}");
+    }
+}
+
+#[test]
+fn a_wide_row_of_export_is_subtracted_and_a_bad_cell_is_named_by_its_line() {
+    let file = |exported: &str| {
+        let (names, zeros) = (cells(|hour| format!("{hour}:00")), cells(|_| "0".into()));
+        format!(
+            "Date,CON/GEN,Unit,{names}\n2024-01-31,Consumption,kWh,{zeros}\n2024-01-31,Generation,kWh,{exported}\n"
+        )
+    };
+    assert_eq!(read(file(&cells(|hour| (hour % 5).to_string()))), day(-1.0));
+    refused(file(&cells(|_| "x".into())), &["line 3", "not a number"]);
+}
+
+#[test]
+fn home_assistants_grid_sensors_are_added_up_and_its_others_can_be_chosen() {
+    let file = "entity_id,type,unit,2024-01-31T00:00:00.000Z,2024-01-31T01:00:00.000Z\n\
+        sensor.low,grid_consumption,kWh,1,0\nsensor.high,grid_consumption,kWh,2,\n\
+        sensor.out,grid_return,kWh,0,4\nsensor.fridge,device_consumption,kWh,0.5,0.25\nsensor.gas,gas_consumption,m³,1,1\n";
+    assert_eq!(read(file), [(0, Some(3600), 3.0), (3600, Some(3600), -4.0)]);
+    assert!(
+        check(file, &flags("")).unwrap().summary().to_string().contains("\"device_consumption\"")
+    );
+    assert_eq!(read_with(file, &flags("--only sensor.fridge"))[1].2, 0.25);
+}
+
+#[test]
+fn nem12_adds_its_channels_in_market_time_and_knows_what_is_null() {
+    let channel = |suffix: &str, unit: &str, value: &str, quality: &str| {
+        format!(
+            "200,NMI1,E1E2B1Q1,1,{suffix},N1,7,{unit},60,\n300,20240131,{},{quality},,,,\n",
+            cells(|_| value.into())
+        )
+    };
+    let file = [
+        channel("E1", "kWh", "2", "A"),
+        channel("E2", "WH", "500", "V") + "400,1,1,N,,\n400,2,24,A,,\n",
+        channel("B1", "kWh", "1", "A"),
+        channel("Q1", "kVArh", "9", "A"),
+    ]
+    .concat();
+    for file in
+        [format!("100,NEM12,202402010000,A,B\n{file}900\n"), file.replace(',', ";"), file.clone()]
+    {
+        let read = read_with(&file, &flags("--timezone Australia/Sydney"));
+        assert_eq!((read.len(), read[0], read[1].2), (24, (-36_000, Some(3600), 1.0), 1.5));
+    }
+    assert_eq!(readings(check(&file, &flags("")).unwrap())[0].device, "NMI1");
+    refused(file.replacen("2,2,", "2,", 1), &["line 2", "24 values"]);
+    refused("100,NEM13,202402010000,A,B\n250,NMI1\n", &["NEM13"]);
+}
