@@ -60,6 +60,8 @@ fn numbered_hours_cover_their_day_however_long_it_is() {
         );
     }
     refused(numbered("Hour", "2024-10-27", 1..=25), &["line 26", "--timezone"]);
+    let whole_day = numbered("Hour", "2024-01-31", 1..=24);
+    assert_eq!(read(whole_day.replace(",1\n", ".0,1\n")), read(whole_day));
     let morning = numbered("Hour", "2024-01-31", 1..=6);
     refused(&morning, &["--stamp end", "--stamp start"]);
     assert_eq!(covered(&read_with(&morning, &flags("--stamp start"))), (1, 7));

@@ -85,6 +85,11 @@ pub(super) fn evidence(cell: &str) -> Evidence {
     }
 }
 
+/// A count, which a spreadsheet may have saved as `7.0`. Two zeros would be a time of day.
+pub(super) fn whole(cell: &str) -> Option<u16> {
+    cell.strip_suffix(".0").or(cell.strip_suffix(",0")).unwrap_or(cell).parse().ok()
+}
+
 fn can_lead_groups(digits: &str) -> bool {
     let digits = digits.trim_start_matches('+');
     (1..=3).contains(&digits.len()) && !digits.starts_with('0')

@@ -82,6 +82,6 @@ impl Slots {
 
 fn number_in(row: &Row<'_>, column: usize) -> Result<u16, Error> {
     let cell = row.cell(column);
-    cell.parse()
-        .map_err(|_| Error::at(row.line, format!("{} is not the number of an hour", quote(cell))))
+    let refusal = || Error::at(row.line, format!("{} is not the number of an hour", quote(cell)));
+    number::whole(cell).ok_or_else(refusal)
 }

@@ -2,6 +2,7 @@
 
 use super::Chooser;
 use crate::import::error::{Error, quote};
+use crate::import::table::number;
 use crate::import::table::vocabulary::{HOUR, SLOT};
 use crate::import::table::words::Role;
 
@@ -159,7 +160,7 @@ impl Chooser<'_> {
         let is_numbered = |at: usize| {
             matches!(self.roles[at], Role::Time | Role::End | Role::Other)
                 && !self.is_empty(at)
-                && self.cells(at).all(|cell| cell.parse::<u16>().is_ok())
+                && self.cells(at).all(|cell| number::whole(cell).is_some())
         };
         let find =
             |names| (0..self.names.len()).find(|&at| self.words[at].has(names) && is_numbered(at));
