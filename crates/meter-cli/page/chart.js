@@ -29,7 +29,7 @@ export function createChart(zoom) {
     scales: { x: { range: () => [shown.from, shown.to] } },
     axes: [
       { ...axis, size: 44, space: 70, values: (_, times, __, ___, step) => ticks(times, step) },
-      { ...axis, size: 62, values: (_, values) => values.map((at) => `${at.toLocaleString()} ${unit}`) },
+      { ...axis, size: roomFor, values: (_, values) => values.map((at) => `${at.toLocaleString()} ${unit}`) },
     ],
     series: [
       { label: "Time", value: (_, time) => (time === null ? "–" : moment(time)) },
@@ -64,6 +64,20 @@ export function createChart(zoom) {
     const column = (name) => points.map((bucket) => bucket[metric]?.[name] ?? null);
     plot.setData([points.map((bucket) => bucket.from), column("max"), column("min"), column("mean")]);
   };
+}
+
+/**
+ * The width of an axis, in which no label loses its sign.
+ * @param {uPlot} plot
+ * @param {string[] | null} labels
+ */
+function roomFor(plot, labels) {
+  const { ctx } = plot;
+  ctx.save();
+  ctx.font = "12px system-ui, sans-serif";
+  const widest = Math.max(0, ...(labels ?? []).map((label) => ctx.measureText(label).width));
+  ctx.restore();
+  return Math.ceil(widest) + 20;
 }
 
 /**

@@ -1,5 +1,6 @@
 // The totals of the range.
 
+import { DAY } from "./calendar.js";
 import { NAMES, UNITS, byId, drawn, figure, moment, money, write } from "./page.js";
 
 /** @import { Figures, Metric } from "./api.js" */
@@ -43,13 +44,15 @@ function together({ whole, extent }) {
  * @param {Figures} figures
  * @param {Metric} metric
  */
-function caption({ whole, extent, cost_is_rough }, metric) {
+function caption({ whole, extent, rows, cost, cost_is_rough }, metric) {
   const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  const hasGap = rows.some((row, at) => at > 0 && row.from - rows[at - 1].to >= DAY);
   const notes = [
     `${moment(whole.from)} to ${moment(whole.to)}, ${zone}.`,
     whole[metric] ? "" : `No ${NAMES[metric].toLowerCase()} readings in this range.`,
     extent.devices > 1 && metric === "power" ? "The mean is the net energy over that time. The chart is per device." : "",
     whole.untimed ? `Energy leaves out ${whole.untimed} of unknown length.` : "",
+    cost !== undefined && whole.count > 0 && hasGap ? "The cost includes any standing charge for the days without readings." : "",
     cost_is_rough ? "The cost is rough: some readings last through a change of price." : "",
     whole[metric] && matchMedia("(pointer: fine)").matches ? "Drag across the chart to zoom." : "",
   ];

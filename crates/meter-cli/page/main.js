@@ -106,7 +106,7 @@ async function showReadings(isLatest) {
   const chosen = choice();
   /** @type {Figures | null} */
   const figures = await call("/figures", { body: chosen });
-  const edges = figures ? evenEdges(figures.whole, Math.max(100, main.clientWidth / 3)) : [];
+  const edges = figures ? evenEdges(figures.whole, Math.max(100, document.body.clientWidth / 3)) : [];
   const points = await series(edges, chosen.device, figures?.extent.devices ?? 1);
   if (!isLatest()) return;
   main.ariaBusy = "false";

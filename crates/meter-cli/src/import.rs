@@ -53,6 +53,9 @@ struct Hints {
     /// A column of what is fed into the grid, which is subtracted
     #[arg(long, value_name = "COLUMN")]
     export_column: Vec<String>,
+    /// The label of the rows that are fed into the grid, which are subtracted
+    #[arg(long, value_name = "LABEL")]
+    export_rows: Vec<String>,
     /// The sheet of a workbook, or the file of a zip
     #[arg(long, value_name = "NAME")]
     part: Option<String>,
@@ -95,6 +98,7 @@ pub async fn run(
     options.decimal = hints.decimal;
     options.columns = hints.column;
     options.export_columns = hints.export_column;
+    options.export_rows = hints.export_rows;
     options.part = hints.part;
     options.time_column = hints.time_column;
     options.device_column = hints.device_column;

@@ -63,7 +63,13 @@ pub(super) async fn of(session: &mut Session, query: Query) -> Result<Option<Fig
     let tariff = tariff::stored(session).await?;
     let bill = tariff.as_ref().map(|tariff| Bill { tariff, extent, device });
     let cost = match &bill {
-        Some(bill) => Some(bill.total(session, &selection).await?),
+        Some(bill) => {
+            // As for the command with no bounds, the first and the last day are charged whole.
+            let mut charged = selection.clone();
+            charged.from.take_if(|from| *from == extent.from);
+            charged.to.take_if(|to| *to == extent.to);
+            Some(bill.total(session, &charged).await?)
+        }
         None => None,
     };
     let whole = session

@@ -143,10 +143,10 @@ impl Message<'_> {
                 both.min_by_key(|time| (time - now).abs())?
             }
             // Tasmota's clock is local. A live message shows by how many quarters of an hour.
+            (None, None) if !self.is_live => return None,
             (None, None) => {
                 let east = (in_utc - now + 450).div_euclid(900) * 900;
-                let is_local =
-                    self.is_live && east.abs() <= 14 * 3600 && (in_utc - now - east).abs() <= 120;
+                let is_local = east.abs() <= 14 * 3600 && (in_utc - now - east).abs() <= 120;
                 in_utc - if is_local { east } else { 0 }
             }
         };
@@ -213,6 +213,14 @@ mod tests {
             Settings { device: None, unit: Some(Watt), field: field.map(String::from), zone: None };
         let found = Message { topic, text, is_live: true }.readings(&settings)?;
         Some(found.map(|all| all.iter().map(|it| it.whole("")).collect()))
+    }
+
+    #[test]
+    fn a_retained_message_has_no_time_if_its_zone_is_unknown() {
+        let settings = Settings { device: None, unit: None, field: None, zone: None };
+        let text = r#"{"Time":"2024-03-01T18:00:00","ENERGY":{"Power":1}}"#;
+        let found = Message { topic: "any", text, is_live: false }.readings(&settings);
+        assert_eq!(found.unwrap().unwrap()[0].time, None);
     }
 
     #[test]

@@ -19,6 +19,7 @@ await visit(async (page, sees) => {
   await sees("#energy", "30.000 kWh");
   await sees("#mean", "0.417 kW");
   await sees("#sort-mean", "per device");
+  assert(await page.locator("#averages .scroll").evaluate((it) => it.scrollWidth <= it.clientWidth));
   await page.selectOption("#device", { label: "house" });
   await sees("#mean", "0.250 kW");
 
@@ -27,8 +28,13 @@ await visit(async (page, sees) => {
   standby("delete --from 2024 --to 2025 --device house --yes");
   await sees("#energy", "12.000 kWh");
 
+  // Half of the last day is left, and is charged whole, as by the command.
+  standby("delete --from 2024 --to 2025 --yes");
+  importHours(60, () => 1, { device: "house" });
+  await sees("#cost", "19.50 EUR");
+
   importHours(72, (hour) => (hour % 2 ? -20000 : 30000), { device: "house" });
-  await sees("#drawn", "1,080,012.0 kWh");
+  await sees("#drawn", "1,080,000.0 kWh");
   await page.setViewportSize({ width: 320, height: 640 });
   await page.waitForFunction(() => (document.querySelector(".uplot")?.clientWidth ?? 320) < 320);
   assert.equal(await page.evaluate("document.documentElement.scrollWidth"), 320);

@@ -1,6 +1,8 @@
 //! NEM12, in which Australia's meter data comes: a record 200 names a channel, each 300 after it has a day of its
 //! values, and a 400 gives the quality of some of those.
 
+use std::collections::HashMap;
+
 use csv::StringRecord;
 use jiff::Timestamp;
 use jiff::civil::Date;
@@ -15,6 +17,8 @@ use super::table;
 
 /// The market keeps Brisbane's time all year, in every state that is part of it.
 const MARKET_TIME: i32 = 10 * 3600;
+/// Of all meters together. On later ones, channels of different intervals are refused.
+const MAX_DAYS: usize = 500_000;
 
 /// If the text is NEM12 or its sibling NEM13, what stands between its fields.
 pub(super) fn separator(head: &str) -> Option<u8> {
@@ -52,24 +56,29 @@ pub(super) fn read(
     let offset = given.filter(|east| *east == 8 * 3600).unwrap_or(MARKET_TIME);
     let (mut record, mut stream, mut day, mut foreign) =
         (StringRecord::new(), None, Vec::<Sample>::new(), 0);
+    let (intervals, mut meter, mut longest) =
+        (longest_intervals(source, separator)?, String::new(), 0);
     loop {
         let has_more =
             reader.read_record(&mut record).map_err(|it| table::failure(it, &position))?;
         position.start_record();
         let (fields, line) = (Vec::from_iter(record.iter().map(table::clean)), position.line());
         if !has_more || fields[0] != "400" {
-            day.drain(..)
-                .try_for_each(|sample| collector.push(Instant::Exact(sample.time), sample))?;
+            for sample in coarsened(&std::mem::take(&mut day), longest) {
+                collector.push(Instant::Exact(sample.time), sample)?;
+            }
         }
         match fields[..] {
             _ if !has_more => break,
             ["200", nmi, _, _, suffix, _, _, unit, minutes, ..] => {
                 stream = Stream::open([nmi, suffix, unit, minutes], collector, line)?;
+                meter = nmi.into();
                 foreign += u64::from(stream.is_none());
             }
             ["300", date, ref rest @ ..] => {
                 if let Some(stream) = &stream {
                     day = stream.day((date, offset), rest, line)?;
+                    longest = intervals.get(&(meter.clone(), date.into())).copied().unwrap_or(0);
                 }
             }
             ["400", first, last, quality, ..] if quality.starts_with('N') => {
@@ -103,6 +112,47 @@ pub(super) fn read(
         quantity: Quantity::Energy(Register::No),
         notes,
         ..Content::default()
+    })
+}
+
+/// In seconds, by meter and date. A meter's channels may differ, and can be added up only at one interval.
+fn longest_intervals(
+    source: &Source,
+    separator: u8,
+) -> Result<HashMap<(String, String), u32>, Error> {
+    let (position, mut progress) = (Position::default(), |_| ());
+    let mut reader = table::reader(source.text(&position, &mut progress), separator);
+    let (mut record, mut channel, mut longest) = (StringRecord::new(), None, HashMap::new());
+    while reader.read_record(&mut record).map_err(|it| table::failure(it, &position))? {
+        position.start_record();
+        match (&Vec::from_iter(record.iter().take(9).map(table::clean))[..], &channel) {
+            (["200", nmi, _, _, suffix, _, _, _, minutes], _) => {
+                let minutes = minutes
+                    .parse::<u16>()
+                    .ok()
+                    .filter(|_| suffix.starts_with(['E', 'B', 'N', 'e', 'b', 'n']));
+                channel = minutes.map(|minutes| (nmi.to_string(), u32::from(minutes) * 60));
+            }
+            (["300", date, ..], Some((nmi, seconds)))
+                if longest.len() < MAX_DAYS && nmi.len() + date.len() < 80 =>
+            {
+                let known = longest.entry((nmi.clone(), date.to_string())).or_default();
+                *known = u32::max(*known, *seconds);
+            }
+            _ => {}
+        }
+    }
+    Ok(longest)
+}
+
+/// A day's samples, added up to intervals of `seconds` if theirs divide that. A part of a sum is no reading.
+fn coarsened(day: &[Sample], seconds: u32) -> impl Iterator<Item = Sample> {
+    let own = day.first().and_then(|it| it.duration).filter(|own| seconds.is_multiple_of(*own));
+    day.chunks(own.map_or(1, |own| (seconds / own).max(1) as usize)).map(|parts| Sample {
+        duration: parts.iter().map(|it| it.duration).sum(),
+        value: parts.iter().map(|it| it.value).sum(),
+        export: parts.iter().map(|it| it.export).sum(),
+        ..parts[0]
     })
 }
 

@@ -25,6 +25,8 @@ pub struct Options {
     pub columns: Vec<String>,
     /// Columns of what is fed into the grid, whatever their names. They are subtracted.
     pub export_columns: Vec<String>,
+    /// Rows with one of these in a cell are of what is fed into the grid.
+    pub export_rows: Vec<String>,
     /// The sheet of a workbook, or the file of a zip archive.
     pub part: Option<String>,
     /// The column of times, by name or by number from 1.

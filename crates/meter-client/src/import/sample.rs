@@ -58,6 +58,8 @@ pub(super) struct Content {
     pub(super) instants: bool,
     /// Times mark the ends of intervals.
     pub(super) end_stamped: bool,
+    /// Nothing says which end of its interval a time marks.
+    pub(super) is_stamp_open: bool,
     /// The rows would be whole days if their times were ends, and this many seconds their interval.
     pub(super) ends_if_step: Option<i64>,
     /// Some times named no zone and were taken as UTC.

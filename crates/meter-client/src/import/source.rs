@@ -19,6 +19,8 @@ pub(super) struct Source {
     pub(super) length: u64,
     /// Sentences for the summary.
     pub(super) notes: Vec<String>,
+    /// The name of its sheet, or of its file in an archive. Otherwise empty.
+    pub(super) part: String,
 }
 
 pub(super) enum Syntax {
@@ -44,7 +46,8 @@ impl Source {
             .strip_bom(true)
             .build(bytes);
         let spool = Spool::new().map_err(Error::Temporary)?;
-        let (mut this, mut block) = (Self { spool, length: 0, notes: Vec::new() }, Vec::new());
+        let (mut this, mut block) =
+            (Self { spool, length: 0, notes: Vec::new(), part: String::new() }, Vec::new());
         let mut is_open = false;
         loop {
             let has_ended =

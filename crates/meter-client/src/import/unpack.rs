@@ -210,6 +210,7 @@ fn choose(
             source
                 .notes
                 .extend((!others.is_empty()).then(|| format!("No readings in {}.", list(others))));
+            source.part = format!("{name} {}", source.part).trim().into();
             Ok(source)
         }
         Some((last, _)) => {

@@ -103,3 +103,12 @@ fn what_would_unpack_to_too_much_is_refused() {
     refused(zip(&[("inner.zip", &archive)]), &["another archive"]);
     refused(&archive[..archive.len() / 2], &["cannot be read"]);
 }
+
+#[test]
+fn a_parts_name_may_say_that_it_is_export() {
+    let names = ["Bezug.csv", "Einspeisung.csv", "export.csv"];
+    let archive = zip(&names.map(|name| (name, TABLE.as_bytes())));
+    let [drawn, fed, doubted] = names.map(|name| flags(&format!("--part {name}")));
+    assert_eq!((read_with(&archive, &drawn)[1].2, read_with(&archive, &fed)[1].2), (2.5, -2.5));
+    assert!(crate::warnings(&archive, &doubted).contains("may be export"));
+}

@@ -19,7 +19,7 @@ fn rows(name: &str, drawn: &str, exported: &str) -> String {
 
 #[test]
 fn a_column_of_export_is_known_by_many_names() {
-    let names = "Export|Einspeiser|Überschuss|Teruglevering aan net|Injeção|Energía vertida|Energia immessa|To grid|2.8.0|A-";
+    let names = "Export|Einspeiser|Rücklieferung|Energia oddana|Überschuss|Teruglevering aan net|Injeção|Energía vertida|Energia immessa|To grid|2.8.0|A-";
     for name in names.split('|') {
         assert_eq!(
             read(columns(&format!("Consumption kWh,{name} (kWh)"), "2,0", "0,3")),
@@ -155,4 +155,37 @@ fn no_advice_has_a_series_of_negative_values_replaced_without_a_word() {
     let refusal = check(&file, &flags("")).unwrap_err().to_string();
     assert!(refusal.contains("may be export") && !refusal.contains("--keep-last"), "{refusal}");
     assert!(warnings(&file, &flags("--keep-last")).contains("may be export"));
+}
+
+#[test]
+fn an_export_under_a_word_that_is_not_known_is_doubted_and_the_advice_subtracts_it() {
+    let apart = columns("Type,kWh", "Bezug,2", "Abgabe,3");
+    let warning = warnings(&apart, &Options::default());
+    assert!(
+        warning.contains("\"Abgabe\" may be export") && warning.contains("--export-rows"),
+        "{warning}"
+    );
+    let both = rows("Direction", "D", "R");
+    refused(&both, &["--export-rows"]);
+    for other_advice in ["--device-column Direction", "--keep-last"] {
+        assert!(warnings(&both, &flags(other_advice)).contains("may be export"), "{other_advice}");
+    }
+    for (file, named) in [(&apart, "abgabe"), (&both, "R"), (&rows("x", "D", "R"), "R")] {
+        let named = flags(&format!("--export-rows {named}"));
+        assert_eq!((read_with(file, &named), warnings(file, &named)), (NET.into(), String::new()));
+    }
+    refused_with(&both, &flags("--export-rows Q"), &["in no row"]);
+    assert_eq!(
+        warnings(columns("Read type,kWh", "Actual,2", "Estimated,3"), &Options::default()),
+        ""
+    );
+
+    let beside = columns("Bezug (kWh),Lieferung (kWh)", "2,0", "0,3");
+    assert!(warnings(beside, &Options::default()).contains("\"Lieferung (kWh)\" may be export"));
+}
+
+#[test]
+fn a_plain_name_beside_a_tariffs_is_their_total_only_if_it_can_be() {
+    let names = "Usage (kWh),Off peak usage (kWh)";
+    assert_eq!(read(columns(names, "0,2", "3,0")), read(columns(names, "2,2", "3,0")));
 }

@@ -141,3 +141,23 @@ fn a_value_at_springs_skipped_time_takes_the_hour_after_it_if_that_is_free() {
     refused_with(file("9"), &paris, &["line 3", "--timezone", "--keep-last"]);
     assert_eq!(read_with(file("9"), &flags("--timezone Paris --keep-last"))[1].2, 9.0);
 }
+
+#[test]
+fn a_time_of_24_00_or_a_name_makes_ends_and_the_summary_says_when_nothing_does() {
+    let late = "Date,Time,kWh\n2024-01-30,23:00,0\n2024-01-30,24:00,0\n2024-01-31,01:00,1\n2024-01-31,02:00,2\n";
+    assert_eq!(read(late)[2..], HOURS);
+    assert_eq!(read(at_minutes("Sluttid", [60, 120]))[0].0, 0);
+    let open = crate::check(at_minutes("time", [60, 120]), &flags("")).unwrap();
+    assert!(open.summary().to_string().contains("--stamp end"));
+}
+
+#[test]
+fn a_zone_above_the_header_is_used_and_one_that_is_abbreviated_is_asked_for() {
+    let rows = ",kWh\n2024-01-31 10:00,1\n2024-01-31 11:00,2\n";
+    for above in ["Zeitzone: UTC+10", "All times are in UTC+10"] {
+        assert_eq!(read(format!("{above}\n\ntime{rows}")), HOURS, "{above}");
+    }
+    for zone in ["MESZ", "NZDT", "Eastern Time"] {
+        refused(format!("Time ({zone}){rows}"), &["--timezone"]);
+    }
+}

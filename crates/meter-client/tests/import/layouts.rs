@@ -38,6 +38,7 @@ Skipped 1 row without a value and 1 duplicate.
   Times name no zone and were read as UTC (--timezone if they are local).
   Device \"MAC1\".
   Energy for each interval, turned into kW.
+  Times are taken as the starts of intervals (--stamp end if they are not).
   Intervals of 30m."
     );
     assert_eq!(readings(checked)[0].device, "MAC1");

@@ -92,6 +92,7 @@ fn flags(flags: &str) -> Options {
             "decimal" => options.decimal = Some(value.parse().unwrap()),
             "column" => options.columns.push(value.into()),
             "export-column" => options.export_columns.push(value.into()),
+            "export-rows" => options.export_rows.push(value.into()),
             "part" => options.part = Some(value.into()),
             "time-column" => options.time_column = Some(value.into()),
             "device-column" => options.device_column = Some(value.into()),

@@ -78,6 +78,9 @@ fn nem12_adds_its_channels_in_market_time_and_knows_what_is_null() {
         assert_eq!((read.len(), read[0], read[1].2), (24, (-36_000, Some(3600), 1.0), 1.5));
     }
     assert_eq!(readings(check(&file, &flags("")).unwrap())[0].device, "NMI1");
+    let halves =
+        format!("200,NMI1,B2,1,B2,N1,7,kWh,30,\n300,20240131,{},A\n", cells(|_| "0.25,0.5".into()));
+    assert_eq!(read(file.clone() + &halves)[1], (-32_400, Some(3600), 0.75));
     refused(file.replacen("2,2,", "2,", 1), &["line 2", "24 values"]);
     refused("100,NEM13,202402010000,A,B\n250,NMI1\n", &["NEM13"]);
 }

@@ -86,7 +86,8 @@ impl Columns {
         exports.extend(values.iter().filter(|&&at| words[at].is_export()));
         // The first speaks for all: whether they are totals, and for which interval.
         values.sort_by_key(|at| exports.contains(at));
-        let warnings = chooser.doubts(&values, &exports, !options.columns.is_empty());
+        let warnings =
+            chooser.doubts(&values, &exports, !options.columns.is_empty(), layout.name.is_empty());
         let first = |role| chooser.with(role).next();
         let [zone, duration] = [Role::Zone, Role::Duration].map(first);
         let unit = chooser

@@ -105,7 +105,7 @@ impl<'a> Delimited<'a> {
                 "another table starts here, with other columns; split the file",
             ));
         }
-        let preamble = Preamble::read(above);
+        let preamble = Preamble::read(above, "");
         let is_export = !changed.is_empty() || preamble.export || preamble.mentions_export;
         Ok(Some((is_export || !above.is_empty()).then_some(is_export)))
     }

@@ -7,6 +7,7 @@ use standby_moment::{Moment, parse_span};
 use super::columns::Columns;
 use super::preamble::{Preamble, zone_named};
 use super::rows::{Heading, clean};
+use super::vocabulary::ZONES;
 use crate::import::error::{Error, quote};
 use crate::import::options::Options;
 
@@ -102,10 +103,10 @@ fn zone(
         if words.has("utc gmt") && !words.has("bst") && !name.contains('+') {
             return Ok(Some(TimeZone::UTC));
         }
-        let is_named = words.has("utc gmt cet cest eet bst est edt cst mst pst pdt aest mez");
+        let is_named = words.has(ZONES);
         if options.timezone.is_none() && (is_named || place.is_some()) {
             return Err(Error::file(format!(
-                "column {} names a zone; give it with --timezone",
+                "column {} names a zone; give it with --timezone, by a name such as Europe/Paris",
                 quote(name)
             )));
         }

@@ -1,13 +1,13 @@
 //! What the words in a row say of its value: its unit, its direction and its tariff.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::columns::Columns;
 use super::layout::Patterns;
 use super::rows::Row;
 use super::vocabulary::TOTAL;
-use super::words::Words;
-use crate::import::error::{Error, list};
+use super::words::{Words, fold};
+use crate::import::error::{Error, list, quote};
 use crate::import::options::Unit;
 use crate::import::sample::Channel;
 
@@ -28,12 +28,46 @@ pub(super) struct Labels<'a> {
     parts: Vec<String>,
     /// The rows of each kind that is left out.
     left_out: BTreeMap<String, u64>,
+    /// The user's labels of export, and whether a row has had each.
+    exports: Vec<(String, bool)>,
+    /// Every label so far, unless one has meant export.
+    drawn: Option<BTreeSet<(usize, String)>>,
 }
 
 impl<'a> Labels<'a> {
-    pub(super) fn new(columns: &'a Columns, wanted: Option<&'a Patterns>) -> Self {
+    pub(super) fn new(
+        columns: &'a Columns,
+        wanted: Option<&'a Patterns>,
+        exports: &[String],
+    ) -> Self {
         let (known, key, parts, left_out) = Default::default();
-        Self { columns, wanted, known, key, parts, left_out }
+        let exports = exports.iter().map(|label| (fold(label.trim()), false)).collect();
+        Self { columns, wanted, known, key, parts, left_out, exports, drawn: Some(BTreeSet::new()) }
+    }
+
+    /// Whether the user has said that the row is export.
+    pub(super) fn is_named_export(&mut self, row: &Row<'_>) -> bool {
+        let is_in_row = |label: &str| (0..row.cells.len()).any(|at| fold(row.cell(at)) == label);
+        let named = self.exports.iter_mut().find(|(label, _)| is_in_row(label));
+        named.map(|(_, is_seen)| *is_seen = true).is_some()
+    }
+
+    /// Of labels that tell rows apart, and may do so by their direction.
+    pub(super) fn doubt(&self) -> Result<Option<String>, Error> {
+        if let Some((label, _)) = self.exports.iter().find(|(_, is_seen)| !is_seen) {
+            return Err(Error::file(format!("--export-rows {} is in no row", quote(label))));
+        }
+        let Some(all) = self.drawn.as_ref().filter(|_| self.exports.is_empty()) else {
+            return Ok(None);
+        };
+        let is_doubted = |(column, label): &&(usize, String)| {
+            Words::of(label).is_unfamiliar()
+                && all.iter().any(|(at, other)| at == column && other != label)
+        };
+        let doubted = list(all.iter().filter(is_doubted).map(|(_, label)| label.as_str()));
+        Ok((!doubted.is_empty()).then(|| {
+            format!("Rows of {doubted} may be export, and are read as drawn. To subtract them, give their label to --export-rows.")
+        }))
     }
 
     pub(super) fn merges_devices(&self) -> bool {
@@ -95,6 +129,11 @@ impl<'a> Labels<'a> {
         };
         // A meter sees only that part of what is generated which leaves the house.
         let is_export = kinds.iter().any(|words| words.is_export() || words.is_production());
+        self.drawn.take_if(|_| is_export);
+        if let Some(drawn) = self.drawn.as_mut().filter(|it| it.len() < MAX_KNOWN) {
+            let labels = cells.iter().enumerate().filter(|(_, cell)| !cell.is_empty());
+            drawn.extend(labels.map(|(at, cell)| (at, cell.to_string())));
+        }
         let unit = self.columns.unit.and_then(|at| Words::of(row.cell(at)).unit);
         Ok(Some(Label {
             unit: unit.or(kinds.iter().find_map(|words| words.unit)),

@@ -30,7 +30,7 @@ use csv::StringRecord;
 use super::collector::Collector;
 use super::error::{Error, quote};
 use super::local_time::Instant;
-use super::options::{Options, Stamp};
+use super::options::{Options, Stamp, Unit};
 use super::sample::{Content, Sample};
 use super::source::{Progress, Source};
 use crate::export::is_guarded;
@@ -65,8 +65,8 @@ pub(super) fn read_delimited(
 ) -> Result<Content, Error> {
     let table = Delimited::open(source)?;
     match Wide::of(&table).filter(|_| table.is_wide()) {
-        Some(wide) => read(&wide, options, collector, progress),
-        None => read(&table, options, collector, progress),
+        Some(wide) => read(&wide, &source.part, options, collector, progress),
+        None => read(&table, &source.part, options, collector, progress),
     }
 }
 
@@ -76,18 +76,19 @@ pub(super) fn read_json(
     collector: &mut Collector<'_>,
     progress: Progress<'_>,
 ) -> Result<Content, Error> {
-    read(&json::Json::open(source)?, options, collector, progress)
+    read(&json::Json::open(source)?, &source.part, options, collector, progress)
 }
 
 fn read(
     table: &dyn Table,
+    part: &str,
     options: &Options,
     collector: &mut Collector<'_>,
     progress: Progress<'_>,
 ) -> Result<Content, Error> {
     let (heading, first_rows) = (table.heading(), first_rows(table)?);
     let (layout, preamble) =
-        (Layout::of(heading, first_rows.first()), Preamble::read(&heading.preamble));
+        (Layout::of(heading, first_rows.first()), Preamble::read(&heading.preamble, part));
     let columns = Columns::choose(heading, &first_rows, &layout, options)?;
     if preamble.peaks {
         return Err(Error::file(
@@ -190,9 +191,13 @@ fn read(
 
     content.end_stamped &= !times.seen.has_ends;
     let is_open = stamp.is_none() && !is_start && !times.seen.has_ends && times.slots.is_none();
-    content.ends_if_step = extent
-        .ends_if_step()
-        .filter(|_| is_open && columns.duration.is_none() && !values.api_names);
+    content.is_stamp_open = is_open && columns.duration.is_none() && !values.api_names;
+    let is_energy = values.first_unit.is_some_and(Unit::is_energy);
+    content.end_stamped |=
+        content.is_stamp_open && is_energy && times.seen.has_24 && !times.seen.has_0;
+    content.ends_if_step = extent.ends_if_step().filter(|_| content.is_stamp_open);
+    content.warnings.extend(values.labels.doubt()?);
+    content.warnings.extend(notes::doubt_of_part(part, &values).filter(|_| !heading.verbatim));
     content.quantity = values.quantity();
     content.assumed_utc = times.seen.zoneless && times.habits.zone.is_none();
     content.notes = notes::describe(&times, &values, &layout);

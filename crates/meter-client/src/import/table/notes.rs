@@ -63,3 +63,11 @@ pub(super) fn doubt_of_device(name: &str, columns: &Columns) -> Option<String> {
         format!("{} may be export, and is read as drawn. To subtract it, use --only with --export-column.", quote(name))
     })
 }
+
+/// `export.csv` is often only a download's name, so it is not trusted to give a direction either.
+pub(super) fn doubt_of_part(part: &str, values: &Values<'_>) -> Option<String> {
+    let words = Words::of(part);
+    ((words.is_export() || words.is_production()) && !values.has_direction()).then(|| {
+        format!("{} may be export, and is read as drawn. To subtract it, name its column with --export-column.", quote(part))
+    })
+}

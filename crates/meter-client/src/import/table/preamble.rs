@@ -23,8 +23,11 @@ pub(super) struct Preamble {
 }
 
 impl Preamble {
-    pub(super) fn read(rows: &[StringRecord]) -> Self {
-        let mut this = Self::default();
+    /// The name of a sheet, or of a file in an archive, counts as a title.
+    pub(super) fn read(rows: &[StringRecord], part: &str) -> Self {
+        let part = Words::of(part);
+        let mut this =
+            Self { mentions_export: part.has(FED) && !part.has(DRAWN), ..Self::default() };
         let (mut units, mut alone) = (Vec::new(), Vec::new());
         for (at, row) in rows.iter().enumerate() {
             for (column, cell) in row.iter().map(clean).enumerate() {
@@ -39,7 +42,7 @@ impl Preamble {
                 let label = Words::of(label);
                 if label.has(UNIT) {
                     units.extend(values.find_map(|value| value.parse::<Unit>().ok()));
-                } else if label.has("timezone zone tz") {
+                } else if label.has("timezone zone tz zeitzone tijdzone fuseau") {
                     this.zone = this.zone.or(values.find_map(zone_named));
                 } else if label.has("*richtung direction richting kennzahl obis")
                     || label.joined() == "grandeur metier"
@@ -54,6 +57,11 @@ impl Preamble {
                         .map(|minutes| u32::from(minutes) * 60);
                 }
 
+                if label.has("times timestamps") {
+                    this.zone = this.zone.or_else(|| {
+                        cell.split(' ').filter(|it| it.contains(['/', '+'])).find_map(zone_named)
+                    });
+                }
                 this.peaks |= label.joined() == "puissance maximale quotidienne";
                 let words = Words::of(cell);
                 this.mentions_export |=

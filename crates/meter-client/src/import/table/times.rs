@@ -37,6 +37,9 @@ pub(super) struct Seen {
     pub(super) has_ends: bool,
     /// The clock of the latest row.
     pub(super) clock: Option<DateTime>,
+    /// Some row has had the time 00:00, and some 24:00, at which no interval starts.
+    pub(super) has_0: bool,
+    pub(super) has_24: bool,
     previous: Moment,
     /// The time of day of the first row of that row's date.
     first_of_day: Option<i32>,
@@ -104,6 +107,8 @@ impl Times<'_> {
         if closes_day && now.clock == Some(0) && before.day == now.day {
             now.clock = Some(DAY as i32);
         }
+        self.seen.has_0 |= now.clock == Some(0);
+        self.seen.has_24 |= now.clock == Some(DAY as i32);
         Ok(())
     }
 

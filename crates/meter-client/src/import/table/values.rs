@@ -87,6 +87,7 @@ impl<'a> Values<'a> {
             labels: Labels::new(
                 columns,
                 (options.only.is_none() && !layout.rows.is_empty()).then_some(&layout.rows),
+                &options.export_rows,
             ),
             register: layout
                 .register()
@@ -100,6 +101,12 @@ impl<'a> Values<'a> {
         let labelled =
             first_rows.iter().find_map(|row| Words::of(row.get(self.columns.unit?)?).unit);
         labelled.or(self.sources.first().and_then(|it| it.unit)).or(self.option).or(self.usual)
+    }
+
+    /// Whether anything in the table says which way its energy went.
+    pub(super) fn has_direction(&self) -> bool {
+        let says = |it: &Source| it.is_export || self.columns.words[it.column].has(DRAWN);
+        self.is_export || !self.columns.kinds.is_empty() || self.sources.iter().any(says)
     }
 
     pub(super) fn quantity(&self) -> Quantity {
@@ -117,7 +124,9 @@ impl<'a> Values<'a> {
         decimal: Decimal,
     ) -> Result<Option<Sample>, Error> {
         let Some(label) = self.labels.of(row)? else { return Ok(None) };
-        let is_export = label.channel.is_export() || row.is_export.unwrap_or(self.is_export);
+        let is_export = self.labels.is_named_export(row)
+            || label.channel.is_export()
+            || row.is_export.unwrap_or(self.is_export);
         let channel = label.channel.exported(is_export);
         let mut sample = Sample { line: row.line, channel, ..Sample::default() };
         let mut incomplete = false;

@@ -7,8 +7,10 @@ pub(super) const TIME: &str = "time *timestamp *datetime date day ts epoch unix 
     giorno cas *aika from begin debut von van vanaf fra inicio tstp dt";
 pub(super) const START: &str = "start from begin beginn debut von van vanaf fra inicio od desde alkuaika *starttime \
     *startdat *startzeit *startuhrzeit";
-pub(super) const END: &str = "end ending ends to until fin bis ende tot til eind do hasta fim slutt loppuaika *endtime \
+pub(super) const END: &str = "end ending ends to until fin bis ende tot til eind do hasta fim slutt loppuaika *paattymis sluttid koniec konec fine *endtime \
     *enddat *endzeit *enduhrzeit *einddatum *eindtijd";
+pub(super) const ZONES: &str = "utc gmt cet cest eet eest bst est edt cst cdt mst mdt pst pdt aest aedt acst awst nzst \
+    nzdt mez mesz eastern central mountain pacific";
 pub(super) const DURATION: &str = "duration length dauer duree pas";
 /// Of a column that counts a day's hours.
 pub(super) const HOUR: &str = "hour hr he hora ora heure stunde uur tunti godzina hodina";
@@ -23,12 +25,19 @@ pub(super) const ENERGY: &str = "energy consumption consumed net usage use used 
 pub(super) const VALUE: &str = "value values state reading valeur *wert waarde valor valore quantity volume maara mean avg average";
 /// These can mean only what goes into the grid.
 pub(super) const FED: &str = "feedin *einspeis *ruckspeis *rueckspeis *uberschuss *teruglever invoeding gelvr injection \
-    injectie injecao injetada inyeccion *vertid *excedent *immess *immission *inmatning surplus *surplusgeneration";
+    injectie injecao injetada inyeccion *vertid *excedent *immess *immission *inmatning *rucklief *ruecklief oddanie oddana oddane *visszataplal backfeed outflow surplus *surplusgeneration";
 /// These can mean other things too, such as a download.
 pub(super) const EXPORT: &str =
     "export exported exports eksport returned return feed received sold reverse myynti";
 pub(super) const DRAWN: &str = "consumption consumed usage import imported delivered purchased consommation *verbrauch \
-    *verbruik *bezug levering afname offtake forbruk consumo *prelev kulutus";
+    *verbruik *bezug levering afname offtake forbruk consumo *prelev kulutus pobor pobrana inflow";
+/// Of a column that says what each row is. The first list names it, and the second may stand beside that.
+pub(super) const KIND: [&str; 2] = [
+    "type typ tipo art rodzaj direction flow richtung energierichtung richting sens kierunek",
+    "read reading energy",
+];
+/// A row with such a label is no other direction than its neighbours.
+pub(super) const QUALITY: &str = "actual estimate estimated substituted calculated measured real valid final electric electricity";
 /// What comes from the grid, as opposed to all that a house uses.
 pub(super) const GRID: &str = "import imported purchased grid bezug netzbezug afname offtake";
 pub(super) const PRODUCTION: &str = "solar pv production produced generation generated yield *erzeugung productie opwek \

@@ -82,8 +82,7 @@ impl Words {
             Role::Unit
         } else if self.has("timezone tz zone offset") && only("timezone tz zone offset time utc") {
             Role::Zone
-        } else if self.has("type direction flow") && only("type direction flow read reading energy")
-        {
+        } else if self.has(KIND[0]) && only(&KIND.join(" ")) {
             Role::Kind
         } else if self.has(DURATION)
             || self.has("interval") && self.time_unit().is_some() && !measured
@@ -145,6 +144,18 @@ impl Words {
 
     pub(super) fn is_production(&self) -> bool {
         self.has(PRODUCTION) && !self.is_export()
+    }
+
+    /// Whether it says nothing that would rule out an export under a word that is not known.
+    pub(super) fn is_unfamiliar(&self) -> bool {
+        let is_familiar = |word: &String| {
+            word.parse::<Unit>().is_ok()
+                || word.bytes().all(|byte| byte.is_ascii_digit())
+                || [POWER, ENERGY, VALUE, TARIFF, TOTAL, REGISTER, QUALITY, SECONDARY, PHASE]
+                    .iter()
+                    .any(|it| listed(it, word))
+        };
+        !self.has(DRAWN) && !self.words.iter().all(is_familiar)
     }
 
     pub(super) fn is_tariff(&self) -> bool {

@@ -1,5 +1,7 @@
 //! Which columns hold what was drawn and what was exported.
 
+use csv::StringRecord;
+
 use super::{Chooser, TimeColumns};
 use crate::import::error::{Error, quote};
 use crate::import::options::{Decimal, Unit};
@@ -68,13 +70,22 @@ impl Chooser<'_> {
         values: &[usize],
         exports: &[usize],
         is_users_choice: bool,
+        is_unknown_layout: bool,
     ) -> Vec<String> {
         let has_export = !exports.is_empty() || values.iter().any(|&at| self.words[at].is_net());
+        let is_stranger = |at: usize| {
+            let words = &self.words[at];
+            is_unknown_layout
+                && !values.contains(&at)
+                && self.roles[at] == Role::Value
+                && words.unit.is_some()
+                && words.is_unfamiliar()
+        };
         let may_be_export = |&at: &usize| {
             let words = &self.words[at];
             let is_doubted = match words.is_export() {
                 true => is_users_choice || !has_export,
-                false => words.is_production() && !has_export,
+                false => !has_export && (words.is_production() || is_stranger(at)),
             };
             is_doubted
                 && !words.is_foreign()
@@ -126,12 +137,15 @@ impl Chooser<'_> {
             let is_share = |&it: &usize| {
                 it == at
                     || (words[it].is_tariff()
-                        && (words[at].has(TOTAL) || words[at].is_within(&words[it])))
+                        && (words[at].has(TOTAL) || words[at].is_within(&words[it]))
+                        && self.can_hold(at, it))
             };
             !words[at].is_tariff() && all.iter().all(is_share)
         });
+        // `Usage` beside `Off peak usage`, if it is not their total, is the other tariff.
+        let is_rest = |at: usize| tied.iter().all(|&it| words[at].is_within(&words[it]));
         let are_tariffs = tied.iter().all(|&at| {
-            words[at].is_tariff()
+            (words[at].is_tariff() || is_rest(at) && !words[at].has(TOTAL))
                 && self.is_register(at) == self.is_register(tied[0])
                 && tied.iter().all(|&other| other == at || self.names[other] != self.names[at])
         });
@@ -148,6 +162,14 @@ impl Chooser<'_> {
                 .then(|| format!(", and choose among {} too", self.list(others.iter().copied()))),
         );
         Err(Error::file(message))
+    }
+
+    /// Whether `total` is never empty or zero where `share` is not.
+    fn can_hold(&self, total: usize, share: usize) -> bool {
+        let has_some = |row: &StringRecord, at| {
+            row.get(at).is_some_and(|it| it.contains(|c| ('1'..='9').contains(&c)))
+        };
+        self.first_rows.iter().all(|row| has_some(row, total) || !has_some(row, share))
     }
 
     fn is_register(&self, column: usize) -> bool {
