@@ -36,7 +36,7 @@ pub struct BackedUp {
     pub copied: usize,
     /// Those that it should have held, but had lost or altered.
     pub mended: usize,
-    /// Applications of which the backup holds no data, as is so for every unmodified program.
+    /// Applications of which the backup holds no data, as is so for every program with plain files.
     pub absent: Vec<AppName>,
     /// Erased accounts that still have blobs in the store.
     pub lingering: Vec<Account>,

@@ -24,6 +24,10 @@ pub enum Doubt {
     #[error("{0} is in the backup, but is not put back: it has been erased and reopened since")]
     Reopened(Account),
     #[error(
+        "the store says that {0} was erased after this backup, which the authority does not know, so their data comes back. Unless you mean that, repeat the erasure"
+    )]
+    Forgotten(Account),
+    #[error(
         "{account} has a later commit in the store than its head. Unless that was erased or never acknowledged, take it before the user logs in: standby store recover --yes --choose {blob}"
     )]
     Unclaimed { account: Account, blob: BlobId },

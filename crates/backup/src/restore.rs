@@ -92,7 +92,7 @@ pub struct Restored {
     /// Accounts with a database neither in the backup nor in the store. They start again.
     pub empty: usize,
     pub doubts: Vec<Doubt>,
-    /// Applications of which the backup holds no data, as is so for every unmodified program.
+    /// Applications of which the backup holds no data, as is so for every program with plain files.
     pub absent: Vec<AppName>,
 }
 
@@ -126,6 +126,12 @@ impl Site<'_> {
             .accounts
             .iter()
             .filter(|entry| entry.head.root().is_some() && !is_erased(entry));
+        // The host could forge a gravestone, so one is no reason to withhold a user's data.
+        let forgotten = self.runner.each(wanted.clone(), |entry| {
+            let is_buried = entry.is_before(self.gravestone(&entry.account)?);
+            Ok(is_buried.then(|| Doubt::Forgotten(entry.account.clone())))
+        })?;
+        doubts.extend(forgotten.into_iter().flatten());
         let wanted = BTreeSet::from_iter(wanted.map(|entry| &entry.account));
         if let Some(user) = whom.lacking(wanted.iter().copied()) {
             let erased = manifest

@@ -88,7 +88,7 @@ pub(super) fn at_site<T>(
 fn report_absent(apps: &[AppName]) {
     for app in apps {
         say!(
-            "The backup holds no data of {app}. If that is an unmodified program, its data is in \
+            "The backup holds no data of {app}. If that is a program with plain files, its data is in \
              the wrappers' --data, which you must copy and put back yourself."
         );
     }

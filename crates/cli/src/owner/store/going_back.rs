@@ -169,6 +169,7 @@ pub(super) fn recover(scope: &Scope, args: &RecoverArgs) -> Result<()> {
         at_site(&scope.access.as_owner()?, &*places::open(&store)?, |site| site.recover(choices))?;
     report(&doubts);
     say!("The heads are recovered, in epoch {epoch}. Databases: {databases}.");
+    say!("If the authority's state was lost, repeat every revocation and erasure now.");
     Ok(())
 }
 

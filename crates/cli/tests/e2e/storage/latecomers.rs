@@ -96,3 +96,15 @@ fn an_erasure_that_the_authority_forgot_before_the_store_knew_of_it_deletes_noth
     rig.order("store check").ok();
     assert_eq!(rig.bob().average(), (7, 1.0));
 }
+
+#[test]
+fn a_restore_warns_of_an_erasure_that_only_the_store_remembers() {
+    let mut rig = Rig::start();
+    rig.bob().write(0..3, 1.0);
+    rig.order("store backup backups").ok();
+    let preview = |rig: &Rig| rig.order("store restore backups --store-lost --dry-run").stderr;
+    assert!(!preview(&rig).contains("was erased"));
+    rig.order("user erase bob --yes").ok();
+    rig.lose_heads();
+    assert!(preview(&rig).contains("repeat the erasure"), "{}", preview(&rig));
+}
