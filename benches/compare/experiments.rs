@@ -8,6 +8,7 @@ mod key_exchange;
 mod login;
 mod meters;
 mod pool;
+mod programs;
 mod proxies;
 mod release;
 mod savings;
@@ -42,6 +43,7 @@ pub(crate) const ALL: &[(&str, Experiment)] = &[
     ("storage", storage::run),
     ("slow-store", slow_store::run),
     ("sql", sql::run),
+    ("programs", programs::run),
     ("vault", vault::run),
     ("proxies", proxies::run),
     ("crowd", crowd::run),

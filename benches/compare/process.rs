@@ -77,3 +77,12 @@ fn ticks(pid: u32, fields_after_name: usize) -> f64 {
     let ticks = fields.split(' ').skip(fields_after_name).take(2).flat_map(str::parse::<f64>);
     ticks.sum::<f64>() / rustix::param::clock_ticks_per_second() as f64
 }
+
+/// A peer, which is killed when this is dropped.
+pub(crate) struct Running(pub(crate) std::process::Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}

@@ -3,7 +3,7 @@
 use std::{
     io::{BufRead, BufReader},
     net::{SocketAddr, TcpStream},
-    process::{Child, Command, Stdio},
+    process::{Command, Stdio},
     time::Instant,
 };
 
@@ -17,6 +17,7 @@ use tokio::runtime::{Builder, Runtime};
 use crate::{
     bench::{Bench, median},
     binaries,
+    process::Running,
     report::{Report, Target},
 };
 
@@ -86,14 +87,6 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
         rows.push(row![name, ours, stock, syncing]);
     }
     report.table("sql", "Operation|Standby|sqld|sqld that syncs", &rows);
-}
-
-struct Running(Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        _ = self.0.kill().and_then(|()| self.0.wait());
-    }
 }
 
 fn connect(dev: &Dev) -> (Running, Client) {

@@ -1,6 +1,6 @@
 //! The owner's policy: a TOML file, which takes effect once it is signed and uploaded.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, iter::zip, time::Duration};
 
 use bytesize::ByteSize;
 use serde::Deserialize;
@@ -51,8 +51,27 @@ pub struct AppPolicy {
     pub(crate) vault_secrets: BTreeMap<u32, Secret>,
     #[serde(default)]
     retired_vault_secrets: Vec<u32>,
+    /// By version. With any, the application's accounts open with a key that is derived from one.
+    #[serde(default)]
+    pub(crate) keyless_secrets: BTreeMap<u32, Secret>,
+    #[serde(default)]
+    retired_keyless_secrets: Vec<u32>,
     #[serde(default)]
     pub(crate) secrets: BTreeMap<String, String>,
+}
+
+impl AppPolicy {
+    pub fn is_keyless(&self) -> bool {
+        !self.keyless_secrets.is_empty()
+    }
+
+    /// Each kind of secret that vaults depend on: its key, its versions, and those that are retired.
+    fn versioned(&self) -> [(&str, &BTreeMap<u32, Secret>, &[u32]); 2] {
+        [
+            ("vault_secrets", &self.vault_secrets, &self.retired_vault_secrets),
+            ("keyless_secrets", &self.keyless_secrets, &self.retired_keyless_secrets),
+        ]
+    }
 }
 
 fn default_lease_seconds() -> u64 {
@@ -112,6 +131,15 @@ impl Policy {
                  such as \"100 MB\""
             ));
         }
+        let given = || self.apps.values().flat_map(|app| app.vault_secrets.values());
+        let is_given = |secret: &Secret| given().any(|it| it == secret);
+        let shares = |app: &AppPolicy| app.keyless_secrets.values().any(is_given);
+        if let Some((name, _)) = self.apps.iter().find(|(_, app)| shares(app)) {
+            return Err(format!(
+                "`apps.{name}.keyless_secrets` repeats a vault secret, which instances are given: \
+                 make a new one"
+            ));
+        }
         match self.apps.iter().find(|(_, app)| app.vault_secrets.is_empty()) {
             Some((name, _)) => {
                 Err(format!("`apps.{name}.vault_secrets` needs one secret at least"))
@@ -142,17 +170,17 @@ impl Policy {
                      with no `enclaves`"
                 ));
             };
-            for (version, secret) in &old.vault_secrets {
-                let kept = match new.vault_secrets.get(version) {
-                    Some(same) => same == secret,
-                    None => new.retired_vault_secrets.contains(version),
+            for ((key, before, _), (_, now, retired)) in zip(old.versioned(), new.versioned()) {
+                let is_kept = |(version, secret): &(&u32, &Secret)| match now.get(version) {
+                    Some(same) => same == *secret,
+                    None => retired.contains(version),
                 };
-                if !kept {
+                if let Some((version, _)) = before.iter().find(|old| !is_kept(old)) {
                     return Err(format!(
-                        "version {version} of `apps.{name}.vault_secrets` is changed or missing, \
-                         which locks out every key that has not moved to a later one: keep it, or \
-                         remove it and list it in `retired_vault_secrets`. To correct a mistyped value, \
-                         upload that first"
+                        "version {version} of `apps.{name}.{key}` is changed or missing, which \
+                         locks out every key that has not moved to a later one: keep it, or remove \
+                         it and list it in `retired_{key}`. To correct a mistyped value, upload that \
+                         first"
                     ));
                 }
             }

@@ -11,6 +11,7 @@ mod context;
 mod epochs;
 mod first_release;
 mod heads;
+mod keyless;
 mod leases;
 mod pauses;
 mod pins;
@@ -86,6 +87,7 @@ impl Authority {
                 Call::Commit { expected, new, bytes } => {
                     heads::swap(context, lease, (expected, new), Some(bytes))
                 }
+                Call::AccountKeys => keyless::keys(context, lease),
                 Call::RenewCertificate { chain, request } => {
                     certificates::renew(context, lease, &chain, &request)
                 }

@@ -16,6 +16,7 @@ use standby_proto::{
     AppName, Role,
     instance::{DESCRIBE_VARIABLE, Description},
 };
+use standby_shield::Program;
 use standby_sql_server::Sql;
 
 const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -26,6 +27,16 @@ pub(crate) struct Application {
     pub(crate) name: AppName,
     /// The first is the user's own.
     pub(crate) roles: Vec<Role>,
+    /// It is a program with its files in the vault, whose users bring no key.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_keyless: bool,
+}
+
+impl From<&Program> for Application {
+    fn from(program: &Program) -> Self {
+        let (name, roles) = (program.app().clone(), program.roles().to_vec());
+        Self { name, roles, is_keyless: program.in_vault.is_some() }
+    }
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
@@ -113,6 +124,6 @@ impl Application {
             roles.push(role);
         }
         ensure!(!roles.is_empty(), "`App::ROLES` needs one role at least");
-        Ok(Self { name, roles })
+        Ok(Self { name, roles, is_keyless: false })
     }
 }

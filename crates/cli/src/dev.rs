@@ -61,7 +61,7 @@ pub(crate) async fn run(mut args: Args) -> Result<()> {
     );
     args.pool.launch.check(true)?;
     let app = args.pool.launch.application()?;
-    let is_program = args.pool.launch.unmodified.is_given();
+    let is_program = args.pool.launch.unmodified.is_given() || app.is_keyless;
     args.pool.launch.unmodified.default_data(args.dir.join("data"));
     let mut shutdown = Shutdown::listen()?;
     let directory = Directory::at(&args.dir);
@@ -72,6 +72,17 @@ pub(crate) async fn run(mut args: Args) -> Result<()> {
     let _claim = directory.claim()?;
     let deployment = directory.prepare(&app)?;
     switch::adopt(&directory, &app)?;
+    let has_plain_files =
+        |user: &_| standby_shield::PlainFiles::exist(&args.dir.join("data"), &app.name, user);
+    if let Some(user) =
+        directory.users().into_iter().find(has_plain_files).filter(|_| app.is_keyless)
+    {
+        note!(
+            "warning: {user} has plain files, which this program does not see. Before they connect, \
+             run `standby user move-files {user} --dir {}`",
+            standby_terminal::output::shell_word(&args.dir.to_string_lossy())
+        );
+    }
 
     let config = Config::new(deployment.authority_dir());
     let authority_port = listen::bind_async(ANY_PORT, "the loopback interface")?;
@@ -89,7 +100,7 @@ pub(crate) async fn run(mut args: Args) -> Result<()> {
         Some(&deployment.quoter_file()),
     )?;
     block_in_place(|| {
-        policy::upload(&directory, &app.name, authority, factory.simulated_measurement())
+        policy::upload(&directory, &app, authority, factory.simulated_measurement())
     })?;
     directory.record(dev_directory::Addresses {
         router: address,

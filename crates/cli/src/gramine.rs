@@ -2,12 +2,12 @@
 
 mod bundle;
 mod host;
-mod libraries;
+pub(crate) mod libraries;
 mod log;
 mod size;
 mod tools;
 
 pub(crate) use bundle::{Bundle, Options};
 pub(crate) use host::Host;
-pub(crate) use log::Log;
+pub(crate) use log::{Log, is_routine};
 pub(crate) use tools::find;

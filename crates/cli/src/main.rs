@@ -17,6 +17,7 @@ mod listen;
 mod load;
 mod logging;
 mod settings;
+mod shielded;
 mod status;
 #[cfg(test)]
 mod surface;

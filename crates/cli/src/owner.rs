@@ -9,6 +9,7 @@ mod enrolment;
 mod erasure;
 mod keys;
 mod lease;
+mod move_files;
 mod names;
 mod policy;
 mod quote;
@@ -18,6 +19,7 @@ mod user_list;
 mod users;
 
 use anyhow::Result;
+pub(crate) use keys::make_keyless;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {

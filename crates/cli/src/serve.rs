@@ -3,7 +3,9 @@
 mod authority;
 mod cluster;
 mod heap;
+mod launch;
 mod launcher;
+mod measurement;
 mod program;
 mod router;
 mod scaler;
@@ -15,6 +17,7 @@ use std::{net::SocketAddr, path::Path};
 
 use anyhow::{Context, Result};
 pub(crate) use launcher::LaunchArgs;
+pub(crate) use program::ProgramArgs;
 use rustix::process::{Resource, getrlimit, setrlimit};
 use standby_proto::Secret;
 pub(crate) use wrapper_factory::{PoolArgs, WrapperFactory};

@@ -2,6 +2,7 @@
 
 mod account;
 mod connect;
+mod console;
 mod key;
 mod profile;
 mod sql;
@@ -46,6 +47,8 @@ pub(crate) enum Command {
     Sql(sql::Args),
     /// Let a program that knows nothing of Standby use your instance, such as a libSQL client
     Connect(connect::Args),
+    /// Print the tail of your own unmodified program's output
+    Console(ProfileArg),
     /// Rotate, add, list and revoke the keys that open your data
     Key(key::Args),
     /// Download, upload or erase your data, see its size, or renew your certificate
@@ -55,7 +58,11 @@ pub(crate) enum Command {
 pub(crate) fn run(command: Command) -> Result<()> {
     let is_meters = !matches!(
         command,
-        Command::Sql(_) | Command::Connect(_) | Command::Key(_) | Command::Account(_)
+        Command::Sql(_)
+            | Command::Connect(_)
+            | Command::Console(_)
+            | Command::Key(_)
+            | Command::Account(_)
     );
     let outcome =
         tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
@@ -71,6 +78,7 @@ pub(crate) fn run(command: Command) -> Result<()> {
                 Command::Meter(it) => meter::run(it.args, it.profile.client()?).await,
                 Command::Sql(args) => sql::run(args).await,
                 Command::Connect(args) => connect::run(args).await,
+                Command::Console(profile) => console::run(profile).await,
                 Command::Key(args) => key::run(args).await,
                 Command::Account(args) => account::run(args).await,
             }

@@ -98,7 +98,17 @@ impl Session {
     /// Replaces all the user's data with a plain SQLite file, in one commit. The keys stay. The file
     /// must have pages of 4,096 bytes, and no write-ahead log that it still needs.
     pub async fn upload_database(&mut self, file: &File) -> Result<(), Error> {
-        let call = Call::new(&Method::PUT, "/v1/standby/database", &NO_BODY);
+        self.upload_to("/v1/standby/database", file).await
+    }
+
+    /// Like [`upload_database`](Self::upload_database), and refused if the account has any data.
+    #[doc(hidden)]
+    pub async fn upload_first_database(&mut self, file: &File) -> Result<(), Error> {
+        self.upload_to("/v1/standby/database?only_if_empty=true", file).await
+    }
+
+    async fn upload_to(&mut self, path: &str, file: &File) -> Result<(), Error> {
+        let call = Call::new(&Method::PUT, path, &NO_BODY);
         self.complete(Call { file: Some(file), ..call }).await.map(drop)
     }
 

@@ -74,7 +74,9 @@ impl<'a> Call<'a> {
 
 impl Connection {
     pub(crate) async fn open(profile: &Profile, tls: Arc<ClientConfig>) -> Result<Self, Error> {
-        let (stream, host) = (dial(profile, tls).await?, profile.host());
+        let mut tls = Arc::unwrap_or_clone(tls);
+        tls.alpn_protocols.push(standby_proto::api::OWN_PROTOCOL.into());
+        let (stream, host) = (dial(profile, tls.into()).await?, profile.host());
         let certificates = stream.get_ref().1.peer_certificates();
         let certificate =
             certificates.and_then(<[_]>::first).expect("a server has a certificate").clone();

@@ -1,13 +1,13 @@
 //! What every task and thread of an instance shares.
 
 use std::sync::{
-    Arc, Mutex,
+    Arc, Mutex, OnceLock,
     atomic::{AtomicBool, Ordering},
 };
 
 use standby_instance::{Lease, Share};
 use standby_proto::{
-    AppName, Role,
+    AppName, Role, Secret,
     api::{ApiError, ErrorCode},
     instance::{Boot, Report},
 };
@@ -33,6 +33,8 @@ pub(crate) struct Instance {
     pub(crate) strangers: Share,
     /// In the order of the roles.
     allowances: Vec<Arc<Allowance>>,
+    /// For a keyless account, from its first login on.
+    pub(crate) account_keys: OnceLock<Vec<Secret>>,
     vault: tokio::sync::Mutex<Option<Vault>>,
     ending: AtomicBool,
 }
@@ -42,6 +44,8 @@ pub(crate) struct Definition {
     pub(crate) roles: Vec<Role>,
     pub(crate) migrations: &'static [&'static str],
     pub(crate) enclave_mib: u32,
+    /// Its vaults open with keys that the authority derives, and not with their users'.
+    pub(crate) is_keyless: bool,
 }
 
 impl Instance {
@@ -61,6 +65,7 @@ impl Instance {
             commits: Mutex::default(),
             strangers,
             allowances,
+            account_keys: OnceLock::new(),
             vault: tokio::sync::Mutex::default(),
             ending: AtomicBool::new(false),
         }
@@ -80,6 +85,10 @@ impl Instance {
     pub(crate) fn vault(&self) -> Result<tokio::sync::MutexGuard<'_, Option<Vault>>, Error> {
         let turn = Handle::current().block_on(timeout(TURN_TIMEOUT, self.vault.lock()));
         Ok(turn.map_err(|_| busy())?)
+    }
+
+    pub(crate) fn vault_if_free(&self) -> Option<tokio::sync::MutexGuard<'_, Option<Vault>>> {
+        self.vault.try_lock().ok()
     }
 
     /// Forgets the user's keys, unless somebody has logged in meanwhile. Blocks.

@@ -56,6 +56,7 @@ mod blobs;
 mod error;
 mod heads;
 mod instance;
+mod keyless;
 mod pieces;
 
 pub use app::{App, Route};
@@ -63,6 +64,8 @@ pub use error::Error;
 pub use events::Event;
 #[doc(hidden)]
 pub use json::clipped;
+#[doc(hidden)]
+pub use keyless::Keyless;
 pub use reply::Reply;
 pub use request::Request;
 pub use standby_proto::{

@@ -7,7 +7,7 @@ use standby_proto::instance::{Boot, DESCRIBE_VARIABLE, Description, THREADS_PER_
 use tokio::task::spawn_blocking;
 
 use crate::{
-    app::App,
+    app::{App, Route},
     blobs::WrapperLink,
     builtin,
     dispatch::Service,
@@ -30,19 +30,27 @@ async fn prepare<A: App>(app: A, boot: Boot) -> Result<Arc<Service>, Failure> {
         roles: A::ROLES.iter().map(|role| role.parse()).collect::<Result<_, _>>()?,
         migrations: A::MIGRATIONS,
         enclave_mib: A::ENCLAVE_MIB,
+        is_keyless: false,
     };
-    // Otherwise its commits would sweep away another application's blobs as strays.
-    if definition.name != boot.app {
-        return Err(
-            format!("this program is {}, but its wrapper runs {}", A::NAME, boot.app).into()
-        );
-    }
-    let mut routes = builtin::routes(A::ROLES).ok_or("the application has no role")?;
+    let mut routes = builtin::account_routes(A::ROLES).ok_or("the application has no role")?;
+    routes.extend(builtin::key_routes(A::ROLES));
     for route in app.routes() {
         route.check_unreserved()?;
         routes.push(route);
     }
+    admit(definition, routes, boot).await
+}
 
+pub(crate) async fn admit(
+    definition: Definition,
+    routes: Vec<Route>,
+    boot: Boot,
+) -> Result<Arc<Service>, Failure> {
+    // Otherwise its commits would sweep away another application's blobs as strays.
+    if definition.name != boot.app {
+        let (own, served) = (definition.name, boot.app);
+        return Err(format!("this program is {own}, but its wrapper runs {served}").into());
+    }
     let instance = spawn_blocking(move || {
         let lease = Lease::obtain(&boot, definition.name.clone())?;
         let blobs = WrapperLink::connect(boot.wrapper, boot.token.clone())?;

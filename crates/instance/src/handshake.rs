@@ -62,6 +62,10 @@ impl Hello {
         named.as_ref() == Some(user)
     }
 
+    pub fn offers(&self, protocol: &[u8]) -> bool {
+        self.handshake.client_hello().alpn().is_some_and(|mut all| all.any(|it| it == protocol))
+    }
+
     /// Resolves once `user` has proved their key, or with `None` if that does not happen. ALPN
     /// offers `protocols`, or else HTTP/1.
     pub async fn answer(

@@ -21,7 +21,7 @@ pub use budget::{Charge, Share};
 pub use handshake::{Authenticated, Hello, Peer, TlsStream};
 pub use lease::{Grant, Lease, unexpected};
 pub use service::{Presence, Service};
-pub use start::run;
+pub use start::{Process, log_to, read_boot, run, run_in};
 
 /// Why an instance could not start. The wrapper shows it.
 pub type Failure = Box<dyn std::error::Error + Send + Sync>;

@@ -31,6 +31,7 @@ const GRACE: Duration = Duration::from_secs(10);
 /// How long requests in progress get, once the instance is leaving.
 const LAST_REQUESTS: Duration = Duration::from_secs(5);
 const LAST_CHORE: Duration = Duration::from_secs(1);
+const MUCH_LATER: Duration = Duration::from_secs(3600);
 const MAX_CONNECTIONS: usize = 256;
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
 
@@ -121,7 +122,8 @@ impl<S: Service> Life<S> {
     ) -> End {
         let service = self.service.clone();
         loop {
-            let next = self.review();
+            let held = || (!service.lets_go()).then(|| Instant::now() + MUCH_LATER);
+            let next = self.review().or_else(held);
             self.outbox.append(&mut service.reports());
             if next.is_none() {
                 // Before the port closes, so that routers learn of it first.
@@ -156,7 +158,7 @@ impl<S: Service> Life<S> {
     /// Applies the passing of time. Returns when to look again, or `None` to leave.
     fn review(&mut self) -> Option<Instant> {
         let now = Instant::now();
-        let much_later = now + Duration::from_secs(3600);
+        let much_later = now + MUCH_LATER;
         if self.service.is_ending() {
             return None;
         }

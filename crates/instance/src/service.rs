@@ -56,6 +56,12 @@ pub trait Service: Send + Sync + 'static {
 
     fn is_ending(&self) -> bool;
 
+    /// Asked when the instance would leave. While this is false it keeps its user, whose next
+    /// instance would otherwise open their vault before this one's last commit.
+    fn lets_go(&self) -> bool {
+        true
+    }
+
     /// The most that [`Self::finish`] takes, if that is more than a moment.
     fn time_to_finish(&self) -> Option<Duration> {
         None

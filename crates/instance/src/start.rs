@@ -11,6 +11,7 @@ use std::{
 
 use standby_proto::instance::{Boot, InstanceProtocol, MAX_BOOT_BYTES, Report};
 use tokio::net::{TcpListener, TcpStream};
+use tracing_subscriber::fmt::MakeWriter;
 
 use crate::{Failure, life, service::Service};
 
@@ -18,30 +19,57 @@ const THREAD_STACK_BYTES: usize = 1 << 20;
 /// About what a login and a first write take.
 const PREHEATED_BYTES: usize = 512 << 10;
 
+/// How an instance shares its process.
+#[derive(Clone, Copy)]
+pub struct Process {
+    /// Each thread of the instance's calls it first.
+    pub enter_thread: fn(),
+    pub exit: fn(i32) -> !,
+}
+
 /// Serves what `prepare` makes, and exits the process when that is over. The service may block on
 /// up to `threads` threads.
 pub fn run<S: Service>(
     threads: usize,
     prepare: impl AsyncFnOnce(Boot) -> Result<Arc<S>, Failure>,
 ) -> ! {
+    log_to(io::stderr);
+    let own = Process { enter_thread: || {}, exit: process::exit };
+    run_in(own, &read_boot(), threads, prepare)
+}
+
+/// Like [`run`], in a process that has other work. The caller has used [`log_to`] and [`read_boot`].
+pub fn run_in<S: Service>(
+    process: Process,
+    boot: &str,
+    threads: usize,
+    prepare: impl AsyncFnOnce(Boot) -> Result<Arc<S>, Failure>,
+) -> ! {
+    let Err(failure) = serve(process, boot, threads, prepare);
+    tracing::error!("{failure}");
+    (process.exit)(1)
+}
+
+pub fn log_to(log: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) {
     // A log that cannot be written must not cut the last work short.
-    let log = tracing_subscriber::fmt().with_writer(io::stderr).log_internal_errors(false);
+    let log = tracing_subscriber::fmt().with_writer(log).log_internal_errors(false);
     log.with_target(false).init();
     // A panic's message can quote the data that was being handled.
     std::panic::set_hook(Box::new(|panic| match panic.location() {
         Some(place) => tracing::error!("an instance panicked at {place}"),
         None => tracing::error!("an instance panicked"),
     }));
-    let Err(failure) = serve(threads, prepare);
-    tracing::error!("{failure}");
-    process::exit(1)
 }
 
 fn serve<S: Service>(
+    Process { enter_thread, exit }: Process,
+    boot: &str,
     threads: usize,
     prepare: impl AsyncFnOnce(Boot) -> Result<Arc<S>, Failure>,
 ) -> Result<Infallible, Failure> {
-    let boot = read_boot()?;
+    let not_launched = "this program is a Standby instance, which only a wrapper can start: \
+                        try `standby dev --app-command PATH`";
+    let boot: Boot = serde_json::from_str(boot).map_err(|_| not_launched)?;
     preheat();
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
@@ -49,6 +77,7 @@ fn serve<S: Service>(
         .max_blocking_threads(threads + 1)
         // A login should not have to wait for a new thread.
         .thread_keep_alive(Duration::from_secs(24 * 3600))
+        .on_thread_start(enter_thread)
         .thread_stack_size(THREAD_STACK_BYTES)
         .build()?;
     runtime.block_on(async {
@@ -63,17 +92,17 @@ fn serve<S: Service>(
         // Dropping the runtime would wait for blocked threads, so every way out exits from here.
         let prepared = tokio::select! {
             prepared = preparing => prepared,
-            () = life::wait_for_stop(&mut reports, &mut orders) => process::exit(0),
+            () = life::wait_for_stop(&mut reports, &mut orders) => exit(0),
         };
         match prepared {
             Ok((service, listener)) => {
                 life::live(service, listener, reports, orders).await;
-                process::exit(0)
+                exit(0)
             }
             Err(failure) => {
                 let cause = failure.to_string().chars().take(1000).collect();
                 let _ = reports.send(&Report::Failed(cause)).await;
-                process::exit(1)
+                exit(1)
             }
         }
     })
@@ -86,12 +115,11 @@ fn preheat() {
     drop(black_box(vec![1_u8; PREHEATED_BYTES]));
 }
 
-fn read_boot() -> Result<Boot, Failure> {
+/// The first line of standard input, or nothing if there is none.
+pub fn read_boot() -> String {
     let mut line = String::new();
     if !io::IsTerminal::is_terminal(&io::stdin()) {
-        io::stdin().lock().take(MAX_BOOT_BYTES).read_line(&mut line)?;
+        _ = io::stdin().lock().take(MAX_BOOT_BYTES).read_line(&mut line);
     }
-    let not_launched = "this program is a Standby instance, which only a wrapper can start: \
-                        try `standby dev --app-command PATH`";
-    serde_json::from_str(&line).map_err(|_| not_launched.into())
+    line
 }

@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Role, Secret, storage::Receipt};
 
+/// In ALPN: HTTP/1.1 with Standby's own routes, on an instance whose other connections go to a program.
+pub const OWN_PROTOCOL: &[u8] = b"standby";
+
 /// The request header with which a write is applied at most once, on routes that say so.
 pub const IDEMPOTENCY_KEY: &str = "idempotency-key";
 /// The reply header that names a commit, where the body does not.

@@ -64,6 +64,8 @@ pub enum Call {
     Open { chain: Vec<Der> },
     /// Like `Swap`, with the size of the new database.
     Commit { expected: Head, new: Head, bytes: u64 },
+    /// For an application whose accounts need no key of their user's. Answered by `AccountKeys`.
+    AccountKeys,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -101,6 +103,8 @@ pub enum Reply {
         /// Some user of the application has a database, so an empty store is the wrong one.
         is_used: bool,
     },
+    /// The bound user's, newest first. There are none until somebody has logged in.
+    AccountKeys(Vec<Secret>),
 }
 
 /// What the owner allows a vault.

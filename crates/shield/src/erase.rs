@@ -11,8 +11,8 @@ use standby_proto::{AppName, UserName};
 
 use crate::{account::Account, workspace::check_format};
 
-const PATIENCE: Duration = Duration::from_secs(120);
-const POLL: Duration = Duration::from_millis(20);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
+pub(crate) const POLL: Duration = Duration::from_millis(20);
 
 /// Whether `data` is the `--data` of wrappers that have run `app`.
 pub fn has_data(data: &Path, app: &AppName) -> bool {

@@ -17,11 +17,7 @@ use crate::{
 /// A longer line matches nothing. Its pieces could say what the whole does not.
 const MAX_LINE_BYTES: u64 = 16 << 10;
 
-pub(crate) async fn follow(
-    output: impl AsyncRead + Unpin,
-    program: Arc<Program>,
-    board: Arc<Board>,
-) {
+pub async fn follow(output: impl AsyncRead + Unpin, program: Arc<Program>, board: Arc<Board>) {
     let (mut output, mut line, mut is_whole) = (BufReader::new(output), Vec::new(), true);
     while let Ok(1..) = (&mut output).take(MAX_LINE_BYTES + 1).read_until(b'\n', &mut line).await {
         let text = line.strip_suffix(b"\n");
@@ -72,7 +68,7 @@ mod tests {
     async fn logins_after(output: &str) -> (u32, bool) {
         let file = "app = 'a'\n[program]\ncommand = ['a', '{port}']\n\
                     [session]\nlogin = 'in$'\nlogout = '^out$'";
-        let board = Arc::new(Board::new());
+        let board = Arc::new(Board::default());
         follow(output.as_bytes(), Arc::new(Program::parse(file).unwrap()), board.clone()).await;
         board.read(|state| (state.logins, state.is_logged_out))
     }

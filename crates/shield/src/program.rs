@@ -7,22 +7,33 @@ mod template;
 #[cfg(test)]
 mod tests;
 
-use std::{collections::BTreeMap, ffi::OsString, fmt, path::Path, time::Duration};
+use std::{
+    collections::BTreeMap,
+    ffi::OsString,
+    fmt,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
-pub(crate) use file::{Start, Tls};
+pub use file::Start;
+pub(crate) use file::Tls;
 use regex::bytes::Regex;
-use standby_proto::{AppName, Role};
-pub(crate) use template::{Placeholder, Template};
+use standby_proto::{AppName, Role, Secret};
+pub use template::{Placeholder, Template};
 
 /// The file's text, and not its path, so that what was measured is what runs.
-pub(crate) const TEXT_VARIABLE: &str = "STANDBY_SHIELD_TEXT";
-pub(crate) const HERE_VARIABLE: &str = "STANDBY_SHIELD_HERE";
-pub(crate) const DATA_VARIABLE: &str = "STANDBY_SHIELD_DATA";
+pub const TEXT_VARIABLE: &str = "STANDBY_SHIELD_TEXT";
+pub const HERE_VARIABLE: &str = "STANDBY_SHIELD_HERE";
+pub const DATA_VARIABLE: &str = "STANDBY_SHIELD_DATA";
+/// Fixed, so that the wrapper's environment does not choose the program.
+pub const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 /// The group of the login pattern that says who it was.
 pub(crate) const USER_GROUP: &str = "user";
 
 /// For the last connections, for killing, and for the shield's own files.
 const SLACK: Duration = Duration::from_secs(20);
+
+pub type Values = BTreeMap<Placeholder, String>;
 
 /// A program file: what to run, when its user is done, and how their data comes and goes.
 pub struct Program {
@@ -30,29 +41,49 @@ pub struct Program {
     pub(crate) app: AppName,
     pub(crate) roles: Vec<Role>,
     pub(crate) tls: Tls,
-    pub(crate) alpn: Vec<Vec<u8>>,
+    pub alpn: Vec<Vec<u8>>,
     /// Its timeout is for stopping.
-    pub(crate) main: Step,
-    pub(crate) start: Start,
-    /// `{port}` or `{socket}`.
-    pub(crate) listens_at: Placeholder,
+    pub main: Step,
+    pub start: Start,
+    /// `{port}` or `{socket}`. Only a program with its files in the vault may have neither.
+    pub listens_at: Option<Placeholder>,
     /// With none, the program is ready once it takes a connection.
-    pub(crate) ready: Option<Regex>,
-    pub(crate) ready_timeout: Duration,
+    pub ready: Option<Regex>,
+    pub ready_timeout: Duration,
     pub(crate) login: Option<Regex>,
     pub(crate) logout: Option<Regex>,
     /// There is either this or `logout`.
     pub(crate) idle: Option<Duration>,
     pub(crate) provision: Option<Step>,
     pub(crate) deprovision: Option<Step>,
+    /// With this, the shield runs inside the program's process.
+    pub in_vault: Option<InVault>,
+}
+
+pub struct InVault {
+    /// Files and directories that it reads, beside its executable and that one's libraries.
+    pub include: Vec<Template>,
+    /// The bytes that a user's files may have together.
+    pub max_data: u64,
+    pub threads: u16,
+    pub compaction: Option<Compaction>,
+}
+
+/// How to have the program write its data afresh and exit, and what is then done with `{data}`.
+pub struct Compaction {
+    pub send: Template,
+    pub remove: Vec<PathBuf>,
+    pub rename: Vec<(PathBuf, PathBuf)>,
+    pub write: Vec<(PathBuf, String)>,
+    pub timeout: Duration,
 }
 
 /// One command.
-pub(crate) struct Step {
-    pub(crate) command: Vec<Template>,
-    pub(crate) env: BTreeMap<String, Template>,
-    pub(crate) stdin: Option<Template>,
-    pub(crate) timeout: Duration,
+pub struct Step {
+    pub command: Vec<Template>,
+    pub env: BTreeMap<String, Template>,
+    pub stdin: Option<Template>,
+    pub timeout: Duration,
 }
 
 /// What is wrong with a program file, and on which line.
@@ -89,12 +120,33 @@ impl Program {
     }
 
     /// The names of the policy's secrets that it uses.
-    pub(crate) fn secrets(&self) -> impl Iterator<Item = &str> {
+    pub fn secrets(&self) -> impl Iterator<Item = &str> {
         let steps = [&self.main].into_iter().chain(&self.provision).chain(&self.deprovision);
-        steps.flat_map(Step::placeholders).filter_map(|placeholder| match placeholder {
+        let sent = self.compaction().into_iter().flat_map(|it| it.send.placeholders());
+        steps.flat_map(Step::placeholders).chain(sent).filter_map(|placeholder| match placeholder {
             Placeholder::Secret(name) => Some(name.as_str()),
             _ => None,
         })
+    }
+
+    /// A new `{token}`, and each `{secret.NAME}` from the policy's `secrets`.
+    pub fn private_values(&self, secrets: BTreeMap<String, String>) -> Result<Values, String> {
+        if let Some(name) = self.secrets().find(|name| !secrets.contains_key(*name)) {
+            return Err(format!("the policy has no `apps.{}.secrets.{name}`", self.app));
+        }
+        let token = (Placeholder::Token, Secret::random().expose_hex().to_string());
+        let secrets = secrets.into_iter().map(|(name, text)| (Placeholder::Secret(name), text));
+        Ok(secrets.chain([token]).collect())
+    }
+
+    pub fn compaction(&self) -> Option<&Compaction> {
+        self.in_vault.as_ref()?.compaction.as_ref()
+    }
+
+    /// Why a start has failed that took too long.
+    pub fn lateness(&self) -> String {
+        let limit = humantime::format_duration(self.ready_timeout);
+        format!("the program was not ready after {limit}: check its `[ready]`")
     }
 
     /// The most that passes between getting a user's turn and serving them.

@@ -2,6 +2,8 @@
 
 use std::{io, time::Duration};
 
+use standby_instance::TlsStream;
+use standby_proto::instance::Settings;
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, copy, sink, split},
     sync::Notify,
@@ -14,15 +16,33 @@ use crate::board::Board;
 const BUFFER_BYTES: usize = 16 << 10;
 /// How long the program gets to answer what it has, once a connection must end.
 const LAST_ANSWERS: Duration = Duration::from_secs(5);
+const GOODBYE_TIMEOUT: Duration = Duration::from_secs(1);
+const LONGEST_SESSION: Duration = Duration::from_secs(366 * 24 * 3600);
 
 #[derive(Clone, Copy)]
-pub(crate) struct Limits {
+pub struct Limits {
     /// A certificate is checked once for each connection, so this bounds what a revocation misses.
     pub(crate) life: Duration,
     pub(crate) quiet: Duration,
 }
 
-pub(crate) async fn relay(
+impl Limits {
+    pub fn of(settings: &Settings) -> Self {
+        Self {
+            life: settings.session_ttl.min(LONGEST_SESSION),
+            quiet: settings.idle_timeout.min(LONGEST_SESSION),
+        }
+    }
+}
+
+/// Closes the connection of a client who does not get through.
+pub async fn turn_away(mut client: TlsStream) {
+    let _ = timeout(GOODBYE_TIMEOUT, client.shutdown()).await;
+    // Apart, so that they do not keep the instance.
+    tokio::spawn(client.into_inner().0.linger());
+}
+
+pub async fn relay(
     client: impl AsyncRead + AsyncWrite,
     program: impl AsyncRead + AsyncWrite,
     limits: Limits,

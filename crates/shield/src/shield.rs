@@ -10,10 +10,9 @@ use standby_proto::{
     storage::Contents,
 };
 use tokio::{
-    io::AsyncWriteExt,
     sync::{Notify, Semaphore, watch},
     task::spawn_blocking,
-    time::{Instant, sleep, timeout},
+    time::{sleep, timeout},
 };
 
 use crate::{
@@ -21,15 +20,13 @@ use crate::{
     endpoint::Endpoint,
     passthrough::{self, Relaying},
     program::Program,
-    relay::{Limits, relay},
+    relay::{Limits, relay, turn_away},
 };
 
 /// How long a connection waits for the authority's word, behind the user's other connections.
 const CHECK_TIMEOUT: Duration = Duration::from_secs(10);
 /// How often an instance that has a user asks whether they have been erased.
 const WATCH_EVERY: Duration = Duration::from_secs(5);
-const GOODBYE_TIMEOUT: Duration = Duration::from_secs(1);
-const LONGEST_SESSION: Duration = Duration::from_secs(366 * 24 * 3600);
 
 pub(crate) struct Shield {
     program: Arc<Program>,
@@ -55,10 +52,7 @@ impl Shield {
         lease: Option<Arc<Lease>>,
         settings: &Settings,
     ) -> Self {
-        let limits = Limits {
-            life: settings.session_ttl.min(LONGEST_SESSION),
-            quiet: settings.idle_timeout.min(LONGEST_SESSION),
-        };
+        let limits = Limits::of(settings);
         Self { program, board, endpoint, lease, limits, checks: Arc::new(Semaphore::new(1)) }
     }
 
@@ -67,7 +61,10 @@ impl Shield {
         self.board.until(|state| state.version.is_some()).await;
         loop {
             sleep(WATCH_EVERY).await;
-            if let Ok(Reply::Head(head)) = self.ask(Call::ReadHead).await {
+            // A head with a root was moved by a vault, and not by an erasure.
+            if let Ok(Reply::Head(head)) = self.ask(Call::ReadHead).await
+                && head.root().is_none()
+            {
                 self.board.note_version(head.version);
             }
         }
@@ -160,9 +157,7 @@ impl Service for Shield {
         match client {
             Client::Shielded(mut client) => {
                 if !self.pass_on(&mut client).await {
-                    let _ = timeout(GOODBYE_TIMEOUT, client.stream.shutdown()).await;
-                    // Apart, so that a refused client does not keep the instance.
-                    tokio::spawn(client.stream.into_inner().0.linger());
+                    turn_away(client.stream).await;
                 }
             }
             Client::PassedThrough(relaying) => {
@@ -173,13 +168,7 @@ impl Service for Shield {
     }
 
     fn presence(&self) -> Presence {
-        let (now, idle) = (Instant::now(), self.program.idle.unwrap_or(self.limits.quiet));
-        self.board.read(|state| match state.last_seen + idle {
-            _ if state.user.is_none() || state.is_logged_out => Presence::Deserted,
-            _ if state.connections > 0 => Presence::Session(now + self.limits.life),
-            end if now < end => Presence::Session(end),
-            _ => Presence::Deserted,
-        })
+        self.board.presence(&self.program, self.limits)
     }
 
     fn reports(&self) -> Vec<Report> {

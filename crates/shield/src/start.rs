@@ -36,6 +36,9 @@ async fn prepare(boot: Boot) -> Result<Arc<Shield>, Failure> {
     let variable =
         |name| env::var(name).map_err(|error| format!("{name}: {error}; give --program"));
     let program = Arc::new(Program::parse(&variable(TEXT_VARIABLE)?)?);
+    if program.in_vault.is_some() {
+        return Err("with `files = \"vault\"`, --app-command names the shield's library".into());
+    }
     let (here, data) = (variable(HERE_VARIABLE)?, variable(DATA_VARIABLE)?);
     let (app, settings) = (program.app.clone(), boot.settings.clone());
     let lease = match program.tls {
@@ -44,7 +47,7 @@ async fn prepare(boot: Boot) -> Result<Arc<Shield>, Failure> {
     };
     let secrets = lease.as_ref().map(|lease| lease.grant().admission.secrets.clone());
 
-    let board = Arc::new(Board::new());
+    let board = Arc::new(Board::default());
     // A service manager signals every process of a service, and not only the wrapper.
     let (mut terminate, signalled) = (signal(SignalKind::terminate())?, board.clone());
     tokio::spawn(async move {

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use standby_proto::{Secret, UserName};
+use standby_proto::UserName;
 use tokio::{
     net::unix::pipe,
     task::spawn_blocking,
@@ -21,7 +21,7 @@ use crate::{
     endpoint::Endpoint,
     output,
     process::Process,
-    program::{Placeholder, Program, Start, Step},
+    program::{Placeholder, Program, Start, Step, Values},
     warden::{Job, Outcome},
     workspace::Workspace,
 };
@@ -36,7 +36,7 @@ pub(crate) struct Steward {
     workspace: Arc<Workspace>,
     pub(crate) endpoint: Arc<Endpoint>,
     /// Those that are known so far, but for `{dir}`.
-    values: BTreeMap<Placeholder, String>,
+    values: Values,
 }
 
 impl Steward {
@@ -47,22 +47,16 @@ impl Steward {
         data: &str,
         secrets: BTreeMap<String, String>,
     ) -> Result<Self, String> {
-        if let Some(name) = program.secrets().find(|name| !secrets.contains_key(*name)) {
-            return Err(format!("the policy has no `apps.{}.secrets.{name}`", program.app));
-        }
+        let mut values = program.private_values(secrets)?;
         let root = Path::new(data).join(program.app.as_str());
         let workspace = Arc::new(on_disk(move || Workspace::create(&root)).await?);
         let endpoint = match program.listens_at {
-            Placeholder::Socket => Endpoint::socket(&workspace.path),
+            Some(Placeholder::Socket) => Endpoint::socket(&workspace.path),
             _ => Endpoint::port(),
         };
         let endpoint = Arc::new(endpoint.map_err(|error| error.to_string())?);
-        let mut values = BTreeMap::from([
-            (program.listens_at.clone(), endpoint.text()),
-            (Placeholder::Here, here),
-            (Placeholder::Token, Secret::random().expose_hex().to_string()),
-        ]);
-        values.extend(secrets.into_iter().map(|(name, text)| (Placeholder::Secret(name), text)));
+        values.extend(program.listens_at.clone().map(|place| (place, endpoint.text())));
+        values.insert(Placeholder::Here, here);
         let mut steward = Self { program, board, running: None, workspace, endpoint, values };
         if steward.program.start == Start::InPool {
             steward.start().await?;
@@ -182,10 +176,7 @@ impl Steward {
             }
         };
         tokio::select! {
-            ready = timeout(program.ready_timeout, ready) => ready.map_err(|_| {
-                let limit = humantime::format_duration(program.ready_timeout);
-                format!("the program was not ready after {limit}: check its `[ready]`")
-            }),
+            ready = timeout(program.ready_timeout, ready) => ready.map_err(|_| program.lateness()),
             outcome = exit(&mut self.running) => Err(format!("the program {outcome}")),
         }
     }

@@ -28,8 +28,6 @@ use crate::reaper;
 
 /// Set for a warden, and not for a shield.
 pub(crate) const VARIABLE: &str = "STANDBY_SHIELD_WARDEN";
-/// Fixed, so that the wrapper's environment does not choose the program.
-const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 /// It may hold secrets, which is why it is on no command line.
 #[derive(Serialize, Deserialize)]
@@ -103,7 +101,7 @@ async fn watch(job: Job, lifeline: &mut Lifeline) -> io::Result<Outcome> {
 fn spawn(job: Job) -> io::Result<Pid> {
     let (name, arguments) = job.command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut command = Command::new(name);
-    command.args(arguments).env_clear().env("PATH", PATH).envs(job.env).current_dir(job.dir);
+    command.args(arguments).env_clear().env("PATH", crate::PATH).envs(job.env).current_dir(job.dir);
     command.stdin(if job.stdin.is_some() { Stdio::piped() } else { Stdio::null() });
     command.stderr(io::stdout()).process_group(0);
     reaper::die_with_parent(&mut command);

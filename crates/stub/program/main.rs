@@ -1,7 +1,9 @@
 //! Copies pinned files from standard input, and executes the first once all of them have matched.
 //!
-//! Its arguments are `PATH SIZE SHA256` for each file. They come from the manifest, so they are
-//! measured. Standard input is the host's, and has the files' bytes in the same order.
+//! Its arguments are `PATH SIZE SHA256` for each file, and may end in `--` and a command to execute
+//! instead. They come from the manifest, so they are measured.
+//!
+//! Standard input is the host's, and has the files' bytes in the same order.
 
 #![no_std]
 #![no_main]
@@ -23,15 +25,13 @@ const BAD_PIN: &str = "is not followed by a size and a SHA-256";
 
 fn main(mut arguments: Arguments) -> ! {
     let mut program = None;
-    while let Some(path) = arguments.next() {
+    while let Some(path) = arguments.next().filter(|word| *word != c"--") {
         if let Err(cause) = pin(&mut arguments).ok_or(BAD_PIN).and_then(|pin| copy(path, pin)) {
             system::fail(path, cause);
         }
         program.get_or_insert(path);
     }
-    let program = program.unwrap_or_default();
-    arguments.execute(program);
-    system::fail(program, "cannot be executed")
+    system::fail(arguments.execute(program.unwrap_or_default()), "cannot be executed")
 }
 
 struct Pin {

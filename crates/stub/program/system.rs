@@ -55,12 +55,14 @@ impl Arguments {
         }
     }
 
-    /// Returns only if that fails. The program gets the same environment, and no argument.
-    pub(crate) fn execute(self, program: &CStr) {
-        let arguments = [program.as_ptr(), ptr::null()];
-        let pointers = [program.as_ptr() as _, arguments.as_ptr() as _, self.environment as _];
+    /// Executes the remaining arguments as a command, or with none, `program` alone. Either gets
+    /// the same environment. If that fails, it returns the program's path.
+    pub(crate) fn execute(mut self, program: &'static CStr) -> &'static CStr {
+        let (alone, rest) = ([program.as_ptr(), ptr::null()], self.next);
+        let (program, words) = self.next().map_or((program, alone.as_ptr()), |it| (it, rest));
         // SAFETY: a string, and two lists that end in a null.
-        unsafe { call(EXECVE, pointers) };
+        unsafe { call(EXECVE, [program.as_ptr() as _, words as _, self.environment as _]) };
+        program
     }
 }
 

@@ -20,6 +20,9 @@ pub const PROGRAM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/stub"));
 /// The exit status of a stub that has run nothing.
 pub const FAILED: i32 = 65;
 
+/// After the pins, this and a command make the stub execute that, and not the first file.
+pub const COMMAND: &str = "--";
+
 /// A file that the stub accepts only with exactly these contents.
 pub struct Pin {
     path: String,
@@ -39,7 +42,7 @@ impl Pin {
     }
 
     /// The paths in the stub's `arguments`, in the order in which it reads the files.
-    pub fn paths<T>(arguments: impl Iterator<Item = T>) -> impl Iterator<Item = T> {
-        arguments.step_by(3)
+    pub fn paths(arguments: &[String]) -> impl Iterator<Item = &String> {
+        arguments.iter().step_by(3).take_while(|word| *word != COMMAND)
     }
 }

@@ -25,7 +25,14 @@ impl Cluster {
 
     /// The same, for another application.
     pub fn start_as(app: &str, standby: Standby, wrappers: &[&[&str]]) -> Self {
-        standby.run(&["init", "keys", "--simulated", "--domain", Self::DOMAIN, "--app", app]).ok();
+        Self::start_with(&["--app", app], standby, wrappers)
+    }
+
+    /// The same, with these options of `standby init`.
+    pub fn start_with(init: &[&str], standby: Standby, wrappers: &[&[&str]]) -> Self {
+        standby
+            .run(&[&["init", "keys", "--simulated", "--domain", Self::DOMAIN], init].concat())
+            .ok();
         let authority = Server::start(&standby, &["authority", "--dir=keys/authority"]);
         let entry = measure(&standby, wrappers.first().unwrap_or(&&[][..]));
         edit_policy(&standby, &authority, "enclaves = []", &format!("enclaves = [{entry}]"));

@@ -24,12 +24,13 @@ pub(crate) fn apply(command: &mut Command, arguments: &[&str], scratch: &Path) {
     // A server that is killed cannot remove its copy of the enclave.
     command.env("TMPDIR", scratch);
     let has = |option| arguments.iter().any(|argument| argument.starts_with(option));
+    // A program with plain files runs only natively.
     if let Ok(launcher) = env::var("STANDBY_TEST_LAUNCHER")
         && !has("--launcher")
-        && !has("--program")
+        && (!has("--program") || has("--program=vault.toml"))
     {
         command.args(["--launcher", &launcher]);
-        if !has("--app-command") && !has("--enclave") {
+        if !has("--app-command") && !has("--enclave") && !has("--program") {
             command.arg("--app-command").arg(slim_binary());
         }
     }

@@ -107,6 +107,11 @@ impl Vault {
         self.database.terms = terms;
     }
 
+    /// Asks the authority whether this is still the latest commit.
+    pub fn confirm(&mut self) -> Result<(), Error> {
+        self.database.ledger.confirm()
+    }
+
     /// Confirms the head, then runs `f` on a connection that cannot write.
     ///
     /// If storage fails under `f`, the result is that failure, whatever `f` returns.

@@ -39,6 +39,11 @@ pub trait Launcher: Send + Sync {
     /// The wrapper sets its standard streams and its process group.
     fn command(&self) -> Command;
 
+    /// Gives the command a directory of its own, if it needs one. That is deleted when it has exited.
+    fn furnish(&self, _command: &mut Command) -> std::io::Result<Option<tempfile::TempDir>> {
+        Ok(None)
+    }
+
     /// Files whose bytes go to the command's standard input, ahead of the `Boot` line.
     fn files_to_send(&self) -> Vec<PathBuf> {
         Vec::new()

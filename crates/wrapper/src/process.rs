@@ -11,6 +11,7 @@ use crate::config::Launcher;
 pub(crate) struct Process {
     child: Child,
     exit: Option<Exit>,
+    _home: Option<tempfile::TempDir>,
 }
 
 impl Process {
@@ -18,6 +19,9 @@ impl Process {
     pub(crate) async fn spawn(launcher: &dyn Launcher) -> Result<(Self, PipeWriter), String> {
         let mut command = launcher.command();
         let program = command.get_program().display().to_string();
+        let _home = launcher
+            .furnish(&mut command)
+            .map_err(|error| format!("cannot run {program}: {error}"))?;
         let (stdin, input) =
             io::pipe().map_err(|error| format!("cannot run {program}: {error}"))?;
         // Under Gramine an instance's log comes on its standard output, and ours is for results.
@@ -28,7 +32,7 @@ impl Process {
         // Spawning waits for the child's exec, which on a busy machine takes a while.
         let spawned = spawn_blocking(|| {
             let child = tokio::process::Command::from(command).spawn()?;
-            Ok::<_, io::Error>(Self { exit: child.id().and_then(Exit::of), child })
+            Ok::<_, io::Error>(Self { exit: child.id().and_then(Exit::of), child, _home })
         });
         let process = spawned
             .await

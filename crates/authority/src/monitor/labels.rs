@@ -51,7 +51,7 @@ impl Kind {
             Request::Leased { call, .. } => match call {
                 Call::Renew => Self::Renew,
                 Call::Reattest { .. } => Self::Reattest,
-                Call::Login { .. } | Call::Open { .. } => Self::Login,
+                Call::Login { .. } | Call::Open { .. } | Call::AccountKeys => Self::Login,
                 Call::ReadHead => Self::ReadHead,
                 Call::Swap { .. } | Call::Commit { .. } => Self::SwapHead,
                 Call::RenewCertificate { .. } => Self::RenewCertificate,

@@ -63,7 +63,7 @@ fn upload(context: &Context, signed: &SignedPolicy) -> Result<(), Refusal> {
         policy.may_follow(&old).map_err(|cause| Reason::Invalid.because(cause))?;
     }
     // A replica of the first release could not read it.
-    if policy.apps.values().any(|app| app.quota.is_some()) {
+    if policy.apps.values().any(|app| app.quota.is_some() || app.is_keyless()) {
         upgrade::upgrade(context, false)?;
     }
     transact(context.state, |state| {

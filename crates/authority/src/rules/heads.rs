@@ -11,7 +11,7 @@ use standby_proto::{
 use super::{
     accounts, certificates,
     context::{Context, app},
-    epochs, leases, pauses, pins, upgrade, users,
+    epochs, keyless, leases, pauses, pins, upgrade, users,
 };
 use crate::{
     records,
@@ -67,16 +67,21 @@ pub(super) fn open(context: &Context, id: Digest, chain: &[Der]) -> Result<Reply
 }
 
 pub(super) fn login(context: &Context, id: Digest, chain: &[Der]) -> Result<Reply, Refusal> {
-    Ok(match open(context, id, chain)? {
-        Reply::Opened { head, vault_secrets, .. } => Reply::LoggedIn { head, vault_secrets },
-        other => other,
-    })
+    let Reply::Opened { head, vault_secrets, .. } = open(context, id, chain)? else {
+        unreachable!("`open` has one answer")
+    };
+    transact(context.state, |state| keyless::hide_from_plain_shield(context, state, (id, head)))?;
+    Ok(Reply::LoggedIn { head, vault_secrets })
 }
 
 pub(super) fn read(context: &Context, id: Digest) -> Result<Reply, Refusal> {
     transact(context.state, |state| {
         let key = key_of(context, state, id)?;
-        Ok(Reply::Head(current(state, &key)?.now.head))
+        let head = current(state, &key)?.now.head;
+        if !pins::has_joined(state, id)? {
+            keyless::hide_from_plain_shield(context, state, (id, head))?;
+        }
+        Ok(Reply::Head(head))
     })
 }
 

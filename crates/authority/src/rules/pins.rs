@@ -21,6 +21,11 @@ pub(super) fn generation(
     Ok(state.get::<Pin>(&records::pin(id))?.map_or(Some(Generation::FIRST), |pin| pin.generation))
 }
 
+/// False for an instance of the first release.
+pub(super) fn has_joined(state: &mut Transaction, id: Digest) -> Result<bool, Refusal> {
+    Ok(state.get::<Pin>(&records::pin(id))?.is_some_and(|pin| pin.has_joined))
+}
+
 pub(super) fn hold(state: &mut Transaction, id: Digest, wanted: Generation) -> Result<(), Refusal> {
     let cause = match state.get::<Pin>(&records::pin(id))? {
         Some(pin @ Pin { generation: None, .. }) => {

@@ -4,6 +4,7 @@ mod admission;
 mod clients;
 mod clock;
 mod heads;
+mod keyless;
 mod orders;
 mod policy;
 mod replicas;

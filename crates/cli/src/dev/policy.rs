@@ -7,16 +7,17 @@ use standby_authority::{Policy, deployment::app_policy};
 use standby_authority_client::Remote;
 use standby_backup::{Error, Runner, Site, places};
 use standby_pki::{Purpose, Roots, files};
-use standby_proto::{AppName, Digest, operator::OwnerCommand};
+use standby_proto::{Digest, operator::OwnerCommand};
 use standby_store::Location;
 use toml_edit::{Array, DocumentMut, InlineTable, value};
 
-use crate::dev_directory::Directory;
-use crate::output::shell_word;
+use crate::{
+    application::Application, dev_directory::Directory, output::shell_word, owner::make_keyless,
+};
 
 pub(super) fn upload(
     directory: &Directory,
-    app: &AppName,
+    Application { name: app, is_keyless, .. }: &Application,
     authority: SocketAddr,
     measurement: Option<Digest>,
 ) -> Result<()> {
@@ -37,6 +38,10 @@ pub(super) fn upload(
         text.push_str(&app_policy(app));
         // Before the authority hears of the secret, since it accepts no later policy without it.
         Policy::parse(&text).with_context(|| format!("cannot add {app} to {}", path.display()))?;
+        files::write_private(&path, &*text)?;
+    }
+    if *is_keyless && !old.apps.get(app).is_some_and(|it| it.is_keyless()) {
+        text = make_keyless(&text, app)?;
         files::write_private(&path, &*text)?;
     }
     let mut policy: DocumentMut = text.parse().context("the policy is not TOML")?;

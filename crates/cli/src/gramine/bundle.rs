@@ -1,5 +1,7 @@
 //! A directory with a manifest and every file that it measures. It runs from wherever it is put.
 
+mod shielded;
+
 use std::{
     fs,
     os::unix::fs::PermissionsExt,
@@ -37,10 +39,15 @@ const FEWEST_THREADS: usize = 10;
 
 pub(crate) struct Bundle(PathBuf);
 
+struct Needs {
+    size: EnclaveSize,
+    threads: usize,
+}
+
 #[derive(clap::Args, Default)]
 pub(crate) struct Options {
     /// The enclave's memory: a power of two, such as 128M [default: what the application asks for,
-    /// which is 64M for the meter and 128M for SQL]
+    /// which is 64M for the meter and 128M for SQL, and follows `max_data` for a program]
     #[arg(long, value_name = "SIZE")]
     enclave_size: Option<EnclaveSize>,
     /// The enclave's ISVPRODID, which a policy calls `product`
@@ -59,16 +66,40 @@ impl Bundle {
         trust_dir: &Path,
         options: &Options,
     ) -> Result<Self> {
+        let (bundle, glibc) = Self::begin(dir)?;
+        let libraries = libraries::of(program)?.into_iter().map(|it| in_lib(&glibc, it));
+        let pins =
+            bundle.pin([(program.to_owned(), PROGRAM.to_owned())].into_iter().chain(libraries))?;
+        let files = bundle.add_trusted_files(trust_dir)?;
+        let (application, needed) = Application::with_enclave_mib(program)?;
+        let needs = Needs {
+            size: EnclaveSize::from_mib(needed.into()).context("`App::ENCLAVE_MIB`")?,
+            threads: application.roles.len() * THREADS_PER_ROLE + OTHER_THREADS,
+        };
+        fs::write(
+            bundle.0.join(MANIFEST),
+            bundle.render(&application, (pins, files), needs, options)?,
+        )?;
+        Ok(bundle)
+    }
+
+    /// Also gives the directory of Gramine's glibc.
+    fn begin(dir: &Path) -> Result<(Self, PathBuf)> {
         let bundle = Self(std::path::absolute(dir)?);
         let installation = tools::installed_path("gramine.pkglibdir")?;
         bundle.copy(&installation.join("libsysdb.so"), "libsysdb.so")?;
-        let pins = bundle.add_program(program, &installation.join("runtime/glibc"))?;
-        let files = bundle.add_trusted_files(trust_dir)?;
+        Ok((bundle, installation.join("runtime/glibc")))
+    }
 
+    fn render(
+        &self,
+        application: &Application,
+        (pins, files): (Vec<String>, Vec<String>),
+        Needs { size: needed, threads }: Needs,
+        options: &Options,
+    ) -> Result<String> {
         // Noted, since the program may not run outside Gramine on a wrapper's machine.
-        let (application, needed) = Application::with_enclave_mib(program)?;
-        fs::write(bundle.0.join(APPLICATION), serde_json::to_vec(&application)?)?;
-        let needed = EnclaveSize::from_mib(needed.into()).context("`App::ENCLAVE_MIB`")?;
+        fs::write(self.0.join(APPLICATION), serde_json::to_vec(application)?)?;
         let size = options.enclave_size.unwrap_or(needed);
         if size < needed {
             let name = &application.name;
@@ -76,9 +107,7 @@ impl Bundle {
                 "warning: {name} asks for {needed}, so in {size} a busy instance may run out of memory"
             );
         }
-        let threads = application.roles.len() * THREADS_PER_ROLE + OTHER_THREADS;
-
-        let manifest = tools::output(bundle.tool("gramine-manifest")?.args([
+        tools::output(self.tool("gramine-manifest")?.args([
             format!("-Dpins={}", pins.join(" ")),
             format!("-Dfiles={}", files.join(" ")),
             format!("-Denclave_size={size}"),
@@ -86,21 +115,13 @@ impl Bundle {
             format!("-Dproduct_id={}", options.product_id),
             format!("-Dsecurity_version={}", options.security_version),
             format!("--string={TEMPLATE}"),
-        ]))?;
-        fs::write(bundle.0.join(MANIFEST), manifest)?;
-        Ok(bundle)
+        ]))
     }
 
-    /// Adds the program and its libraries, and returns the stub's arguments for them.
-    fn add_program(&self, program: &Path, patched: &Path) -> Result<Vec<String>> {
-        let libraries = libraries::of(program, patched)?.into_iter().map(|library| {
-            let name = format!("lib/{}", library.file_name().unwrap_or_default().display());
-            (library, name)
-        });
+    /// Adds each file under its name, and returns the stub's arguments for them.
+    fn pin(&self, files: impl Iterator<Item = (PathBuf, String)>) -> Result<Vec<String>> {
         let mut arguments = Vec::new();
-        for (source, name) in
-            [(program.to_owned(), PROGRAM.to_owned())].into_iter().chain(libraries)
-        {
+        for (source, name) in files {
             self.copy(&source, &name)?;
             arguments
                 .extend(Pin::new(format!("/{name}"), &fs::read(self.0.join(name))?).arguments());
@@ -118,7 +139,7 @@ impl Bundle {
         // Gramine asks it of an entry point. MRENCLAVE does not depend on modes.
         fs::set_permissions(self.0.join(STUB), fs::Permissions::from_mode(0o755))?;
         for file in [Purpose::Authority, Purpose::Clients].map(Purpose::roots_file) {
-            self.copy(&trust_dir.join(&file), names.push_mut(format!("{TRUST}/{file}")))?;
+            self.copy(&trust_dir.join(&file), &*names.push_mut(format!("{TRUST}/{file}")))?;
         }
         Ok(names)
     }
@@ -159,7 +180,7 @@ impl Bundle {
     /// their only argument is their own name.
     pub(crate) fn pinned_files(&self) -> Result<Vec<PathBuf>> {
         let arguments: Vec<String> = self.setting("loader", "argv")?;
-        let paths = Pin::paths(arguments.iter().skip(1));
+        let paths = Pin::paths(arguments.get(1..).unwrap_or_default());
         Ok(paths.map(|path| self.0.join(path.trim_start_matches('/'))).collect())
     }
 
@@ -196,16 +217,21 @@ impl Bundle {
         Ok(command)
     }
 
-    fn copy(&self, source: &Path, name: &str) -> Result<()> {
+    fn copy(&self, source: &Path, name: impl AsRef<Path>) -> Result<()> {
         let copied = fs::copy(source, self.place(name)?);
         copied.map(drop).with_context(|| format!("cannot copy {}", source.display()))
     }
 
-    fn place(&self, name: &str) -> Result<PathBuf> {
+    fn place(&self, name: impl AsRef<Path>) -> Result<PathBuf> {
         let path = self.0.join(name);
         fs::create_dir_all(path.parent().unwrap_or(&self.0))?;
         Ok(path)
     }
+}
+
+fn in_lib(glibc: &Path, library: PathBuf) -> (PathBuf, String) {
+    let name = format!("lib/{}", library.file_name().unwrap_or_default().display());
+    (libraries::prefer(glibc, library), name)
 }
 
 #[cfg(test)]

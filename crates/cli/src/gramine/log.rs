@@ -30,11 +30,14 @@ impl Log {
     }
 }
 
+pub(crate) fn is_routine(line: &str) -> bool {
+    ROUTINE.iter().any(|routine| line.contains(routine))
+}
+
 fn forward(mut from: impl BufRead, mut to: impl Write) {
     let mut line = Vec::new();
     while let Ok(1..) = from.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line) {
-        let text = String::from_utf8_lossy(&line);
-        if !ROUTINE.iter().any(|routine| text.contains(routine)) {
+        if !is_routine(&String::from_utf8_lossy(&line)) {
             // Reading goes on whatever happens, or instances would block on a full pipe.
             let _ = to.write_all(&line);
         }

@@ -10,7 +10,7 @@ use standby_proto::Digest;
 
 use crate::{
     gramine::{Bundle, Options},
-    serve::LaunchArgs,
+    serve::{LaunchArgs, ProgramArgs},
 };
 
 #[derive(clap::Subcommand)]
@@ -29,9 +29,13 @@ pub(crate) enum Command {
 
 #[derive(clap::Args)]
 pub(crate) struct Build {
-    /// The application's binary, such as `standby-meter`
-    #[arg(long, value_name = "PATH")]
-    app_command: PathBuf,
+    /// The application's binary, such as `standby-meter`. With --program, a shield's library to use
+    /// instead of the built-in one
+    #[arg(long, value_name = "PATH", required_unless_present = "program")]
+    app_command: Option<PathBuf>,
+    /// The TOML file of an unmodified program that has `files = "vault"`
+    #[arg(long, value_name = "FILE")]
+    program: Option<PathBuf>,
     /// The `trust` directory that `standby init` made. Its roots are measured
     #[arg(long, value_name = "DIR")]
     trust: PathBuf,
@@ -69,7 +73,18 @@ fn build(args: &Build) -> Result<Digest> {
         .with_context(|| format!("cannot write to {}", parent.display()))?;
     let draft = workshop.path().join("enclave");
     fs::create_dir(&draft)?;
-    let bundle = Bundle::create(&draft, &args.app_command, &args.trust, &args.options)?;
+    let binary = args.app_command.as_deref();
+    let bundle = match &args.program {
+        Some(path) => {
+            let shielded = ProgramArgs::of(path.clone()).shielded(binary)?;
+            let (program, contents) =
+                shielded.context("an enclave's program needs `files = \"vault\"`")?;
+            Bundle::create_shielded(&draft, (&program, &contents), &args.trust, &args.options)?
+        }
+        None => {
+            Bundle::create(&draft, binary.expect("one is required"), &args.trust, &args.options)?
+        }
+    };
     let mrenclave = bundle.sign(&args.key)?;
     let mib = bundle.enclave_mib()?;
     fs::rename(&draft, &out).with_context(|| format!("cannot create {}", out.display()))?;

@@ -66,7 +66,9 @@ pub(super) fn erase(access: &Access, args: &EraseArgs) -> Result<()> {
             note!(
                 "warning: {store} held no blob of {user}: unless they had none, or those were deleted before, check --store"
             );
-            note!("If {app} is an unmodified program, run this with --data to delete its files.");
+            note!(
+                "If {app} is a program with plain files, run this with --data to delete its files."
+            );
             say!("The account of {user} is erased. Blobs deleted: 0.");
         }
         Some((store, Erased { blobs: blobs @ 1.., is_behind })) => {
@@ -121,7 +123,7 @@ impl EraseArgs {
 }
 
 impl AccountArgs {
-    fn account(&self, access: &Access) -> Result<Account> {
+    pub(super) fn account(&self, access: &Access) -> Result<Account> {
         let app = self.app.clone().map_or_else(|| only_app(access), Ok)?;
         Ok(Account { app, user: self.user.clone() })
     }

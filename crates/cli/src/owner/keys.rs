@@ -6,6 +6,8 @@ use anyhow::{Context, Result};
 use standby_authority::{Platform, deployment::Deployment, now};
 use standby_pki::files;
 use standby_proto::{AppName, Domain, Secret};
+use toml_edit::{DocumentMut, InlineTable};
+use zeroize::Zeroizing;
 
 use crate::{dev_directory::DEFAULT_DIR, gitignore};
 
@@ -19,6 +21,9 @@ pub(crate) struct InitArgs {
     /// The application's name, as in its `App::NAME`
     #[arg(long, default_value = "meter")]
     app: AppName,
+    /// Its users bring no key, as for a program with `files = "vault"`. You can then open their data
+    #[arg(long)]
+    keyless: bool,
     /// For simulation mode. Such a deployment can never become an SGX one
     #[arg(long)]
     simulated: bool,
@@ -50,7 +55,12 @@ pub(super) fn init(args: &InitArgs) -> Result<()> {
     files::create_private_dir(&args.dir)?;
     let is_ignored = gitignore::cover_if_empty(&args.dir)
         .with_context(|| format!("cannot write to {}", args.dir.display()))?;
-    Deployment::at(&args.dir).create(&args.domain, &args.app, platform, now())?;
+    let deployment = Deployment::at(&args.dir);
+    deployment.create(&args.domain, &args.app, platform, now())?;
+    if args.keyless {
+        let path = deployment.policy_file();
+        files::write_private(&path, &*make_keyless(&files::read_text(&path)?, &args.app)?)?;
+    }
     // No newline: from a Kubernetes Secret, Prometheus would put it in the header.
     files::write_private(&args.dir.join("token"), Secret::random().expose_hex())?;
     say!(
@@ -72,6 +82,14 @@ pub(super) fn init(args: &InitArgs) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// Gives `app` its first keyless secret, in the text of a policy.
+pub(crate) fn make_keyless(policy: &str, app: &AppName) -> Result<Zeroizing<String>> {
+    let mut policy: DocumentMut = policy.parse().context("the policy is not TOML")?;
+    let secrets = InlineTable::from_iter([("1", Secret::random().expose_hex().as_str())]);
+    policy["apps"][app.as_str()]["keyless_secrets"] = toml_edit::value(secrets);
+    Ok(policy.to_string().into())
 }
 
 pub(super) fn roots(args: &RootsArgs) -> Result<()> {

@@ -9,7 +9,7 @@ use standby_proto::{
     people::User,
 };
 
-use super::{access::Access, enrolment, erasure, names, user_list};
+use super::{access::Access, enrolment, erasure, move_files, names, user_list};
 use crate::{
     dev,
     dev_directory::{DEFAULT_DIR, Directory},
@@ -43,6 +43,8 @@ enum Action {
     Erase(WithAccess<erasure::EraseArgs>),
     /// As the owner: let an erased user start again, with an empty database
     Reopen(WithAccess<erasure::AccountArgs>),
+    /// As an operator: move a program's plain files into their user's vault
+    MoveFiles(WithAccess<move_files::Args>),
 }
 
 // Not for the whole group: `request --dir` would seem to say where the new keys go.
@@ -96,6 +98,7 @@ pub(super) fn run(Args { action }: Args) -> Result<()> {
         Action::Revoke(WithAccess { args, access }) => revoke(&access, args),
         Action::Erase(WithAccess { args, access }) => erasure::erase(&access, &args),
         Action::Reopen(WithAccess { args, access }) => erasure::reopen(&access, &args),
+        Action::MoveFiles(WithAccess { args, access }) => move_files::run(&access, &args),
     }
 }
 

@@ -1,28 +1,23 @@
-//! How an instance's process is started.
+//! The options that say what an instance is, and what runs it.
 
 use std::{
-    ffi::OsString,
-    fs::File,
-    io::Read,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
     time::Duration,
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use ring::digest::{self, SHA256};
-use standby_pki::Purpose;
-use standby_proto::{
-    AppName, Digest,
-    instance::{Simulation, TRUST_DIR_VARIABLE},
-};
-use standby_wrapper::Launcher;
+use standby_proto::{AppName, Digest};
 use tempfile::TempDir;
 
-use super::program::ProgramArgs;
+use super::{
+    launch::{Launch, Runner},
+    measurement::Code,
+    program::ProgramArgs,
+};
 use crate::{
     application::{Application, BuiltIn},
     gramine::{self, Bundle, Host, Log, Options},
+    shielded::Homes,
 };
 
 #[derive(clap::Args)]
@@ -33,7 +28,7 @@ pub(crate) struct LaunchArgs {
     /// An application that is built in: meter or sql [default: meter, or that of --app-command or --enclave]
     #[arg(long, value_name = "NAME")]
     app: Option<AppName>,
-    /// The binary of your own application
+    /// The binary of your own application. With --program, a shield to use instead of the built-in one
     #[arg(long, value_name = "PATH")]
     app_command: Option<PathBuf>,
     /// For Gramine, a directory that `standby enclave build` made
@@ -56,29 +51,6 @@ enum Kind {
     GramineSgx,
 }
 
-pub(crate) struct Launch {
-    program: PathBuf,
-    trust_dir: PathBuf,
-    /// A program file is measured, since it decides what gets the secrets.
-    program_file: Option<String>,
-    runner: Runner,
-    start_delay: Duration,
-}
-
-enum Runner {
-    Native {
-        arguments: Vec<String>,
-        environment: Vec<(&'static str, OsString)>,
-    },
-    Gramine {
-        loader: PathBuf,
-        bundle: Bundle,
-        pinned: Vec<PathBuf>,
-        log: Log,
-        _scratch: Option<TempDir>,
-    },
-}
-
 impl LaunchArgs {
     pub(crate) fn wants_sgx(&self) -> bool {
         self.launcher == Kind::GramineSgx
@@ -87,11 +59,14 @@ impl LaunchArgs {
     /// Refuses what cannot work here. It starts nothing and writes nothing.
     pub(crate) fn check(&self, simulated: bool) -> Result<()> {
         self.unmodified.check()?;
-        ensure!(
-            !self.unmodified.is_given() || self.launcher == Kind::Native,
-            "--program works only with --launcher native: the enclave's manifest allows no child \
-             process and no file for its data"
-        );
+        if let Some(program) = self.unmodified.program()? {
+            ensure!(self.enclave.is_none(), "--enclave has its program in it: leave --program out");
+            ensure!(
+                program.in_vault.is_some() || self.launcher == Kind::Native,
+                "without `files = \"vault\"`, --program works only with --launcher native: the \
+                 enclave's manifest allows no child process and no file for its data"
+            );
+        }
         if self.wants_sgx() {
             ensure!(!simulated, "--launcher gramine-sgx attests with hardware: drop --simulate");
             Host::this().require().context("--launcher gramine-sgx needs SGX")?;
@@ -106,7 +81,7 @@ impl LaunchArgs {
             (Kind::GramineSgx, None, _) => {
                 bail!("--launcher gramine-sgx needs --enclave, from `standby enclave build`")
             }
-            (Kind::GramineDirect, None, None) => bail!(
+            (Kind::GramineDirect, None, None) if !self.unmodified.is_given() => bail!(
                 "--launcher gramine-direct needs --enclave, or --app-command with a binary such as \
                  standby-meter"
             ),
@@ -117,9 +92,7 @@ impl LaunchArgs {
     /// The application that instances will be. A binary is run, to ask it.
     pub(crate) fn application(&self) -> Result<Application> {
         let application = match (&self.enclave, &self.app_command) {
-            _ if let Some(program) = self.unmodified.program()? => {
-                Application { name: program.app().clone(), roles: program.roles().to_vec() }
-            }
+            _ if let Some(program) = self.unmodified.program()? => Application::from(&**program),
             (Some(dir), _) => Bundle::open(dir)?.application()?,
             (None, Some(program)) => Application::of(program)?,
             (None, None) => {
@@ -139,44 +112,63 @@ impl LaunchArgs {
 
     pub(crate) fn simulated_measurement(&self, trust_dir: &Path) -> Result<Digest> {
         ensure!(!self.wants_sgx(), "`standby enclave build` prints an SGX enclave's entry");
-        match self.enclave.as_deref().map(Bundle::open).transpose()? {
-            Some(bundle) => measure(&bundle.program(), &bundle.trust_dir(), None),
-            None => measure(&self.program()?, trust_dir, self.program_file()?.as_deref()),
+        if let Some(bundle) = self.enclave.as_deref().map(Bundle::open).transpose()? {
+            return Code::of(&bundle).measure();
+        }
+        match self.unmodified.shielded(self.app_command.as_deref())? {
+            Some((program, contents)) => Code::shielded(&program, &contents, trust_dir)?.measure(),
+            None => self.binary(trust_dir)?.measure(),
         }
     }
 
     pub(super) fn prepare(&self, trust_dir: &Path) -> Result<Launch> {
-        let (program, start_delay) = (self.program()?, self.start_delay);
-        let Some(loader) = self.loader()? else {
-            let arguments = match self.app_command {
-                Some(_) => Vec::new(),
-                None if self.unmodified.is_given() => vec!["shield".to_owned()],
-                None => vec!["instance".to_owned(), self.application()?.name.to_string()],
-            };
-            let runner = Runner::Native { arguments, environment: self.unmodified.environment()? };
-            let (trust_dir, program_file) = (trust_dir.to_owned(), self.program_file()?);
-            return Ok(Launch { program, trust_dir, program_file, runner, start_delay });
-        };
-        let (bundle, _scratch) = match &self.enclave {
-            Some(dir) => (Bundle::open(dir)?, None),
-            None => {
-                let dir = TempDir::with_prefix("standby-gramine-")?;
-                (Bundle::create(dir.path(), &program, trust_dir, &Options::default())?, Some(dir))
+        let shielded = self.unmodified.shielded(self.app_command.as_deref())?;
+        let (code, runner) = match (self.loader()?, shielded) {
+            (None, Some((program, contents))) => {
+                let code = Code::shielded(&program, &contents, trust_dir)?;
+                let (here, homes) = (self.unmodified.here()?, Homes::create()?);
+                (code, Runner::Shielded { program, contents, here, homes })
+            }
+            (None, None) => {
+                let arguments = match self.app_command {
+                    Some(_) => Vec::new(),
+                    None if self.unmodified.is_given() => vec!["shield".to_owned()],
+                    None => vec!["instance".to_owned(), self.application()?.name.to_string()],
+                };
+                let (program, environment) = (self.program()?, self.unmodified.environment()?);
+                (self.binary(trust_dir)?, Runner::Native { program, arguments, environment })
+            }
+            (Some(loader), shielded) => {
+                let scratch = || TempDir::with_prefix("standby-gramine-");
+                let (_scratch, options) =
+                    (self.enclave.is_none().then(scratch).transpose()?, Options::default());
+                let dir = self
+                    .enclave
+                    .as_deref()
+                    .or(_scratch.as_ref().map(TempDir::path))
+                    .expect("one is set");
+                let bundle = match shielded {
+                    _ if self.enclave.is_some() => Bundle::open(dir)?,
+                    Some((program, contents)) => {
+                        Bundle::create_shielded(dir, (&program, &contents), trust_dir, &options)?
+                    }
+                    None => Bundle::create(dir, &self.program()?, trust_dir, &options)?,
+                };
+                tracing::info!("instances run under {}", loader.display());
+                let (pinned, log) = (bundle.pinned_files()?, Log::start()?);
+                (Code::of(&bundle), Runner::Gramine { loader, bundle, pinned, log, _scratch })
             }
         };
-        tracing::info!("instances run under {}", loader.display());
-        Ok(Launch {
-            program: bundle.program(),
-            trust_dir: bundle.trust_dir(),
-            program_file: None,
-            runner: Runner::Gramine {
-                loader,
-                pinned: bundle.pinned_files()?,
-                bundle,
-                log: Log::start()?,
-                _scratch,
-            },
-            start_delay,
+        Launch::rehearsed(code, runner, self.start_delay)
+    }
+
+    /// A program's file is measured with its shield, since it decides what gets the secrets.
+    fn binary(&self, trust_dir: &Path) -> Result<Code> {
+        let text = self.unmodified.program()?.map(|program| program.text().to_owned());
+        Ok(Code {
+            binary: Some(self.program()?),
+            trust_dir: trust_dir.into(),
+            text: text.unwrap_or_default(),
         })
     }
 
@@ -187,95 +179,11 @@ impl LaunchArgs {
         }
     }
 
-    fn program_file(&self) -> Result<Option<String>> {
-        Ok(self.unmodified.program()?.map(|program| program.text().to_owned()))
-    }
-
     fn loader(&self) -> Result<Option<PathBuf>> {
         match self.launcher {
             Kind::Native => Ok(None),
             Kind::GramineDirect => gramine::find("gramine-direct").map(Some),
             Kind::GramineSgx => gramine::find("gramine-sgx").map(Some),
-        }
-    }
-}
-
-impl Launch {
-    pub(super) fn simulation(&self, quoter_file: &Path) -> Result<Simulation> {
-        let quoter = standby_pki::files::read_text(quoter_file)?.trim().to_owned();
-        let mrenclave = measure(&self.program, &self.trust_dir, self.program_file.as_deref())?;
-        Ok(Simulation { mrenclave, quoter })
-    }
-}
-
-impl Launcher for Launch {
-    fn command(&self) -> Command {
-        // Nothing else of the wrapper's environment, which may hold the store's credentials.
-        let only = |kept| std::env::vars_os().filter(move |(name, _)| name == kept);
-        match &self.runner {
-            Runner::Native { arguments, environment } => {
-                let mut command = Command::new(&self.program);
-                command.args(arguments).env_clear().envs(only("LD_LIBRARY_PATH"));
-                command.envs(environment.iter().cloned());
-                // An instance has little parallel work, and each of glibc's arenas keeps what it has freed.
-                command.env(TRUST_DIR_VARIABLE, &self.trust_dir).env("MALLOC_ARENA_MAX", "1");
-                command
-            }
-            Runner::Gramine { loader, bundle, .. } => {
-                let mut command = bundle.command(loader);
-                // The loader is a shell script. The instance's own variables are in the manifest.
-                command.env_clear().envs(only("PATH"));
-                command
-            }
-        }
-    }
-
-    fn files_to_send(&self) -> Vec<PathBuf> {
-        match &self.runner {
-            Runner::Native { .. } => Vec::new(),
-            Runner::Gramine { pinned, .. } => pinned.clone(),
-        }
-    }
-
-    fn stderr(&self) -> Stdio {
-        match &self.runner {
-            Runner::Native { .. } => Stdio::inherit(),
-            Runner::Gramine { log, .. } => log.input(),
-        }
-    }
-
-    fn explain(&self, status: i32) -> Option<&'static str> {
-        let cause = "the enclave's files are not those that were measured, or do not fit: copy its \
-                     directory again, and see the wrapper's log";
-        (matches!(self.runner, Runner::Gramine { .. }) && status == standby_stub::FAILED)
-            .then_some(cause)
-    }
-
-    fn start_delay(&self) -> Duration {
-        self.start_delay
-    }
-}
-
-/// Measures a program and its roots, as the processor would.
-fn measure(program: &Path, trust_dir: &Path, program_file: Option<&str>) -> Result<Digest> {
-    let roots =
-        [Purpose::Authority, Purpose::Clients].map(|purpose| trust_dir.join(purpose.roots_file()));
-    let mut hashes = Vec::new();
-    for path in [program, &roots[0], &roots[1]] {
-        let hash = hash_file(path).with_context(|| format!("cannot read {}", path.display()))?;
-        hashes.extend_from_slice(hash.as_ref());
-    }
-    hashes.extend_from_slice(program_file.unwrap_or_default().as_bytes());
-    Ok(Digest::of(&hashes))
-}
-
-fn hash_file(path: &Path) -> std::io::Result<digest::Digest> {
-    let (mut file, mut hash, mut buffer) =
-        (File::open(path)?, digest::Context::new(&SHA256), vec![0; 1 << 16]);
-    loop {
-        match file.read(&mut buffer)? {
-            0 => return Ok(hash.finish()),
-            read => hash.update(&buffer[..read]),
         }
     }
 }

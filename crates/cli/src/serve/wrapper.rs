@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rustix::system::uname;
 use standby_authority_client::ForWrapper;
 use standby_backup::places;
@@ -52,6 +52,10 @@ pub(crate) struct Args {
 pub(super) async fn run(args: Args) -> Result<()> {
     args.pool.launch.check(args.simulate.is_some())?;
     let app = args.pool.launch.application()?;
+    ensure!(
+        args.store.is_some() || !app.is_keyless,
+        "a program with `files = \"vault\"` needs --store, for its users' vaults"
+    );
     if let Some((size, reserved)) = args.pool.launch.enclave_mib()?.zip(args.epc_mib)
         && size > reserved
     {
@@ -75,7 +79,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
             .first_look()
             .await?;
     }
-    // A program has its data in --data, and asks for no blob.
+    // A program with plain files has them in --data, and asks for no blob.
     let store = args.store.map_or(Ok(Store::in_memory()), |store| store.create())?;
     let factory = WrapperFactory::new(
         args.pool,

@@ -16,7 +16,7 @@ use standby_store::Store;
 use standby_wrapper::{Config, Leases, Wrapper};
 use tokio::net::TcpListener;
 
-use super::launcher::{Launch, LaunchArgs};
+use super::{launch::Launch, launcher::LaunchArgs};
 
 #[derive(clap::Args)]
 pub(crate) struct PoolArgs {

@@ -8,7 +8,7 @@ use standby_client::{Client, Profile};
 use crate::dev_directory::{DEFAULT_DIR, Directory};
 
 #[derive(clap::Args)]
-pub(super) struct ProfileArg {
+pub(crate) struct ProfileArg {
     /// Your profile's directory [default: that of the only customer in .standby]
     #[arg(long, value_name = "DIR", env = "STANDBY_PROFILE", global = true)]
     profile: Option<PathBuf>,

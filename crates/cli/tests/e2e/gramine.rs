@@ -175,7 +175,7 @@ fn build(standby: &Standby, out: &str) -> Outcome {
     build_with(standby, out, &[&app_command()])
 }
 
-fn build_with(standby: &Standby, out: &str, options: &[&str]) -> Outcome {
+pub(crate) fn build_with(standby: &Standby, out: &str, options: &[&str]) -> Outcome {
     let key = standby.path("key.pem");
     if !key.exists() {
         Outcome::of(Command::new("gramine-sgx-gen-private-key").arg(key)).ok();

@@ -7,6 +7,8 @@ mod files;
 mod passthrough;
 mod redis;
 mod shield;
+#[cfg(all(target_arch = "x86_64", target_os = "linux", target_env = "gnu"))]
+mod vault;
 
 use std::{
     fs,

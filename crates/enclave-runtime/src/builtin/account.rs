@@ -8,6 +8,7 @@ use standby_proto::{
     api::{ApiError, ErrorCode, Usage},
     authority::{Call, Reply as AuthorityReply},
 };
+use standby_vault::rusqlite::Connection;
 
 use crate::{download, error::Error, reply::Reply, request::Request};
 
@@ -20,6 +21,13 @@ struct Renewal {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct NoParameters {}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Upload {
+    #[serde(default)]
+    only_if_empty: bool,
+}
 
 pub(super) fn renew_certificate(request: &mut Request) -> Result<Reply, Error> {
     let renewal: Renewal = request.json()?;
@@ -39,7 +47,7 @@ pub(super) fn download(request: &mut Request) -> Result<Reply, Error> {
 /// It keeps the vault until the file has arrived. So another client's write is refused or comes
 /// after it, and is never acknowledged only to be replaced.
 pub(super) fn upload(request: &mut Request) -> Result<Reply, Error> {
-    let NoParameters {} = request.query()?;
+    let Upload { only_if_empty } = request.query()?;
     let access = request.access.clone();
     let mut body = request.body();
     let next = |page: &mut [u8; 4096]| {
@@ -54,12 +62,34 @@ pub(super) fn upload(request: &mut Request) -> Result<Reply, Error> {
             )),
         }
     };
-    let receipt =
-        access.with_vault(|vault, _| vault.replace(access.instance.app.migrations, next))?;
+    let instance = &access.instance;
+    let receipt = access.with_vault(|vault, _| {
+        if only_if_empty && vault.read(has_rows)? {
+            return Err(ErrorCode::BadRequest.because("the account has data already").into());
+        }
+        let receipt = vault.replace(instance.app.migrations, next)?;
+        // Before the vault is free: a program has the old data in memory, and would commit it.
+        if instance.app.is_keyless {
+            instance.end();
+        }
+        Ok(receipt)
+    })?;
     drop(body);
     request.committed.set(Some(receipt));
     access.instance.sessions.news.send_replace(());
     Ok(Reply::no_content())
+}
+
+fn has_rows(db: &Connection) -> Result<bool, Error> {
+    let own = "SELECT name FROM main.sqlite_schema
+               WHERE type = 'table' AND name NOT GLOB '_standby*' AND name NOT GLOB 'sqlite_*'";
+    for table in db.prepare(own)?.query_map([], |row| row.get::<_, String>(0))? {
+        let any = format!("SELECT 1 FROM main.\"{}\"", table?.replace('"', "\"\""));
+        if db.prepare(&any)?.exists([])? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 pub(super) fn usage(request: &mut Request) -> Result<Reply, Error> {

@@ -1,12 +1,14 @@
 //! Every mistake that a file can have, each with its line.
 
+mod in_vault;
+
 use std::{ops::Range, time::Duration};
 
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::{
     Mistake, Placeholder, Program, Step, Template, USER_GROUP, arguments,
-    file::{Command, File, Session, Start, Text, Tls},
+    file::{Command, File, Files, Session, Start, Text, Tls},
     template::Flaw,
 };
 
@@ -22,6 +24,7 @@ const IDLE: (u64, u64) = (30, 24 * 3600);
 struct Checker<'a> {
     source: &'a str,
     tls: Tls,
+    files: Files,
     /// Whichever of `{port}` and `{socket}` came first.
     listens_at: Option<Placeholder>,
 }
@@ -34,7 +37,7 @@ enum Section {
 }
 
 pub(super) fn program(source: &str) -> Result<Program, Mistake> {
-    let mut checker = Checker { source, tls: Tls::Shield, listens_at: None };
+    let mut checker = Checker { source, tls: Tls::Shield, files: Files::Plain, listens_at: None };
     if source.len() > MAX_FILE_BYTES {
         return checker.refuse(MAX_FILE_BYTES..source.len(), "the file passes its limit of 64 KiB");
     }
@@ -50,6 +53,8 @@ pub(super) fn program(source: &str) -> Result<Program, Mistake> {
 impl Checker<'_> {
     fn file(&mut self, file: File) -> Result<Program, Mistake> {
         self.tls = file.tls.as_ref().map_or(Tls::Shield, |tls| *tls.get_ref());
+        self.files = file.files.unwrap_or(Files::Plain);
+        let in_vault = self.in_vault(&file)?;
         self.check_tls(&file)?;
         self.check_session(&file.session)?;
         let File { app, roles, alpn, program, ready, session, provision, deprovision, .. } = file;
@@ -61,16 +66,18 @@ impl Checker<'_> {
         }
         let customer = || vec!["customer".parse().expect("a valid role")];
 
-        let start = program.start.map_or(Start::InPool, toml::Spanned::into_inner);
+        let usual = if in_vault.is_some() { Start::AfterProvision } else { Start::InPool };
+        let start = program.start.map_or(usual, toml::Spanned::into_inner);
         let (span, timeout) = (program.command.span(), program.stop_timeout);
         let main =
             Command { command: program.command, env: program.env, stdin: program.stdin, timeout };
         let main = self.step(&main, Section::Program(start), STOP)?;
-        let Some(listens_at) = self.listens_at.clone() else {
+        let listens_at = self.listens_at.clone();
+        if listens_at.is_none() && in_vault.is_none() {
             let message = "many programs run at once, so each must be told where to listen: put \
                            {port} or {socket} in its `command`, `env` or `stdin`";
             return self.refuse(span, message);
-        };
+        }
         let idle = self.duration(&session.idle, IDLE)?;
         Ok(Program {
             text: self.source.to_owned(),
@@ -81,6 +88,7 @@ impl Checker<'_> {
             main,
             start,
             listens_at,
+            in_vault,
             ready: self.pattern(&ready.pattern)?,
             ready_timeout: self.duration(&ready.timeout, READY)?,
             login: self.pattern(&session.login)?,
@@ -153,6 +161,11 @@ impl Checker<'_> {
             if let Some(message) = arguments::flaw(&words[..at], word.get_ref(), &template) {
                 return self.refuse(word.span(), message);
             }
+            if self.files == Files::Vault && template.uses(&Placeholder::User) {
+                let message =
+                    "{user} is unknown when the process starts: put it in `env` or `stdin`";
+                return self.refuse(word.span(), message);
+            }
             step.command.push(template);
         }
         for (name, text) in &raw.env {
@@ -186,6 +199,10 @@ impl Checker<'_> {
         };
         for placeholder in template.placeholders() {
             let objection = match (placeholder, section) {
+                (Data, _) if self.files == Files::Vault => continue,
+                (User, Section::Program(Start::InPool)) if self.files == Files::Vault => {
+                    "is unknown to a program that waits in the pool: leave `start` out"
+                }
                 (User | Data, Section::Program(Start::InPool)) => {
                     "is unknown to a program that waits in the pool: use it in `[provision]`, or \
                      set `start = \"after-provision\"`"

@@ -14,6 +14,7 @@ pub(super) struct File {
     pub(super) app: AppName,
     pub(super) roles: Option<Spanned<Vec<Role>>>,
     pub(super) tls: Option<Spanned<Tls>>,
+    pub(super) files: Option<Files>,
     #[serde(default)]
     pub(super) alpn: Vec<Text>,
     pub(super) program: Main,
@@ -23,6 +24,15 @@ pub(super) struct File {
     pub(super) session: Session,
     pub(super) provision: Option<Command>,
     pub(super) deprovision: Option<Command>,
+    pub(super) compaction: Option<Compaction>,
+}
+
+/// Where a user's files are kept.
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Files {
+    Plain,
+    Vault,
 }
 
 /// Who ends TLS.
@@ -35,7 +45,7 @@ pub(crate) enum Tls {
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(crate) enum Start {
+pub enum Start {
     InPool,
     AfterProvision,
 }
@@ -49,6 +59,21 @@ pub(super) struct Main {
     pub(super) stdin: Option<Text>,
     pub(super) start: Option<Spanned<Start>>,
     pub(super) stop_timeout: Option<Text>,
+    pub(super) include: Option<Spanned<Vec<Text>>>,
+    pub(super) max_data: Option<Text>,
+    pub(super) threads: Option<Spanned<u16>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Compaction {
+    pub(super) send: Text,
+    #[serde(default)]
+    pub(super) remove: Vec<Text>,
+    pub(super) rename: Spanned<BTreeMap<Text, Text>>,
+    #[serde(default)]
+    pub(super) write: BTreeMap<Text, String>,
+    pub(super) timeout: Option<Text>,
 }
 
 #[derive(Deserialize)]

@@ -4,7 +4,7 @@ use std::fmt;
 
 const KNOWN: &str = "{port}, {socket}, {dir}, {here}, {user}, {data}, {token} or {secret.NAME}";
 
-pub(crate) struct Template(Vec<Piece>);
+pub struct Template(Vec<Piece>);
 
 enum Piece {
     Text(char),
@@ -12,7 +12,7 @@ enum Piece {
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Placeholder {
+pub enum Placeholder {
     Port,
     Socket,
     Dir,
@@ -51,14 +51,18 @@ impl Template {
         Ok(Self(pieces))
     }
 
-    pub(super) fn placeholders(&self) -> impl Iterator<Item = &Placeholder> {
+    pub fn uses(&self, placeholder: &Placeholder) -> bool {
+        self.placeholders().any(|it| it == placeholder)
+    }
+
+    pub fn placeholders(&self) -> impl Iterator<Item = &Placeholder> {
         self.0.iter().filter_map(|piece| match piece {
             Piece::Placeholder(placeholder) => Some(placeholder),
             Piece::Text(_) => None,
         })
     }
 
-    pub(crate) fn fill<'a>(&self, value: impl Fn(&Placeholder) -> &'a str) -> String {
+    pub fn fill<'a>(&self, value: impl Fn(&Placeholder) -> &'a str) -> String {
         let mut text = String::new();
         for piece in &self.0 {
             match piece {

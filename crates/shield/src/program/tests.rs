@@ -14,7 +14,7 @@ fn three_lines_are_a_program_with_an_idle_rule() {
     let program = Program::parse(HEAD).unwrap();
     assert_eq!(program.roles(), ["customer".parse().unwrap()]);
     assert_eq!(program.idle, Some(Duration::from_secs(30)));
-    assert!(program.listens_at == Placeholder::Port && program.ready.is_none());
+    assert!(program.listens_at == Some(Placeholder::Port) && program.ready.is_none());
 }
 
 #[test]
@@ -84,4 +84,38 @@ fn a_value_is_put_in_as_it_is_and_doubled_braces_become_one() {
     let program = Program::parse(&text).unwrap();
     assert_eq!(program.secrets().collect::<Vec<_>>(), ["a"]);
     assert_eq!(program.main.stdin.unwrap().fill(|_| "{port} $x"), "{é} {port} $x\n{{port} $x}");
+}
+
+#[test]
+fn with_files_in_the_vault_a_program_needs_no_port_and_waits_for_its_user() {
+    let program =
+        Program::parse("app = 'a'\nfiles = 'vault'\n[program]\ncommand = ['a', '{data}']");
+    let Program { start, listens_at, in_vault, .. } = program.unwrap();
+    assert!(start == Start::AfterProvision && listens_at.is_none());
+    assert_eq!(in_vault.unwrap().max_data, 16 << 20);
+}
+
+#[test]
+fn each_mistake_about_the_vault_is_reported_with_its_line() {
+    refused(&format!("{HEAD}max_data = '1 MiB'"), 4, "needs `files = \"vault\"`");
+    refused(&format!("files = 'vault'\n{}", HEAD.replace("port", "user")), 4, "`env` or `stdin`");
+    refused(&format!("files = 'vault'\ntls = 'program'\n{HEAD}"), 2, "the shield ends TLS");
+    for (rest, line, words) in [
+        ("max_data = '16'", 5, "from 64 KiB"),
+        ("threads = 0", 5, "from 1 to"),
+        ("include = ['lib']", 5, "begins with /"),
+        ("include = ['/usr/../etc']", 5, "no `..`"),
+        ("include = ['{here}/{user}']", 5, "begins with /"),
+        ("start = 'in-pool'\nstdin = '{user}'", 6, "leave `start` out"),
+        ("[provision]\ncommand = ['cp']", 6, "no other command runs"),
+        ("[compaction]\nsend = ''\nrename = {}", 7, "name the file"),
+        ("[compaction]\nsend = ''\nrename = { a = '../b' }", 7, "within the data"),
+        (
+            "[compaction]\nsend = ''\nrename = { a = 'b' }\nremove = ['{data}/c']",
+            8,
+            "within the data",
+        ),
+    ] {
+        refused(&format!("files = 'vault'\n{HEAD}{rest}"), line, words);
+    }
 }

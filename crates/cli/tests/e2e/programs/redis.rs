@@ -14,7 +14,7 @@ fn dev() -> Dev {
 }
 
 /// What `redis-cli` prints, with `user`'s certificate and `named` as the server's name.
-fn redis(dev: &Dev, user: &str, named: &str, command: &str) -> String {
+pub(super) fn redis(dev: &Dev, user: &str, named: &str, command: &str) -> String {
     let (profile, address) = (dev.profile(user, "customer"), dev.server.address);
     let mut cli = Command::new("redis-cli");
     cli.args(["--tls", "--sni", &format!("{named}.standby.localhost")]);
