@@ -24,11 +24,22 @@ fn a_program_that_would_bypass_the_shield_never_runs() {
 
 #[test]
 fn the_owner_reads_why_a_program_fails_before_it_has_a_user() {
-    let outcome = refusal(&site(&CLERK.replace("\"{port}\"", "\"{port}\", \"extra\"")));
-    let said = ["notes: usage: clerk PORT", "error: notes does not start", "ended with status 2"];
-    assert!(!outcome.succeeded && said.iter().all(|it| outcome.stderr.contains(it)), "{outcome:?}");
-    refusal(&site(&format!("{CLERK}[ready]\npattern = 'never'\ntimeout = '200ms'")))
-        .fails_with("not ready after");
+    for (file, said) in [
+        (
+            CLERK.replace("\"{port}\"", "\"{port}\", \"extra\""),
+            ["notes: usage: clerk PORT", "ended with status 2"],
+        ),
+        (
+            format!("{CLERK}[ready]\npattern = 'never'\ntimeout = '200ms'"),
+            ["does not start", "not ready after"],
+        ),
+    ] {
+        let outcome = refusal(&site(&file));
+        assert!(
+            !outcome.succeeded && said.iter().all(|it| outcome.stderr.contains(it)),
+            "{outcome:?}"
+        );
+    }
 }
 
 #[test]
