@@ -36,8 +36,8 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
         "An unmodified Redis",
         &format!(
             "`redis-benchmark` sends {each} commands on each connection, in {rounds} alternating \
-             rounds. Every Redis syncs its log before it answers a write. The figures are medians, \
-             in thousands of commands a second."
+             rounds, with {MANY} clients and with one. The figures are medians, in thousands of \
+             commands a second."
         ),
     );
     if let Some(missing) =
@@ -45,58 +45,71 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
     {
         return report.skipped("Redis", &format!("`{missing}` is not on the PATH"));
     }
-    let launchers =
-        ["native"].into_iter().chain(installed("gramine-direct").map(|_| "gramine-direct"));
-    let devs = Vec::from_iter(launchers.map(|launcher| (launcher, shielded(bench, launcher))));
-    let (_peers, mut contenders) = peers(&devs[0].1);
-    contenders.extend(devs.iter().map(|(launcher, dev)| Contender {
+    let gramine = installed("gramine-direct").map(|_| "gramine-direct");
+    let launchers = Vec::from_iter(["native"].into_iter().chain(gramine));
+    for (sync, commands) in [("always", &["SET", "GET"][..]), ("everysec", &["SET"])] {
+        report.say(&format!("With `appendfsync {sync}` on every side:"));
+        throughput(bench, report, &launchers, (sync, commands), (rounds, each));
+    }
+
+    report.say("From a connection to the first answer, in ms, with random values of 1,000 bytes:");
+    let sizes = bench.pick([1, 2, 3], [1000, 10_000, 50_000], [1000, 10_000, 50_000]);
+    let rows = launchers.iter().map(|launcher| {
+        let [a, b, c] = logins(&shielded(bench, launcher, "always"), sizes, rounds);
+        row![*launcher, a, b, c]
+    });
+    report.table("redis-logins", "Launcher|1 MB|10 MB|50 MB", &Vec::from_iter(rows));
+}
+
+fn throughput(
+    bench: &Bench,
+    report: &mut Report,
+    launchers: &[&str],
+    (sync, commands): (&str, &[&str]),
+    (rounds, each): (u32, u32),
+) {
+    let devs = Vec::from_iter(launchers.iter().map(|launcher| shielded(bench, launcher, sync)));
+    let (_peers, mut contenders) = peers(&devs[0], sync);
+    contenders.extend(launchers.iter().zip(&devs).map(|(launcher, dev)| Contender {
         name: format!("Standby, {launcher}"),
         address: dev.server.address,
         profile: Some(dev.profile("bob", "customer")),
     }));
     // So that no round pays for a login.
-    let held =
-        Vec::from_iter(devs.iter().map(|(_, dev)| Redis::open(&dev.profile("bob", "customer"))));
-    let cases = [("SET", MANY), ("GET", MANY), ("SET", 1), ("GET", 1)];
-    let mut rates = vec![cases.map(|_| Vec::new()); contenders.len()];
+    let _held = Vec::from_iter(devs.iter().map(|dev| Redis::open(&dev.profile("bob", "customer"))));
+    let cases = [MANY, 1].map(|clients| commands.iter().map(move |command| (*command, clients)));
+    let cases = Vec::from_iter(cases.into_iter().flatten());
+    let mut rates = vec![vec![Vec::new(); cases.len()]; contenders.len()];
     for _ in 0..rounds {
-        for (case, (command, clients)) in cases.into_iter().enumerate() {
+        for (case, &(command, clients)) in cases.iter().enumerate() {
             for (contender, rates) in contenders.iter().zip(&mut rates) {
                 rates[case].push(contender.rate(command, clients, each));
             }
         }
     }
-    drop(held);
-    let rates = Vec::from_iter(rates.into_iter().map(|it| it.map(median)));
-    let [_, stunnel, own, ours, ..] = rates[..] else { unreachable!("there are four at least") };
-    for (case, (command, _)) in cases.into_iter().enumerate().take(2) {
-        let figure = |peer| format!("Redis's {command} with {MANY} clients: Standby over {peer}");
+    let rates =
+        Vec::from_iter(rates.into_iter().map(|it| Vec::from_iter(it.into_iter().map(median))));
+    let [_, stunnel, own, ours, ..] = &rates[..] else { unreachable!("there are four at least") };
+    for (case, command) in commands.iter().enumerate() {
+        let figure =
+            |peer| format!("Redis's {command}, {MANY} clients, `{sync}`: Standby over {peer}");
         report.target(&figure("stunnel"), ours[case] / stunnel[case], Target::AtLeast(1.0));
-        report.target(&figure("Redis's own TLS"), ours[case] / own[case], Target::AtLeast(0.7));
+        report.target(&figure("its own TLS"), ours[case] / own[case], Target::AtLeast(0.7));
     }
-    let rows =
-        contenders.iter().zip(rates).map(|(it, [a, b, c, d])| row![it.name.as_str(), a, b, c, d]);
-    let header =
-        format!("Server|SET, {MANY} clients|GET, {MANY} clients|SET, 1 client|GET, 1 client");
-    report.table("redis", &header, &Vec::from_iter(rows));
-
-    report.say("From a connection to the first answer, in ms, with random values of 1,000 bytes:");
-    let mut rows = Vec::new();
-    for (launcher, dev) in &devs {
-        let [a, b, c] = logins(
-            dev,
-            bench.pick([1, 2, 3], [1000, 10_000, 50_000], [1000, 10_000, 50_000]),
-            rounds,
-        );
-        rows.push(row![*launcher, a, b, c]);
-    }
-    report.table("redis-logins", "Launcher|1 MB|10 MB|50 MB", &rows);
+    let row = |(it, rates): (&Contender, &Vec<f64>)| {
+        [it.name.clone()].into_iter().chain(rates.iter().flat_map(|rate| row![*rate])).collect()
+    };
+    let header: String =
+        cases.iter().map(|(command, clients)| format!("|{command} × {clients}")).collect();
+    let rows = Vec::from_iter(contenders.iter().zip(&rates).map(row));
+    report.table(&format!("redis-{sync}"), &format!("Server{header}"), &rows);
 }
 
 /// The example, with sessions that end soon after their last connection.
-fn shielded(bench: &Bench, launcher: &str) -> Dev {
+fn shielded(bench: &Bench, launcher: &str, sync: &str) -> Dev {
     let standby = Standby::new(&bench.build.standby);
     let example = fs::read_to_string(workspace().join("examples/redis/vault.toml")).unwrap();
+    let example = example.replace("appendfsync always", &format!("appendfsync {sync}"));
     fs::write(standby.path("vault.toml"), example.replace("\"10s\"", "\"100ms\"")).unwrap();
     let options = [
         "--program=vault.toml",
@@ -114,7 +127,7 @@ fn shielded(bench: &Bench, launcher: &str) -> Dev {
 }
 
 /// With no TLS, behind stunnel, and with its own. They use the same disk, and ask for bob's certificate.
-fn peers(dev: &Dev) -> ([Running; 3], Vec<Contender>) {
+fn peers(dev: &Dev, sync: &str) -> ([Running; 3], Vec<Contender>) {
     let (home, [plain, tunnel, own]) = (dev.standby.path(""), [(); 3].map(|()| own_address()));
     let identity = rcgen::generate_simple_self_signed(["localhost".into()]).unwrap();
     let pem = identity.cert.pem() + &identity.signing_key.serialize_pem();
@@ -126,7 +139,7 @@ fn peers(dev: &Dev) -> ([Running; 3], Vec<Contender>) {
     fs::write(home.join(server), pem).and(fs::write(home.join("stunnel.conf"), stunnel)).unwrap();
     let redis = |name: &str, at: SocketAddr, rest: String| {
         let durable =
-            "--appendonly yes --appendfsync always --auto-aof-rewrite-percentage 0 --save";
+            format!("--appendonly yes --appendfsync {sync} --auto-aof-rewrite-percentage 0 --save");
         let words = format!("--bind {} --appenddirname {name} {rest} {durable}", at.ip());
         start(&home, "redis-server", words.split(' ').chain([""]), at)
     };

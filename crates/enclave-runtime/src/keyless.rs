@@ -5,6 +5,7 @@ use std::{sync::Arc, thread::sleep, time::Duration};
 use standby_instance::{Authenticated, Failure, Peer};
 use standby_proto::{
     AppName,
+    api::ErrorCode,
     authority::{Call, Terms},
     instance::Boot,
 };
@@ -17,6 +18,7 @@ use crate::{
 
 /// Its budget is only for the account's routes.
 const BUDGET_AS_FOR_MIB: u32 = 32;
+const NO_KEYS: &str = "this account has no keys of its user's: your certificate alone opens it";
 const POLL: Duration = Duration::from_micros(100);
 
 /// An admitted instance with the account's routes, and a vault that the authority's key opens.
@@ -31,6 +33,10 @@ impl Keyless {
         mut routes: Vec<Route>,
     ) -> Result<Self, Failure> {
         routes.extend(builtin::account_routes(roles).ok_or("the application has no role")?);
+        let handler = |_: &mut _| Err(ErrorCode::BadRequest.because(NO_KEYS).into());
+        routes.extend(
+            builtin::key_routes(roles).map(|it| Route { handler: Arc::new(handler), ..it }),
+        );
         let roles = roles.iter().map(|role| role.parse()).collect::<Result<_, _>>()?;
         let definition = Definition {
             name,

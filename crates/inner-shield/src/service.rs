@@ -3,7 +3,7 @@
 use std::{net::ToSocketAddrs, sync::Arc};
 
 use serde_json::json;
-use standby_enclave_runtime::{Error, Keyless, Reply, Request, Route};
+use standby_enclave_runtime::{Error, ErrorCode, Keyless, Reply, Request, Route};
 use standby_instance::{Authenticated, Failure, Hello, Lease, Presence, Service, Share};
 use standby_proto::{
     UserName,
@@ -110,7 +110,19 @@ impl Door {
             files.set_quota(terms.quota);
             Ok::<_, Error>(())
         });
-        entered.await.map_err(|error| error.to_string())?.map_err(|error| error.to_string())?;
+        if let Err(error) = entered.await.map_err(|error| error.to_string())? {
+            // A stock client cannot be told, so the owner is.
+            if matches!(
+                error.api().code,
+                ErrorCode::Rollback | ErrorCode::Corrupt | ErrorCode::WrongKey
+            ) {
+                board.fail(&format!(
+                    "the vault of {} does not open: {error}",
+                    client.peer.client.user
+                ));
+            }
+            return Err(error.to_string());
+        }
         board.change(|state| _ = state.user.get_or_insert(client.peer.client.user.clone()));
         board.until(|state| state.is_open || state.is_ending).await;
         let program = sockets.connect().filter(|_| !board.read(|state| state.is_ending));

@@ -112,7 +112,12 @@ pub(crate) async fn ready(shield: &Shield) -> Result<(), String> {
     tokio::select! {
         () = ready => Ok(()),
         status = shield.exited() => Err(ended(status)),
-        () = sleep(shield.program.ready_timeout) => Err(shield.program.lateness()),
+        () = sleep(shield.program.ready_timeout) => Err(match &shield.program.listens_at {
+            Some(place) if !shield.sockets.is_listening() => {
+                format!("the program did not listen at {place} within its `ready.timeout`")
+            }
+            _ => shield.program.lateness(),
+        }),
     }
 }
 

@@ -211,6 +211,10 @@ impl Sockets {
         locked(&self.table).remove(&fd);
     }
 
+    pub(crate) fn is_listening(&self) -> bool {
+        self.front.borrow().is_some()
+    }
+
     pub(crate) async fn listening(&self) {
         _ = self.front.subscribe().wait_for(Option::is_some).await;
     }

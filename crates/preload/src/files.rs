@@ -165,6 +165,11 @@ hooks! {
             Err(error) => fail(&error, libc::MAP_FAILED),
         };
 
+    // Gramine has neither times that can be set nor attributes, and the vault keeps neither.
+    utime | utimes | futimes | futimens | utimensat (a: usize, b: usize, c: usize, d: usize) -> c_int =
+        |real| if real(a, b, c, d) == 0 || *libc::__errno_location() == libc::ENOSYS { 0 } else { -1 };
+    listxattr | llistxattr | flistxattr (a: usize, b: usize, c: usize) -> isize = |real| 0;
+
     // These only look, and take their other arguments in registers that are passed on as they are.
     stat | stat64 | lstat | lstat64 | access | euidaccess | eaccess | opendir | scandir | scandir64 | chdir
         | statfs | statfs64 | statvfs | statvfs64 | realpath | __realpath_chk | canonicalize_file_name

@@ -11,6 +11,7 @@ use crate::{
 };
 
 const PROCESS: &str = "a fork or an exec was refused: a program must stay one process";
+const USER: &str = "a change of user or group was ignored: it would lock the program out of {data}";
 const LINK: &str =
     "a link or a special file was refused: a program can keep only files and directories";
 
@@ -61,6 +62,10 @@ refused! {
     popen = fail(&refusal(PROCESS, EPERM), 0);
     posix_spawn posix_spawnp = fail(&refusal(PROCESS, EPERM), EPERM as isize);
     link linkat symlink symlinkat mkfifo mkfifoat mknod mknodat shm_open = reply(Err(refusal(LINK, EPERM)));
+    setuid seteuid setreuid setresuid setgid setegid setregid setresgid setgroups initgroups = {
+        refusal(USER, 0);
+        0
+    };
     copy_file_range splice sendmmsg recvmmsg = reply(Err(os(ENOSYS)));
     aio_write aio_write64 aio_fsync aio_fsync64 lio_listio lio_listio64 = reply(Err(os(ENOSYS)));
 }

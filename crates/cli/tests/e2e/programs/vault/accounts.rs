@@ -35,6 +35,9 @@ fn an_older_or_altered_store_is_refused_and_the_true_one_opens_again() {
     put(&mut cluster, &older);
     restart(&mut cluster);
     assert_eq!(bob(&cluster).try_ask("cat log"), None);
+    wait_until("the owner to hear", || {
+        cluster.router.page("/v1/status").to_string().contains("does not open")
+    });
     run_as(&cluster.standby, &cluster.profile("bob", "customer"), "console")
         .fails_with("rolled back");
 
@@ -93,6 +96,7 @@ fn a_backup_a_restore_of_one_user_a_quota_and_an_erasure_work_as_for_any_account
         (15..26).contains(&taken) && usage["bytes"].as_u64() > Some(taken as u64 * 10_000),
         "{taken} {usage}"
     );
+    run_as(&cluster.standby, &profile, "key rotate").fails_with("has no keys");
     run_as(&cluster.standby, &profile, "account download bob.db").ok();
     held.must(&["remove large", "append log -room"]);
 

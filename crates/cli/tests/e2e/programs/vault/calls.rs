@@ -8,7 +8,7 @@ use super::*;
 fn each_way_of_syncing_outlasts_a_kill_and_a_clean_exit_saves_the_rest() {
     let dev = dev(CLERK);
     for (lines, name, kept) in [
-        (&["append log one", "append log two"][..], "log", "onetwo"),
+        (&["append log one", "drop", "touch log", "append log two"][..], "log", "onetwo"),
         (&["osync log ONE"], "log", "ONEtwo"),
         (&["stdio log On"], "log", "OnEtwo"),
         (&["append log -and-more", "dprintf log x"], "log", "x123450.5d-more"),

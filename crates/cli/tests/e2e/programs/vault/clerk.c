@@ -74,6 +74,8 @@ static int obey(const char *verb, const char *name, const char *text) {
         syslog(LOG_INFO, "syslog %s", name);
         return printf("stdout %s\n", name) < 0 || fflush(stdout) || fprintf(stderr, "stderr %s\n", name) < 0;
     }
+    if (IS("drop")) return setgid(65534) || setuid(65534);
+    if (IS("touch")) return utimensat(AT_FDCWD, name, NULL, 0);
     if (IS("tmpfile")) return fputs(name, tmpfile()) < 0;
     if (IS("stop-by")) return signal(SIGTERM, strcmp(name, "raising") ? SIG_DFL : raise_again) == SIG_ERR;
     if (IS("tick")) return signal(SIGALRM, tick) == SIG_ERR || ualarm(1000, 1000) == (useconds_t)-1;

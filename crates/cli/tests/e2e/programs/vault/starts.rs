@@ -31,7 +31,12 @@ fn the_owner_reads_why_a_program_fails_before_it_has_a_user() {
         ),
         (
             format!("{CLERK}[ready]\npattern = 'never'\ntimeout = '200ms'"),
-            ["does not start", "not ready after"],
+            ["does not start", "ready"],
+        ),
+        (
+            CLERK.replace("\"{port}\"]", "\"7777\"]\nstdin = '{port}'")
+                + "[ready]\ntimeout = '200ms'",
+            ["does not start", "did not listen at {port}"],
         ),
     ] {
         let outcome = refusal(&site(&file));
