@@ -6,7 +6,9 @@ use bytesize::ByteSize;
 use serde::Deserialize;
 use standby_attest::Rules;
 use standby_pki::Key;
-use standby_proto::{AppName, Digest, Domain, Secret, operator::SignedPolicy};
+use standby_proto::{
+    AppName, Digest, Domain, Secret, UserName, operator::SignedPolicy, sharing::Charter,
+};
 
 use crate::Error;
 
@@ -56,6 +58,16 @@ pub struct AppPolicy {
     pub(crate) keyless_secrets: BTreeMap<u32, Secret>,
     #[serde(default)]
     retired_keyless_secrets: Vec<u32>,
+    /// The accounts that other users may share with. `standby service add` writes them.
+    #[serde(default)]
+    pub services: BTreeMap<UserName, Charter>,
+    #[serde(default)]
+    retired_services: Vec<UserName>,
+    /// By version. Each service's key is derived from one.
+    #[serde(default)]
+    pub(crate) service_secrets: BTreeMap<u32, Secret>,
+    #[serde(default)]
+    retired_service_secrets: Vec<u32>,
     #[serde(default)]
     pub(crate) secrets: BTreeMap<String, String>,
 }
@@ -65,11 +77,37 @@ impl AppPolicy {
         !self.keyless_secrets.is_empty()
     }
 
+    pub(crate) fn derives_keys(&self) -> bool {
+        self.is_keyless() || !self.service_secrets.is_empty()
+    }
+
+    fn check_services(&self) -> Result<(), String> {
+        match self.services.iter().find(|(_, charter)| charter.at_least == 0) {
+            Some((name, _)) => Err(format!("services.{name}.at_least` must be 1 or more")),
+            None if self.services.is_empty() => Ok(()),
+            None if self.is_keyless() => Err("services` cannot go with `keyless_secrets`".into()),
+            None if self.service_secrets.is_empty() => {
+                Err("service_secrets` needs one secret at least, for the services' vaults".into())
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// The service that this would lock out of its data.
+    fn loses_service<'a>(&self, old: &'a Self) -> Option<&'a UserName> {
+        let is_kept = |(name, charter): &(&UserName, &Charter)| match self.services.get(*name) {
+            Some(same) => same == *charter,
+            None => self.retired_services.contains(name),
+        };
+        old.services.iter().find(|service| !is_kept(service)).map(|(name, _)| name)
+    }
+
     /// Each kind of secret that vaults depend on: its key, its versions, and those that are retired.
-    fn versioned(&self) -> [(&str, &BTreeMap<u32, Secret>, &[u32]); 2] {
+    fn versioned(&self) -> [(&str, &BTreeMap<u32, Secret>, &[u32]); 3] {
         [
             ("vault_secrets", &self.vault_secrets, &self.retired_vault_secrets),
             ("keyless_secrets", &self.keyless_secrets, &self.retired_keyless_secrets),
+            ("service_secrets", &self.service_secrets, &self.retired_service_secrets),
         ]
     }
 }
@@ -133,12 +171,15 @@ impl Policy {
         }
         let given = || self.apps.values().flat_map(|app| app.vault_secrets.values());
         let is_given = |secret: &Secret| given().any(|it| it == secret);
-        let shares = |app: &AppPolicy| app.keyless_secrets.values().any(is_given);
-        if let Some((name, _)) = self.apps.iter().find(|(_, app)| shares(app)) {
-            return Err(format!(
-                "`apps.{name}.keyless_secrets` repeats a vault secret, which instances are given: \
-                 make a new one"
-            ));
+        for (name, app) in &self.apps {
+            let [_, derived @ ..] = app.versioned();
+            if let Some((key, ..)) = derived.iter().find(|(_, all, _)| all.values().any(is_given)) {
+                return Err(format!(
+                    "`apps.{name}.{key}` repeats a vault secret, which instances are given: make a \
+                     new one"
+                ));
+            }
+            app.check_services().map_err(|fault| format!("`apps.{name}.{fault}"))?;
         }
         match self.apps.iter().find(|(_, app)| app.vault_secrets.is_empty()) {
             Some((name, _)) => {
@@ -170,6 +211,13 @@ impl Policy {
                      with no `enclaves`"
                 ));
             };
+            if let Some(service) = new.loses_service(old) {
+                return Err(format!(
+                    "`apps.{name}.services.{service}` is changed or missing, which would close its \
+                     vault for good: keep it as it was, or remove it and list it in \
+                     `retired_services`"
+                ));
+            }
             for ((key, before, _), (_, now, retired)) in zip(old.versioned(), new.versioned()) {
                 let is_kept = |(version, secret): &(&u32, &Secret)| match now.get(version) {
                     Some(same) => same == *secret,

@@ -10,11 +10,13 @@ mod commands;
 mod context;
 mod epochs;
 mod first_release;
+mod guests;
 mod heads;
 mod keyless;
 mod leases;
 mod pauses;
 mod pins;
+mod services;
 mod sweep;
 #[cfg(test)]
 mod tests;
@@ -83,11 +85,15 @@ impl Authority {
                 Call::Login { chain } => heads::login(context, lease, &chain),
                 Call::ReadHead => heads::read(context, lease),
                 Call::Swap { expected, new } => heads::swap(context, lease, (expected, new), None),
-                Call::Open { chain } => heads::open(context, lease, &chain),
+                Call::Open { chain } => heads::open(context, lease, &chain).map(Reply::Opened),
                 Call::Commit { expected, new, bytes } => {
                     heads::swap(context, lease, (expected, new), Some(bytes))
                 }
                 Call::AccountKeys => keyless::keys(context, lease),
+                Call::Invite { chain, request, until } => {
+                    guests::invite(context, lease, &chain, (&request, until))
+                }
+                Call::Pass { service } => services::pass(context, lease, &service),
                 Call::RenewCertificate { chain, request } => {
                     certificates::renew(context, lease, &chain, &request)
                 }

@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
-use standby_enclave_runtime::App;
+use standby_enclave_runtime::describe;
 use standby_enclave_server::Meter;
 use standby_proto::{
     AppName, Role,
@@ -30,12 +30,14 @@ pub(crate) struct Application {
     /// It is a program with its files in the vault, whose users bring no key.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_keyless: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) service_kinds: Vec<String>,
 }
 
 impl From<&Program> for Application {
     fn from(program: &Program) -> Self {
         let (name, roles) = (program.app().clone(), program.roles().to_vec());
-        Self { name, roles, is_keyless: program.in_vault.is_some() }
+        Self { name, roles, is_keyless: program.in_vault.is_some(), service_kinds: Vec::new() }
     }
 }
 
@@ -58,8 +60,8 @@ impl BuiltIn {
 
     pub(crate) fn application(self) -> Application {
         let description = match self {
-            Self::Meter => Description::new(Meter::NAME, Meter::ROLES, Meter::ENCLAVE_MIB),
-            Self::Sql => Description::new(Sql::NAME, Sql::ROLES, Sql::ENCLAVE_MIB),
+            Self::Meter => describe(&Meter),
+            Self::Sql => describe(&Sql),
         };
         Application::checked(&description).expect("valid names")
     }
@@ -124,6 +126,11 @@ impl Application {
             roles.push(role);
         }
         ensure!(!roles.is_empty(), "`App::ROLES` needs one role at least");
-        Ok(Self { name, roles, is_keyless: false })
+        Ok(Self {
+            name,
+            roles,
+            is_keyless: false,
+            service_kinds: description.service_kinds.clone(),
+        })
     }
 }

@@ -5,6 +5,7 @@ mod demo;
 mod enrol;
 mod policy;
 mod residents;
+mod street;
 mod switch;
 
 use std::{
@@ -14,7 +15,7 @@ use std::{
 
 use admin::Parts;
 use anyhow::Result;
-pub(crate) use enrol::{enrol, introduce};
+pub(crate) use enrol::{enrol, enrol_utility, introduce};
 use standby_authority::{Authority, Config};
 use standby_routing_core::Strategy;
 use standby_sni_router::{Limits, Router};
@@ -95,7 +96,7 @@ pub(crate) async fn run(mut args: Args) -> Result<()> {
         args.pool,
         app.name.clone(),
         standby_store::Location::Directory(directory.store()).create()?,
-        vec![authority.to_string()],
+        (vec![authority.to_string()], vec![address.to_string()]),
         &deployment.trust_dir(),
         Some(&deployment.quoter_file()),
     )?;
@@ -107,7 +108,10 @@ pub(crate) async fn run(mut args: Args) -> Result<()> {
         admin: admin.address,
         authority,
     })?;
-    let demo = (!args.no_demo).then(|| demo::Demo::prepare(&directory, &app)).transpose()?;
+    // A household and its service need an instance each, and neither is a resident.
+    let has_room = strategy != Strategy::Trivial && max * u32::from(args.wrappers) > 2;
+    let demo =
+        (!args.no_demo).then(|| demo::Demo::prepare(&directory, &app, has_room)).transpose()?;
 
     // Other users of this machine can reach loopback too.
     let token = Some(standby_proto::Secret::random());

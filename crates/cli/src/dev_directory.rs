@@ -87,6 +87,18 @@ impl Directory {
         users_in(&self.users_dir())
     }
 
+    /// Those of them who are no service.
+    pub(crate) fn people(&self) -> Vec<UserName> {
+        let services = self.services();
+        self.users().into_iter().filter(|user| !services.contains(user)).collect()
+    }
+
+    /// Of any application.
+    pub(crate) fn services(&self) -> Vec<UserName> {
+        let apps = self.policy().into_iter().flat_map(|policy| policy.apps.into_values());
+        apps.flat_map(|app| app.services.into_keys()).collect()
+    }
+
     /// The one that `dev` runs here, or last ran.
     pub(crate) fn application(&self) -> Result<Application> {
         Ok(self.read(APPLICATION_FILE)?.unwrap_or_else(|| BuiltIn::default().application()))

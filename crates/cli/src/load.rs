@@ -1,5 +1,7 @@
 //! `standby load`.
 
+mod sharing;
+
 use std::{
     fs,
     path::{Path, PathBuf},
@@ -10,7 +12,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use humantime::parse_duration;
 use indicatif::{ProgressBar, ProgressStyle};
-use standby_client::Profile;
+use standby_client::{Profile, UserName};
 use standby_load::{Control, Latencies, Load, Operation, Report, Work, Workload};
 
 use crate::{output, shutdown::Shutdown};
@@ -54,6 +56,9 @@ pub(crate) struct Args {
     /// interval, but no more than the duration]
     #[arg(long, value_name = "D", value_parser = parse_duration)]
     ramp: Option<Duration>,
+    /// Have every user share all their readings with this service, from now on. May be repeated
+    #[arg(long = "share", value_name = "SERVICE")]
+    services: Vec<UserName>,
     /// Print CSV
     #[arg(long)]
     csv: bool,
@@ -82,10 +87,12 @@ pub(crate) async fn run(args: Args) -> Result<()> {
             let prepare = load.prepare(0..users.len(), AT_ONCE);
             judge(&with_progress("Preparing", users.len(), &control, prepare).await)
                 .context("cannot prepare the users")?;
+            sharing::begin(users, &args.services).await?;
             timed = with_progress("Running", visits.len(), &control, load.run(&visits)).await;
             print(&timed, args.csv);
             let found = with_progress("Verifying", users.len(), &control, load.verify(AT_ONCE));
-            judge(&found.await).context("on reading back what was written")
+            judge(&found.await).context("on reading back what was written")?;
+            sharing::check_delivered(users, &args.services).await
         });
         match shutdown.unless_requested(&mut steps).await {
             Some(result) => result.map(|()| false)?,

@@ -6,6 +6,7 @@ extern crate standby_terminal;
 mod dev;
 mod owner;
 mod serve;
+mod service;
 mod user;
 
 mod application;
@@ -50,6 +51,9 @@ enum Command {
     Load(load::Args),
     #[command(flatten)]
     User(user::Command),
+    /// Make a service for billing, totals or alarms, and read its figures
+    #[command(subcommand)]
+    Service(service::Command),
     #[command(flatten)]
     Owner(owner::Command),
     #[command(flatten)]
@@ -102,6 +106,7 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Status(args) => status::run(&args),
         Command::Load(args) => serve::on_every_core(load::run(args)),
         Command::User(command) => user::run(command),
+        Command::Service(command) => service::run(command),
         Command::Owner(command) => owner::run(command),
         Command::Serve(command) => serve::run(command),
     }

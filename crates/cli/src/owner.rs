@@ -13,6 +13,7 @@ mod move_files;
 mod names;
 mod policy;
 mod quote;
+pub(crate) mod services;
 mod store;
 mod store_arg;
 mod user_list;

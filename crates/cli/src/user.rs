@@ -3,10 +3,13 @@
 mod account;
 mod connect;
 mod console;
+mod guest;
 mod key;
 mod profile;
+mod share;
 mod sql;
 mod upload;
+pub(crate) mod utility;
 
 use anyhow::{Result, anyhow};
 use standby_client::{Error, ErrorCode};
@@ -51,8 +54,30 @@ pub(crate) enum Command {
     Console(ProfileArg),
     /// Rotate, add, list and revoke the keys that open your data
     Key(key::Args),
+    /// Let a service have some of your figures, see what has left, and stop it
+    Share(share::Args),
+    /// Let somebody read your data for a while, such as an installer
+    Guest(guest::Args),
     /// Download, upload or erase your data, see its size, or renew your certificate
     Account(account::Args),
+}
+
+pub(crate) fn on_this_thread(work: impl Future<Output = Result<()>>) -> Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(work);
+    // A signal must not wait for a webhook that hangs.
+    runtime.shutdown_background();
+    outcome
+}
+
+/// Says what is lacking, where the application has no such route at all.
+fn lacking(what: &'static str) -> impl Fn(Error) -> anyhow::Error {
+    move |error| match error.code() == Some(ErrorCode::NotFound)
+        && error.to_string().contains("at this path")
+    {
+        true => anyhow!("this profile's application has no {what}"),
+        false => error.into(),
+    }
 }
 
 pub(crate) fn run(command: Command) -> Result<()> {
@@ -62,27 +87,30 @@ pub(crate) fn run(command: Command) -> Result<()> {
             | Command::Connect(_)
             | Command::Console(_)
             | Command::Key(_)
+            | Command::Share(_)
+            | Command::Guest(_)
             | Command::Account(_)
     );
-    let outcome =
-        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-            match command {
-                Command::Import(it) => import::run(it.args, &|| it.profile.client()).await,
-                Command::Average(it) => average::run(it.args, it.profile.client()?).await,
-                Command::Export(it) => export::run(it.args, it.profile.client()?).await,
-                Command::Delete(it) => delete::run(it.args, it.profile.client()?).await,
-                Command::Tariff(it) => tariff::run(it.args, it.profile.client()?).await,
-                Command::Alarm(it) => alarm::run(it.args, it.profile.client()?).await,
-                Command::Watch(it) => watch::run(it.args, it.profile.client()?).await,
-                Command::Dashboard(it) => dashboard::run(it.args, it.profile.client()?).await,
-                Command::Meter(it) => meter::run(it.args, it.profile.client()?).await,
-                Command::Sql(args) => sql::run(args).await,
-                Command::Connect(args) => connect::run(args).await,
-                Command::Console(profile) => console::run(profile).await,
-                Command::Key(args) => key::run(args).await,
-                Command::Account(args) => account::run(args).await,
-            }
-        });
+    let outcome = on_this_thread(async {
+        match command {
+            Command::Import(it) => import::run(it.args, &|| it.profile.client()).await,
+            Command::Average(it) => average::run(it.args, it.profile.client()?).await,
+            Command::Export(it) => export::run(it.args, it.profile.client()?).await,
+            Command::Delete(it) => delete::run(it.args, it.profile.client()?).await,
+            Command::Tariff(it) => tariff::run(it.args, it.profile.client()?).await,
+            Command::Alarm(it) => alarm::run(it.args, it.profile.client()?).await,
+            Command::Watch(it) => watch::run(it.args, it.profile.client()?).await,
+            Command::Dashboard(it) => dashboard::run(it.args, it.profile.client()?).await,
+            Command::Meter(it) => meter::run(it.args, it.profile.client()?).await,
+            Command::Sql(args) => sql::run(args).await,
+            Command::Connect(args) => connect::run(args).await,
+            Command::Console(profile) => console::run(profile).await,
+            Command::Key(args) => key::run(args).await,
+            Command::Share(args) => share::run(args).await,
+            Command::Guest(args) => guest::run(args).await,
+            Command::Account(args) => account::run(args).await,
+        }
+    });
     outcome.map_err(|error| {
         let mut codes = error.chain().filter_map(|cause| cause.downcast_ref::<Error>()?.code());
         match is_meters && codes.any(|code| code == ErrorCode::NotFound) {

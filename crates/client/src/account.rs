@@ -36,10 +36,19 @@ impl Session {
 
     /// Revokes a key, and ends the sessions that it opened.
     pub async fn revoke_key(&mut self, name: &str) -> Result<(), Error> {
+        self.revoke_at("/v1/keys", name).await
+    }
+
+    #[doc(hidden)]
+    pub async fn revoke_guest(&mut self, name: &str) -> Result<(), Error> {
+        self.revoke_at("/v1/standby/guests", name).await
+    }
+
+    async fn revoke_at(&mut self, path: &str, name: &str) -> Result<(), Error> {
         let query =
             form_urlencoded::Serializer::new(String::new()).append_pair("name", name).finish();
         let retries = self.retries();
-        match self.call(Method::DELETE, &format!("/v1/keys?{query}"), Vec::new()).await {
+        match self.call(Method::DELETE, &format!("{path}?{query}"), Vec::new()).await {
             // An attempt whose answer was lost may have done it.
             Err(error) if error.code() == Some(ErrorCode::NotFound) && self.retries() > retries => {
                 tracing::warn!(

@@ -22,6 +22,8 @@ mod pinning;
 mod profile;
 mod receipts;
 mod session;
+#[doc(hidden)]
+pub mod sharing;
 mod socket;
 
 pub use client::Client;

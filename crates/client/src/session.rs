@@ -367,7 +367,7 @@ fn json(value: &(impl Serialize + ?Sized)) -> Result<Vec<u8>, Error> {
         .map_err(|error| Error::Invalid(format!("the request has no JSON form: {error}")))
 }
 
-fn parse<T: DeserializeOwned>(reply: &[u8]) -> Result<T, Error> {
+pub(crate) fn parse<T: DeserializeOwned>(reply: &[u8]) -> Result<T, Error> {
     serde_json::from_slice(reply)
         .map_err(|error| Error::Invalid(format!("an unexpected reply: {error}")))
 }

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use standby_instance::Peer;
 use standby_vault::{SlotId, Vault};
-use tokio::task::spawn_blocking;
 
 use crate::{
     allowance::Allowance,
     error::Error,
+    guests,
     instance::Instance,
     sessions::{Visit, no_session},
 };
@@ -18,6 +19,8 @@ pub(crate) struct Access {
     pub(crate) instance: Arc<Instance>,
     pub(crate) allowance: Arc<Allowance>,
     pub(crate) visit: Arc<Visit>,
+    /// If it is a guest, whose invitation is checked at each use.
+    pub(crate) guest: Option<Arc<Peer>>,
 }
 
 impl Access {
@@ -28,12 +31,12 @@ impl Access {
     ) -> Result<T, Error> {
         let mut place = self.instance.vault()?;
         let (vault, slot) = place.as_mut().zip(self.visit.slot()).ok_or_else(no_session)?;
+        let checked = self
+            .guest
+            .iter()
+            .try_for_each(|guest| guests::check_again(&self.instance, vault, (guest, slot)));
         // Here and not only in the reply, in case a handler swallows the error.
-        work(vault, slot).inspect_err(|error| {
-            if error.ends_instance {
-                self.instance.end();
-            }
-        })
+        checked.and_then(|()| work(vault, slot)).inspect_err(|error| self.instance.heed(error))
     }
 
     /// [`with_vault`](Self::with_vault), [`on_a_thread`](Self::on_a_thread).
@@ -52,12 +55,6 @@ impl Access {
         work: impl FnOnce() -> Result<T, Error> + Send + 'static,
     ) -> Option<T> {
         self.visit.slot()?;
-        let turn = self.allowance.turn().await.ok()?;
-        let done = spawn_blocking(move || {
-            let _turn = turn;
-            work()
-        });
-        // As after any panic in the application.
-        done.await.inspect_err(|_| self.instance.end()).ok()?.ok()
+        self.instance.on_a_thread(&self.allowance, work).await.ok()
     }
 }

@@ -20,6 +20,9 @@ pub(crate) const TURN_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// For handshakes, which have no role yet.
 const STRANGERS_RESERVE: usize = 1 << 20;
+/// For guests, or a service's senders. It is on top of the budget.
+const VISITORS_RESERVE: usize = 1 << 20;
+const MAX_GUESTS_CONNECTIONS: usize = 8;
 /// Fewer than the 128 that a router lets through to a user, which leaves some to the other roles.
 const MAX_CONNECTIONS: usize = 112;
 /// Connections past that which wait to be told so. They have places at the router too.
@@ -33,42 +36,67 @@ const MAX_STREAMS: usize = 32;
 
 pub(crate) struct Allowance {
     pub(crate) memory: Share,
+    max_connections: usize,
     connections: Arc<Semaphore>,
     refused: Arc<Semaphore>,
     threads: Arc<Semaphore>,
+    /// The first role's threads, if it has none of its own and borrows one at a time.
+    lender: Option<Arc<Semaphore>>,
     /// One fewer, so that a request which has arrived never waits for one that is arriving.
     uploads: Arc<Semaphore>,
     streams: Arc<Semaphore>,
 }
 
-/// The right to run a handler.
-pub(crate) struct Turn {
-    _thread: OwnedSemaphorePermit,
+/// An enclave's budget, divided.
+pub(crate) struct Allowances {
+    pub(crate) strangers: Share,
+    /// In the application's order.
+    pub(crate) roles: Vec<Arc<Allowance>>,
+    pub(crate) guests: Arc<Allowance>,
+    pub(crate) senders: Arc<Allowance>,
+    pub(crate) courier: Arc<Allowance>,
 }
 
-impl Allowance {
-    /// The strangers' share of an enclave's budget, and an allowance for each role.
-    pub(crate) fn divide(enclave_mib: u32, roles: usize) -> (Share, Vec<Arc<Self>>) {
+/// The right to run a handler.
+pub(crate) struct Turn {
+    _thread: (OwnedSemaphorePermit, Option<OwnedSemaphorePermit>),
+}
+
+impl Allowances {
+    pub(crate) fn divide(enclave_mib: u32, roles: usize) -> Self {
         let total = (8 + enclave_mib as usize / 8) << 20;
         // The rest, which is as much as one role's, is for whoever needs it.
         let each = (total - STRANGERS_RESERVE) / (roles + 1);
-        let mut shares =
-            Share::divide(total, [vec![each; roles], vec![STRANGERS_RESERVE]].concat());
+        let reserves = [vec![each; roles], vec![STRANGERS_RESERVE, VISITORS_RESERVE]].concat();
+        let mut shares = Share::divide(total + VISITORS_RESERVE, reserves);
+        let (visitors, strangers) = (shares.remove(roles + 1), shares.remove(roles));
+        let roles =
+            Vec::from_iter(shares.into_iter().map(|it| Allowance::new(it, MAX_CONNECTIONS, None)));
+        let borrower = |connections| Allowance::new(visitors.clone(), connections, roles.first());
+        let [guests, senders, courier] = [MAX_GUESTS_CONNECTIONS, MAX_CONNECTIONS, 0].map(borrower);
+        Self { strangers, roles, guests, senders, courier }
+    }
+}
+
+impl Allowance {
+    fn new(memory: Share, max_connections: usize, lender: Option<&Arc<Self>>) -> Arc<Self> {
         let places = |count| Arc::new(Semaphore::new(count));
-        let allowance = |memory| Self {
+        Arc::new(Self {
             memory,
-            connections: places(MAX_CONNECTIONS),
+            max_connections,
+            connections: places(max_connections),
             refused: places(MAX_REFUSED),
-            threads: places(THREADS_PER_ROLE),
+            threads: places(if lender.is_some() { 1 } else { THREADS_PER_ROLE }),
+            lender: lender.map(|lender| lender.threads.clone()),
             uploads: places(THREADS_PER_ROLE - 1),
             streams: places(MAX_STREAMS),
-        };
-        (shares.remove(roles), shares.into_iter().map(allowance).map(Arc::new).collect())
+        })
     }
 
     pub(crate) fn connection(&self) -> Result<(OwnedSemaphorePermit, Charge), ApiError> {
         let place = self.connections.clone().try_acquire_owned().map_err(|_| {
-            let cause = format!("a role has at most {MAX_CONNECTIONS} connections: close some");
+            let cause =
+                format!("a role has at most {} connections: close some", self.max_connections);
             ErrorCode::Unavailable.because(cause)
         })?;
         Ok((place, self.memory.try_charge(CONNECTION_COST).ok_or_else(no_room)?))
@@ -87,7 +115,12 @@ impl Allowance {
     }
 
     pub(crate) async fn turn(&self) -> Result<Turn, ApiError> {
-        Ok(Turn { _thread: in_time(&self.threads).await? })
+        let own = in_time(&self.threads).await?;
+        let borrowed = match &self.lender {
+            Some(threads) => Some(in_time(threads).await?),
+            None => None,
+        };
+        Ok(Turn { _thread: (own, borrowed) })
     }
 
     /// The right to have a handler wait for a body of up to `bytes`, and memory for what it keeps.
@@ -95,6 +128,10 @@ impl Allowance {
         &self,
         bytes: u64,
     ) -> Result<(OwnedSemaphorePermit, Charge), ApiError> {
+        // A borrowed thread never waits for a client.
+        if self.lender.is_some() {
+            return Err(no_room());
+        }
         let place = in_time(&self.uploads).await?;
         let charge = self.charge(bytes.try_into().unwrap_or(usize::MAX));
         Ok((place, timeout(TURN_TIMEOUT, charge).await.map_err(|_| no_room())?))

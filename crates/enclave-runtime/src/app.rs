@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use http::Method;
 
-use crate::{error::Error, reply::Reply, request::Request};
+use crate::{bus::ServiceKind, error::Error, reply::Reply, request::Request};
 
 /// The largest body that a route takes unless it says otherwise.
 const DEFAULT_MAX_BODY: u64 = 1 << 20;
@@ -24,6 +24,11 @@ pub trait App {
     const ENCLAVE_MIB: u32 = standby_proto::instance::default_enclave_mib();
 
     fn routes(self) -> Vec<Route>;
+
+    /// The kinds of service that its owner may make, and its users may share with.
+    fn service_kinds(&self) -> Vec<Box<dyn ServiceKind>> {
+        Vec::new()
+    }
 }
 
 type Handler = dyn Fn(&mut Request) -> Result<Reply, Error> + Send + Sync;
@@ -41,6 +46,17 @@ pub struct Route {
     pub(crate) max_body: u64,
     pub(crate) max_value: usize,
     pub(crate) handler: Arc<Handler>,
+    pub(crate) guests: Guests,
+    /// The kind of service that has it, unless it is a user's.
+    pub(crate) kind: Option<&'static str>,
+}
+
+/// Which guests a route takes. Each includes the one before.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Guests {
+    None,
+    Unscoped,
+    Scoped,
 }
 
 macro_rules! methods {
@@ -51,7 +67,8 @@ macro_rules! methods {
             handler: impl Fn(&mut Request) -> Result<Reply, Error> + Send + Sync + 'static,
         ) -> Self {
             let (method, handler) = (Method::$method, Arc::new(handler));
-            Self { method, path, roles, max_body: DEFAULT_MAX_BODY, max_value: DEFAULT_MAX_VALUE, handler }
+            let (max_body, max_value) = (DEFAULT_MAX_BODY, DEFAULT_MAX_VALUE);
+            Self { method, path, roles, max_body, max_value, handler, guests: Guests::None, kind: None }
         }
     )*};
 }
@@ -68,6 +85,17 @@ impl Route {
     /// it, can take a dozen times its length in memory.
     pub fn max_value(self, bytes: usize) -> Self {
         Self { max_value: bytes, ..self }
+    }
+
+    /// Also takes the guests whom a user has invited to read everything. Whatever its handler does,
+    /// they commit nothing. An application has guests only if some route takes them.
+    pub fn for_guests(self) -> Self {
+        Self { guests: Guests::Unscoped, ..self }
+    }
+
+    /// Also takes every guest. Its handler must hold each to their [`Request::guest_scope`].
+    pub fn for_scoped_guests(self) -> Self {
+        Self { guests: Guests::Scoped, ..self }
     }
 
     pub(crate) fn check_unreserved(&self) -> Result<(), String> {

@@ -46,7 +46,7 @@ impl standby_instance::Service for Service {
     }
 
     fn strangers(&self) -> Option<&Share> {
-        Some(&self.instance.strangers)
+        Some(&self.instance.allowances.strangers)
     }
 
     async fn answer(self: Arc<Self>, hello: Hello, user: UserName) -> Option<Authenticated> {
@@ -78,7 +78,9 @@ impl standby_instance::Service for Service {
     fn presence(&self) -> Presence {
         match self.instance.sessions.expire() {
             Some(expiry) => Presence::Session(expiry),
-            None if self.instance.sessions.is_deserted() => Presence::Deserted,
+            None if self.instance.sessions.is_deserted() && self.instance.courier.lets_go() => {
+                Presence::Deserted
+            }
             None => Presence::Visit,
         }
     }

@@ -8,6 +8,7 @@ use standby_instance::{Charge, Peer};
 use standby_proto::{
     Secret,
     api::{ApiError, ErrorCode},
+    sharing::SENDER_ROLE,
 };
 use tokio::{
     sync::{OwnedSemaphorePermit, oneshot},
@@ -19,42 +20,26 @@ use crate::{
     allowance::{Allowance, SMALL_BYTES, no_room},
     app::Route,
     body::Body,
+    bus,
     error::Error,
+    guests,
     instance::Instance,
     json, login,
     reply::{Content, Reply},
     request::Request,
+    routes::{ATTESTATION, LOGIN, Routes},
     sessions::{Visit, no_session},
     transaction::Step,
 };
 
-const LOGIN: &str = "/v1/login";
-const LOGOUT: &str = "/v1/logout";
-const ATTESTATION: &str = "/v1/attestation";
-static SESSION_ROUTES: [(Method, &str); 3] =
-    [(Method::POST, LOGIN), (Method::POST, LOGOUT), (Method::GET, ATTESTATION)];
-
 pub(crate) struct Service {
     pub(crate) instance: Arc<Instance>,
-    routes: Vec<Route>,
+    routes: Routes,
 }
 
 impl Service {
     pub(crate) fn new(instance: Instance, routes: Vec<Route>) -> Result<Self, String> {
-        let service = Self { instance: Arc::new(instance), routes };
-        for Route { method, path, roles, .. } in &service.routes {
-            if service.methods(path).filter(|other| *other == method).count() > 1 {
-                return Err(format!(
-                    "the application defines {method} {path}, which exists already"
-                ));
-            }
-            let known =
-                |role: &&str| service.instance.app.roles.iter().any(|own| own.as_str() == *role);
-            if !roles.iter().all(known) {
-                return Err(format!("{method} {path} names a role that the application lacks"));
-            }
-        }
-        Ok(service)
+        Ok(Self { routes: Routes::new(routes, &instance.app)?, instance: Arc::new(instance) })
     }
 
     /// The response, and whether the request was read to its end. A connection that has no allowance
@@ -72,9 +57,7 @@ impl Service {
             Err(refusal) => Err(refusal.clone().into()),
         };
         let mut response = routed.unwrap_or_else(|error| {
-            if error.ends_instance {
-                self.instance.end();
-            }
+            self.instance.heed(&error);
             self.refuse(peer, &path, &error.api)
         });
         let read_whole = finished.get().is_some();
@@ -93,24 +76,24 @@ impl Service {
         mut body: Body,
     ) -> Result<Response<Content>, Error> {
         let (method, path) = (&head.method, head.uri.path());
-        let route = self.routes.iter().find(|route| route.method == method && route.path == path);
+        if peer.client.role.as_str() == SENDER_ROLE {
+            return bus::take_in(&self.instance, (peer, allowance), &head, body)
+                .await
+                .map(Reply::into_response);
+        }
+        let (route, guest) = (
+            self.routes.find(&self.instance, peer, (method, path)),
+            Some(peer).filter(|it| guests::is_guest(it)).cloned(),
+        );
         // Before the body, so that a session does not go idle while a slow one arrives.
         let visit = self.session(peer, &head);
         // Before any refusal, so that a small request that is refused leaves its connection usable.
         let limit = route.map_or(login::MAX_BYTES as u64, |route| route.max_body);
+        let limit = if guest.is_some() { limit.min(guests::MAX_BODY) } else { limit };
         let fits = body.prefetch(limit, &allowance.memory).await;
         self.check_host(peer, &head)?;
-        if route.is_none() && !SESSION_ROUTES.contains(&(method.clone(), path)) {
-            return Err(match self.methods(path).next() {
-                Some(_) => {
-                    ErrorCode::MethodNotAllowed.because(format!("{path} does not take {method}"))
-                }
-                None => ErrorCode::NotFound.because(format!(
-                    "there is nothing at this path in the application {}",
-                    self.instance.app.name
-                )),
-            }
-            .into());
+        if route.is_none() {
+            self.routes.check_session_route(&self.instance.app, (method, path))?;
         }
         let (instance, peer) = (self.instance.clone(), peer.clone());
         let Some(route) = route else {
@@ -128,19 +111,15 @@ impl Service {
             };
         };
         let visit = visit?;
-        let role = &peer.client.role;
-        if !route.roles.contains(&role.as_str()) {
-            let others = route.roles.join(" or ");
-            let cause = format!("a {role} may not {method} {path}: use the profile of a {others}");
-            return Err(ErrorCode::Forbidden.because(cause).into());
-        }
+        route.admit(&instance, &peer, visit.scope.as_deref())?;
         fits?;
         let (place, charge) = match body.awaited() {
             Some(bytes) => Some(allowance.upload(bytes).await?),
             None => None,
         }
         .unzip();
-        let access = Access { instance, allowance: allowance.clone(), visit: Arc::new(visit) };
+        let access =
+            Access { instance, allowance: allowance.clone(), visit: Arc::new(visit), guest };
         let (handler, request) =
             (route.handler.clone(), Request::new(access, peer, head, body, route.max_value));
         self.handle(allowance, (request, place, charge), Box::new(move |it| handler(it))).await
@@ -201,11 +180,7 @@ impl Service {
                 None => Err(no_room().into()),
             }
         });
-        let reply = done.await.unwrap_or_else(|_| {
-            // A panic may have left the application's own state half changed.
-            self.instance.end();
-            Err(Error::from(ErrorCode::Internal.because("the application failed")))
-        });
+        let reply = done.await.unwrap_or_else(|_| Err(Error::of_panic()));
         Ok(reply?.into_response())
     }
 
@@ -241,7 +216,8 @@ impl Service {
             ErrorCode::Unavailable => (header::RETRY_AFTER, "1".to_owned()),
             ErrorCode::MethodNotAllowed => (
                 header::ALLOW,
-                self.methods(path).map(Method::as_str).collect::<Vec<_>>().join(", "),
+                Vec::from_iter(self.routes.methods(path).into_iter().map(Method::as_str))
+                    .join(", "),
             ),
             ErrorCode::Corrupt | ErrorCode::Rollback | ErrorCode::Internal => {
                 tracing::warn!(%user, %code, "a request failed");
@@ -251,12 +227,6 @@ impl Service {
         };
         response.headers_mut().extend(value.parse().map(|value| (name, value)));
         response
-    }
-
-    fn methods<'a>(&'a self, path: &'a str) -> impl Iterator<Item = &'a Method> {
-        let own = SESSION_ROUTES.iter().map(|(method, path)| (method, *path));
-        let routes = self.routes.iter().map(|route| (&route.method, route.path));
-        own.chain(routes).filter(move |(_, other)| *other == path).map(|(method, _)| method)
     }
 }
 

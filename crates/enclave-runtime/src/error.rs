@@ -19,6 +19,11 @@ impl Error {
         &self.api
     }
 
+    /// A panic may have left the application's own state half changed.
+    pub(crate) fn of_panic() -> Self {
+        Self::ending(ErrorCode::Internal.because("the application failed"))
+    }
+
     fn ending(api: ApiError) -> Self {
         Self { api, ends_instance: true }
     }

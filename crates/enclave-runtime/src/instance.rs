@@ -1,22 +1,26 @@
 //! What every task and thread of an instance shares.
 
 use std::sync::{
-    Arc, Mutex, OnceLock,
+    Arc, Mutex, OnceLock, PoisonError,
     atomic::{AtomicBool, Ordering},
 };
 
-use standby_instance::{Lease, Share};
+use standby_instance::Lease;
 use standby_proto::{
     AppName, Role, Secret,
     api::{ApiError, ErrorCode},
     instance::{Boot, Report},
+    sharing::{GUEST_ROLE, SENDER_ROLE, UTILITY_ROLE},
 };
 use standby_vault::Vault;
-use tokio::{runtime::Handle, sync::Notify, time::timeout};
+use tokio::{runtime::Handle, sync::Notify, task::spawn_blocking, time::timeout};
 
 use crate::{
-    allowance::{Allowance, TURN_TIMEOUT, busy},
+    account::Account,
+    allowance::{Allowance, Allowances, TURN_TIMEOUT, busy},
+    app::Guests,
     blobs::WrapperLink,
+    bus::{Courier, Desk, ServiceKind},
     error::Error,
     sessions::Sessions,
 };
@@ -30,9 +34,13 @@ pub(crate) struct Instance {
     pub(crate) changed: Arc<Notify>,
     /// Commits whose times the wrapper has yet to hear.
     pub(crate) commits: Mutex<Vec<Report>>,
-    pub(crate) strangers: Share,
-    /// In the order of the roles.
-    allowances: Vec<Arc<Allowance>>,
+    pub(crate) allowances: Allowances,
+    /// Takes a user's messages to services.
+    pub(crate) courier: Courier,
+    /// Takes them in, if the account is a service.
+    pub(crate) desk: Desk,
+    /// From the first login on.
+    account: Mutex<Option<Arc<Account>>>,
     /// For a keyless account, from its first login on.
     pub(crate) account_keys: OnceLock<Vec<Secret>>,
     vault: tokio::sync::Mutex<Option<Vault>>,
@@ -46,12 +54,28 @@ pub(crate) struct Definition {
     pub(crate) enclave_mib: u32,
     /// Its vaults open with keys that the authority derives, and not with their users'.
     pub(crate) is_keyless: bool,
+    /// The most that any of its routes takes.
+    pub(crate) guests: Guests,
+    pub(crate) kinds: Vec<Box<dyn ServiceKind>>,
+}
+
+impl Definition {
+    pub(crate) fn kind(&self, name: &str) -> Result<&dyn ServiceKind, ApiError> {
+        let known = self.kinds.iter().find(|kind| kind.name() == name);
+        let unknown = || format!("{} has no kind of service named {name:?}", self.name);
+        known.map(|kind| &**kind).ok_or_else(|| ErrorCode::BadRequest.because(unknown()))
+    }
+
+    /// Whether this role runs a service, and is not one of the application's own.
+    pub(crate) fn is_utility(&self, role: &Role) -> bool {
+        role.as_str() == UTILITY_ROLE && !self.kinds.is_empty()
+    }
 }
 
 impl Instance {
     pub(crate) fn new(app: Definition, boot: &Boot, lease: Lease, blobs: WrapperLink) -> Self {
         let changed = Arc::new(Notify::new());
-        let (strangers, allowances) = Allowance::divide(app.enclave_mib, app.roles.len());
+        let allowances = Allowances::divide(app.enclave_mib, app.roles.len());
         Self {
             sessions: Sessions::new(
                 boot.settings.session_ttl,
@@ -63,8 +87,10 @@ impl Instance {
             lease: Arc::new(lease),
             changed,
             commits: Mutex::default(),
-            strangers,
             allowances,
+            courier: Courier::default(),
+            desk: Desk::default(),
+            account: Mutex::default(),
             account_keys: OnceLock::new(),
             vault: tokio::sync::Mutex::default(),
             ending: AtomicBool::new(false),
@@ -72,13 +98,62 @@ impl Instance {
     }
 
     pub(crate) fn allowance(&self, role: &Role) -> Result<&Arc<Allowance>, ApiError> {
+        let (app, allowances) = (&self.app, &self.allowances);
+        match role.as_str() {
+            GUEST_ROLE if app.guests != Guests::None => Ok(&allowances.guests),
+            SENDER_ROLE if !app.kinds.is_empty() => Ok(&allowances.senders),
+            // A service has none of the application's roles.
+            _ if app.is_utility(role) => Ok(&allowances.roles[0]),
+            _ => Ok(&allowances.roles[self.place_of(role)?]),
+        }
+    }
+
+    /// Among the application's own roles.
+    pub(crate) fn place_of(&self, role: &Role) -> Result<usize, ApiError> {
         let Definition { name, roles, .. } = &self.app;
-        let place = roles.iter().position(|known| known == role).ok_or_else(|| {
+        roles.iter().position(|known| known == role).ok_or_else(|| {
             let roles = Vec::from_iter(roles.iter().map(Role::as_str)).join(" or ");
             ErrorCode::Forbidden
                 .because(format!("{name} has no role {role}: use a profile for {roles}"))
-        })?;
-        Ok(&self.allowances[place])
+        })
+    }
+
+    /// There is one whenever the vault is open.
+    pub(crate) fn account(&self) -> Option<Arc<Account>> {
+        self.account.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub(crate) fn set_account(&self, account: Arc<Account>) {
+        *self.account.lock().unwrap_or_else(PoisonError::into_inner) = Some(account);
+    }
+
+    /// Soon, if the account is a user's who shares with any.
+    pub(crate) fn call_services(&self) {
+        if !self.app.kinds.is_empty() && self.account().is_some_and(|it| it.service.is_none()) {
+            self.courier.want();
+        }
+    }
+
+    /// Runs work that no request waits on, on a thread of `allowance`.
+    pub(crate) async fn on_a_thread<T: Send + 'static>(
+        &self,
+        allowance: &Allowance,
+        work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let turn = allowance.turn().await?;
+        let done = spawn_blocking(move || {
+            let _turn = turn;
+            work()
+        });
+        let result = done.await.unwrap_or_else(|_| Err(Error::of_panic()));
+        result.inspect_err(|error| self.heed(error))
+    }
+
+    /// Ends the instance, if the error is one after which it cannot go on.
+    pub(crate) fn heed(&self, error: &Error) {
+        if error.ends_instance {
+            self.end();
+        }
     }
 
     /// Blocks until the vault, or its empty place, is this thread's alone.

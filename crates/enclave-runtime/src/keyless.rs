@@ -13,7 +13,12 @@ use standby_vault::Vault;
 use tokio::task::spawn_blocking;
 
 use crate::{
-    app::Route, builtin, dispatch::Service, error::Error, instance::Definition, login, start,
+    app::{Guests, Route},
+    builtin,
+    dispatch::Service,
+    error::Error,
+    instance::Definition,
+    login, start,
 };
 
 /// Its budget is only for the account's routes.
@@ -44,6 +49,8 @@ impl Keyless {
             migrations,
             enclave_mib: BUDGET_AS_FOR_MIB,
             is_keyless: true,
+            guests: Guests::None,
+            kinds: Vec::new(),
         };
         let service = start::admit(definition, routes, boot).await?;
         // So that a policy which does not allow it fails the start, and not a login.
@@ -62,10 +69,7 @@ impl Keyless {
         let instance = &self.0.instance;
         instance.allowance(&peer.client.role)?;
         let entered = login::enter(instance, &mut *instance.vault()?, peer, None, None);
-        if entered.as_ref().is_err_and(|error| error.ends_instance) {
-            instance.end();
-        }
-        Ok(entered?.1)
+        Ok(entered.inspect_err(|error| instance.heed(error))?.terms)
     }
 
     /// `None` if the vault is not open, or the instance is ending. It blocks, and uses nothing

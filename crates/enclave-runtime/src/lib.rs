@@ -1,7 +1,8 @@
 //! Runs an [`App`] as a Standby instance: one process, for one user, with a database of their own.
 //!
 //! The application writes its tables and its routes. Attestation, TLS, login, expiry, keys, the
-//! vault and the wrapper's protocol come from here.
+//! vault and the wrapper's protocol come from here. Users can also share some of their data with a
+//! service, over the [`Bus`], or let a [guest](Route::for_guests) read it.
 //!
 //! ```no_run
 //! use standby_enclave_runtime::{App, Error, Reply, Request, Route};
@@ -36,12 +37,15 @@ mod start;
 
 mod connection;
 mod dispatch;
+mod routes;
 mod stream;
 
 mod body;
 mod builtin;
+mod bus;
 mod download;
 mod events;
+mod guests;
 mod json;
 mod login;
 mod reply;
@@ -50,6 +54,7 @@ mod sessions;
 mod transaction;
 
 mod access;
+mod account;
 mod allowance;
 mod app;
 mod blobs;
@@ -60,6 +65,7 @@ mod keyless;
 mod pieces;
 
 pub use app::{App, Route};
+pub use bus::{Bus, Message, Service, ServiceKind, Share, Terms, UTILITY};
 pub use error::Error;
 pub use events::Event;
 #[doc(hidden)]
@@ -78,4 +84,6 @@ pub use standby_proto::{
 pub use standby_vault::rusqlite;
 #[doc(hidden)]
 pub use standby_vault::{MAX_SCHEMA_BYTES, Transaction, schema_is_over};
+#[doc(hidden)]
+pub use start::describe;
 pub use start::run;

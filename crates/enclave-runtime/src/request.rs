@@ -15,9 +15,12 @@ use standby_vault::{Once, SlotId, Vault, rusqlite::Connection};
 
 use crate::{
     access::Access,
+    account::Account,
     body::Body,
+    bus::{Bus, shares},
     error::Error,
     events::{Event, Stream},
+    guests,
     json::{self, ShortValues},
     reply::Reply,
     transaction::Later,
@@ -79,6 +82,31 @@ impl Request {
         &self.peer.client.role
     }
 
+    /// Whether the client is a guest, and so can only read. See [`Route::for_guests`](crate::Route::for_guests).
+    pub fn is_guest(&self) -> bool {
+        self.access.guest.is_some()
+    }
+
+    /// What the user has limited this guest to, in words that are the application's to understand.
+    pub fn guest_scope(&self) -> Option<&str> {
+        self.access.visit.scope.as_deref()
+    }
+
+    /// The time in Unix seconds, by the authority's clock when it last checked a client. It is behind
+    /// by up to a session's length, and the host cannot set it.
+    pub fn now(&self) -> i64 {
+        self.account().now
+    }
+
+    /// The bus, within the transaction that [`read`](Self::read) or [`write`](Self::write) gave as `db`.
+    pub fn bus<'a>(&'a self, db: &'a Connection) -> Bus<'a> {
+        Bus::new(db, self.account())
+    }
+
+    pub(crate) fn account(&self) -> Arc<Account> {
+        self.access.instance.account().expect("a session has begun with a login")
+    }
+
     /// The first header of this name, if it is ASCII.
     pub fn header(&self, name: &str) -> Option<&str> {
         self.head.headers.get(name)?.to_str().ok()
@@ -125,7 +153,13 @@ impl Request {
 
     /// Runs `query` on the latest commit, which the authority confirms first.
     pub fn read<T>(&self, query: impl FnOnce(&Connection) -> Result<T, Error>) -> Result<T, Error> {
-        self.access.with_vault(|vault, _| vault.read(query))
+        self.access.with_vault(|vault, _| vault.read(|db| query(self.glance(db))))
+    }
+
+    /// While the schema is at hand, spares the courier a look of its own.
+    fn glance<'a>(&self, db: &'a Connection) -> &'a Connection {
+        self.access.instance.courier.learn(|| shares::exist(db).ok());
+        db
     }
 
     /// Runs `change` as one transaction. With `Ok` it is durable. If `change` fails, nothing of it
@@ -138,7 +172,7 @@ impl Request {
     ) -> Result<(T, Receipt), Error> {
         self.is_repeatable.set(false);
         self.commit(|vault, changed| {
-            vault.write(|db| change(db).inspect(|_| *changed = Some(Instant::now())))
+            vault.write(|db| change(self.glance(db)).inspect(|_| *changed = Some(Instant::now())))
         })
     }
 
@@ -192,12 +226,13 @@ impl Request {
         })
     }
 
-    /// Tells the event streams of a commit, and the wrapper how long it took since it `began`.
+    /// Tells the event streams and the courier of a commit, and the wrapper how long it took since it `began`.
     pub(crate) fn announce(&self, began: Option<Instant>) {
         if let (Some(began), Ok(mut commits)) = (began, self.access.instance.commits.lock()) {
             commits.push(Report::Committed(began.elapsed()));
         }
         self.access.instance.sessions.news.send_replace(());
+        self.access.instance.call_services();
     }
 
     /// A change that goes through here leaves its receipt for the reply.
@@ -205,6 +240,9 @@ impl Request {
         &self,
         work: impl FnOnce(&mut Vault, SlotId) -> Result<(T, Receipt), Error>,
     ) -> Result<(T, Receipt), Error> {
+        if self.is_guest() {
+            return Err(guests::read_only());
+        }
         self.access.with_vault(work).inspect(|(_, receipt)| self.committed.set(Some(*receipt)))
     }
 

@@ -36,10 +36,14 @@ struct Table {
     sessions: HashMap<Digest, Session>,
     /// Requests and logins in progress.
     visits: usize,
+    /// A service has had a message, and waits until then for the next.
+    kept_until: Option<Instant>,
 }
 
 struct Session {
     role: Role,
+    /// What a guest is held to.
+    scope: Option<Arc<str>>,
     slot: SlotId,
     expires: Instant,
     last_used: Instant,
@@ -50,6 +54,7 @@ struct Session {
 pub(crate) struct Visit {
     sessions: Sessions,
     pub(crate) token: Option<Digest>,
+    pub(crate) scope: Option<Arc<str>>,
 }
 
 impl Sessions {
@@ -61,10 +66,10 @@ impl Sessions {
     /// A visit that has no session yet.
     pub(crate) fn knock(&self) -> Visit {
         self.table().visits += 1;
-        Visit { sessions: self.clone(), token: None }
+        Visit { sessions: self.clone(), token: None, scope: None }
     }
 
-    pub(crate) fn open(&self, role: Role, slot: SlotId) -> Secret {
+    pub(crate) fn open(&self, role: Role, slot: SlotId, scope: Option<Arc<str>>) -> Secret {
         let (token, now) = (Secret::random(), Instant::now());
         let sessions = &mut self.table().sessions;
         let of_role = || sessions.iter().filter(|(_, session)| session.role == role);
@@ -73,7 +78,8 @@ impl Sessions {
         {
             sessions.remove(&oldest);
         }
-        let session = Session { role, slot, expires: now + self.ttl, last_used: now, visits: 0 };
+        let session =
+            Session { role, scope, slot, expires: now + self.ttl, last_used: now, visits: 0 };
         sessions.insert(token.digest(), session);
         token
     }
@@ -86,8 +92,14 @@ impl Sessions {
             return None;
         }
         session.visits += 1;
+        let scope = session.scope.clone();
         table.visits += 1;
-        Some(Visit { sessions: self.clone(), token: Some(token) })
+        Some(Visit { sessions: self.clone(), token: Some(token), scope })
+    }
+
+    /// Keeps the instance for so long with no session.
+    pub(crate) fn keep_for(&self, time: Duration) {
+        self.table().kept_until = Some(Instant::now() + time);
     }
 
     /// Ends the sessions that a key opened.
@@ -98,11 +110,12 @@ impl Sessions {
 
     /// Drops the sessions that are over, and says when the next one will be.
     pub(crate) fn expire(&self) -> Option<Instant> {
-        let (now, sessions) = (Instant::now(), &mut self.table().sessions);
+        let (now, Table { sessions, kept_until, .. }) = (Instant::now(), &mut *self.table());
+        kept_until.take_if(|until| *until <= now);
         let before = sessions.len();
         sessions.retain(|_, session| self.end_of(session) > now);
         self.news.send_if_modified(|()| sessions.len() < before);
-        sessions.values().map(|session| self.end_of(session)).min()
+        sessions.values().map(|session| self.end_of(session)).chain(*kept_until).min()
     }
 
     /// Nobody is logged in, and no request is in progress.

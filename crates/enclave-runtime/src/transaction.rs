@@ -9,7 +9,7 @@ use standby_vault::{
     rusqlite::{self, Connection},
 };
 
-use crate::{error::Error, reply::Reply, request::Request};
+use crate::{error::Error, guests, reply::Reply, request::Request};
 
 /// A handler, or the rest of one.
 pub(crate) type Step = Box<dyn FnOnce(&mut Request) -> Result<Reply, Error> + Send>;
@@ -33,6 +33,9 @@ impl Request {
 
     /// False if a deferred foreign key has no parent. It then stays open.
     pub fn conclude(&self, transaction: &Transaction) -> Result<bool, Error> {
+        if self.is_guest() {
+            return Err(guests::read_only());
+        }
         let began = Instant::now();
         let receipt = self.access.with_vault(|vault, _| Ok(vault.commit(transaction)?))?;
         if receipt.is_some() {

@@ -4,10 +4,11 @@ use serde::{Deserialize, Serialize};
 use standby_enclave_runtime::{Error, Reply, Request};
 
 use crate::{
+    coarse::Coarse,
     devices,
     fields::{self, Device, Timestamp},
     rollups,
-    totals::{Spread, Totals},
+    totals::Spread,
 };
 
 #[derive(Deserialize)]
@@ -28,14 +29,15 @@ struct Average {
 
 pub(crate) fn query(request: &mut Request) -> Result<Reply, Error> {
     let Query { from, to, device } = request.query()?;
-    let range = fields::range(from, to)?;
+    let mut range = fields::range(from, to)?;
     let totals = request.read(|db| {
-        let mut totals = Totals::default();
-        for (id, _) in devices::chosen(db, device.as_ref())? {
-            totals += rollups::totals(db, id, range.clone())?;
+        if let Some(coarse) = Coarse::of(request, db, device.as_ref())? {
+            range = coarse.edge(range.start)?..coarse.edge(range.end)?;
         }
-        Ok(totals)
+        Ok(rollups::together(db, &devices::chosen(db, device.as_ref())?, range)?)
     })?;
     let [power, impedance, tension] = totals.metrics.map(Spread::mean);
+    let [impedance, tension] =
+        [impedance, tension].map(|it| it.filter(|_| request.guest_scope().is_none()));
     Ok(Reply::json(&Average { count: totals.count, power, impedance, tension }))
 }

@@ -12,7 +12,7 @@ use crate::{
     devices,
     evaluation::Evaluation,
     fields::{self, Device, END_OF_TIME, Timestamp},
-    rollups,
+    rollups, sharing,
 };
 
 /// So that one request takes no longer than the largest batch does.
@@ -36,8 +36,13 @@ struct Deleted {
 pub(crate) fn delete(request: &mut Request) -> Result<Reply, Error> {
     let Query { from, to, device } = request.query()?;
     let range = fields::range(Some(from), Some(to))?;
-    let (deleted, receipt) =
-        request.write(|db| Ok(up_to(db, MAX_AT_ONCE, &range, device.as_ref())?))?;
+    let (deleted, receipt) = request.write(|db| {
+        let deleted = up_to(db, MAX_AT_ONCE, &range, device.as_ref())?;
+        if deleted > 0 {
+            sharing::note_change(db, range)?;
+        }
+        Ok(deleted)
+    })?;
     Ok(Reply::json(&Deleted { deleted, more: deleted == MAX_AT_ONCE, receipt }))
 }
 

@@ -1,5 +1,7 @@
 //! A user's devices, and `GET /v1/devices`.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 use standby_enclave_runtime::{
     Error, ErrorCode, Reply, Request,
@@ -7,6 +9,7 @@ use standby_enclave_runtime::{
 };
 
 use crate::{
+    coarse::Coarse,
     fields::{Device, END_OF_TIME},
     rollups,
 };
@@ -33,6 +36,9 @@ struct Listed {
 pub(crate) fn list(request: &mut Request) -> Result<Reply, Error> {
     let NoParameters {} = request.query()?;
     let devices = request.read(|db| {
+        if let Some(coarse) = Coarse::of(request, db, None)? {
+            return Ok(Vec::from_iter(as_one(db, &coarse)?));
+        }
         let mut ends = db.prepare_cached(
             "SELECT (SELECT min(id) FROM metrics WHERE id >= ?1) - ?1,
                     (SELECT max(id) FROM metrics WHERE id < ?1 + ?2) - ?1",
@@ -45,6 +51,58 @@ pub(crate) fn list(request: &mut Request) -> Result<Reply, Error> {
         chosen(db, None)?.into_iter().map(describe).collect()
     })?;
     Ok(Reply::json(&Devices { devices }))
+}
+
+/// With no name, and no time but the start of a period.
+fn as_one(
+    db: &Connection,
+    Coarse { calendar, end, .. }: &Coarse,
+) -> rusqlite::Result<Option<Listed>> {
+    let devices = chosen(db, None)?;
+    let (Some(first), Some((last, _))) =
+        (first(db, &devices, 0..*end)?, last(db, &devices, 0..*end)?)
+    else {
+        return Ok(None);
+    };
+    let ([first, last], count) = (
+        [first, last].map(|it| calendar.around(it).start),
+        rollups::together(db, &devices, 0..*end)?.count,
+    );
+    Ok(Some(Listed { name: String::new(), count, first, last }))
+}
+
+/// When the first of their readings in `range` starts.
+pub(crate) fn first(
+    db: &Connection,
+    devices: &[(i64, String)],
+    range: Range<i64>,
+) -> rusqlite::Result<Option<i64>> {
+    Ok(one_of_each(db, devices, range, "ASC")?.into_iter().map(|(start, _)| start).min())
+}
+
+/// When the last starts, and when it ends.
+pub(crate) fn last(
+    db: &Connection,
+    devices: &[(i64, String)],
+    range: Range<i64>,
+) -> rusqlite::Result<Option<(i64, i64)>> {
+    Ok(one_of_each(db, devices, range, "DESC")?.into_iter().max())
+}
+
+fn one_of_each(
+    db: &Connection,
+    devices: &[(i64, String)],
+    range: Range<i64>,
+    order: &str,
+) -> rusqlite::Result<Vec<(i64, i64)>> {
+    let mut select = db.prepare_cached(&format!(
+        "SELECT timestamp, timestamp + coalesce(duration, 1) FROM metrics WHERE id >= ? AND id < ? ORDER BY id {order} LIMIT 1"
+    ))?;
+    let one = |(device, _): &(i64, String)| {
+        let bounds = [range.start, range.end].map(|time| rollups::key(*device, 0, time));
+        select.query_row(bounds, |row| row.try_into()).optional().transpose()
+    };
+    devices.iter().filter_map(one).collect()
 }
 
 /// The id and name of `device`, or of every device.

@@ -1,10 +1,13 @@
-//! The smart-meter application: a household's readings, their averages and its alarms.
+//! The smart-meter application: a household's readings, their averages and its alarms, and the
+//! services that it may share them with.
 
 // Internal: see "Libraries" in docs/compatibility.md.
 #![doc(hidden)]
 
 mod alarms;
 mod average;
+mod calendar;
+mod coarse;
 mod crossings;
 mod deletion;
 mod devices;
@@ -14,13 +17,16 @@ mod listing;
 mod readings;
 mod rollups;
 mod series;
+mod sharing;
 mod tariff;
 #[cfg(test)]
 mod tests;
 mod totals;
 mod written;
 
-use standby_enclave_runtime::{App, Route};
+use standby_enclave_runtime::{App, Route, ServiceKind};
+
+use crate::crossings::Own;
 
 const CUSTOMER: &[&str] = &["customer"];
 /// Far more than any name or number that the meter takes.
@@ -37,20 +43,26 @@ impl App for Meter {
     fn routes(self) -> Vec<Route> {
         let routes = [
             Route::post("/v1/metrics", Self::ROLES, readings::write).max_body(readings::MAX_BYTES),
-            Route::get("/v1/metrics/average", CUSTOMER, average::query),
-            Route::get("/v1/metrics", CUSTOMER, listing::query),
+            Route::get("/v1/metrics/average", CUSTOMER, average::query).for_scoped_guests(),
+            Route::get("/v1/metrics", CUSTOMER, listing::query).for_guests(),
             Route::delete("/v1/metrics", CUSTOMER, deletion::delete),
-            Route::post("/v1/metrics/series", CUSTOMER, series::query).max_body(series::MAX_BYTES),
-            Route::get("/v1/devices", CUSTOMER, devices::list),
+            Route::post("/v1/metrics/series", CUSTOMER, series::query)
+                .max_body(series::MAX_BYTES)
+                .for_scoped_guests(),
+            Route::get("/v1/devices", CUSTOMER, devices::list).for_scoped_guests(),
             Route::post("/v1/alarms", CUSTOMER, alarms::write),
-            Route::get("/v1/alarms", CUSTOMER, alarms::list),
+            Route::get("/v1/alarms", CUSTOMER, alarms::list).for_guests(),
             Route::delete("/v1/alarms", CUSTOMER, alarms::remove),
             Route::put("/v1/tariff", CUSTOMER, tariff::write).max_body(tariff::MAX_BYTES),
-            Route::get("/v1/tariff", CUSTOMER, tariff::read),
+            Route::get("/v1/tariff", CUSTOMER, tariff::read).for_scoped_guests(),
             Route::delete("/v1/tariff", CUSTOMER, tariff::remove),
-            Route::get("/v1/crossings", CUSTOMER, crossings::list),
-            Route::get("/v1/events", CUSTOMER, crossings::follow),
+            Route::get("/v1/crossings", CUSTOMER, crossings::list::<Own>).for_guests(),
+            Route::get("/v1/events", CUSTOMER, crossings::follow::<Own>).for_guests(),
         ];
         routes.map(|route| route.max_value(MAX_VALUE_BYTES)).into()
+    }
+
+    fn service_kinds(&self) -> Vec<Box<dyn ServiceKind>> {
+        sharing::kinds()
     }
 }

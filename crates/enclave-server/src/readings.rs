@@ -1,6 +1,6 @@
 //! `POST /v1/metrics`: a batch of readings, stored whole or not at all.
 
-use std::{cmp::Reverse, collections::HashMap};
+use std::{cmp::Reverse, collections::HashMap, ops::Range};
 
 use serde::Deserialize;
 use standby_enclave_runtime::{Error, Reply, Request, rusqlite::Connection};
@@ -9,7 +9,7 @@ use crate::{
     devices::{self, MAX_DEVICES},
     evaluation::Evaluation,
     fields::{Device, END_OF_TIME, Quantity, Seconds, Timestamp},
-    rollups,
+    rollups, sharing,
     written::Written,
 };
 
@@ -30,7 +30,10 @@ pub(crate) struct Reading {
 pub(crate) fn write(request: &mut Request) -> Result<Reply, Error> {
     let mut batch = Batch::default();
     let written = request.json_list(MAX_READINGS, |reading| batch.push(reading))?;
-    let ((), receipt) = request.write(|db| batch.store(db))?;
+    let ((), receipt) = request.write(|db| match batch.store(db)? {
+        Some(changed) => Ok(sharing::note_change(db, changed)?),
+        None => Ok(()),
+    })?;
     Ok(Reply::json(&Written { written, receipt }))
 }
 
@@ -79,7 +82,8 @@ impl Batch {
         });
     }
 
-    pub(crate) fn store(mut self, db: &Connection) -> Result<(), Error> {
+    /// Returns the span of the readings that are new or different, if any is.
+    pub(crate) fn store(mut self, db: &Connection) -> Result<Option<Range<i64>>, Error> {
         if self.too_many_devices {
             return Err(devices::too_many());
         }
@@ -90,13 +94,15 @@ impl Batch {
         self.rows.sort_unstable_by_key(|row| (row.key, Reverse(row.order)));
         self.rows.dedup_by_key(|row| row.key);
         let by_device = self.rows.chunk_by(|a, b| a.key / END_OF_TIME == b.key / END_OF_TIME);
+        let mut ends = Vec::new();
         for ((name, _), rows) in devices.iter().zip(by_device) {
             let device = devices::enter(db, name)?;
             let changed = insert(db, device, rows)?;
             rollups::refresh(db, device, &changed)?;
             evaluation.judge(db, device, &changed)?;
+            ends.extend(changed.first().into_iter().chain(changed.last()).copied());
         }
-        Ok(())
+        Ok(ends.iter().min().zip(ends.iter().max()).map(|(first, last)| *first..last + 1))
     }
 }
 

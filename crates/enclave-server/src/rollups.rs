@@ -79,6 +79,19 @@ pub(crate) fn totals(db: &Connection, device: i64, mut range: Range<i64>) -> Res
     Ok(totals)
 }
 
+/// The same, of all these devices.
+pub(crate) fn together(
+    db: &Connection,
+    devices: &[(i64, String)],
+    range: Range<i64>,
+) -> Result<Totals> {
+    let mut all = Totals::default();
+    for (device, _) in devices {
+        all += totals(db, *device, range.clone())?;
+    }
+    Ok(all)
+}
+
 /// The hours of `times`, and of the readings before them whose length they decide.
 fn stale_hours(db: &Connection, device: i64, times: &[i64]) -> Result<Vec<i64>> {
     let mut previous = db.prepare_cached(

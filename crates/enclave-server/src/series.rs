@@ -4,10 +4,11 @@ use serde::{Deserialize, Serialize};
 use standby_enclave_runtime::{Error, ErrorCode, Reply, Request, rusqlite::Connection};
 
 use crate::{
+    coarse::Coarse,
     devices,
     fields::{Device, Timestamp},
     rollups,
-    totals::{Spread, Totals},
+    totals::{self, Spread, Totals},
 };
 
 pub(crate) const MAX_BYTES: u64 = 64 << 10;
@@ -54,8 +55,21 @@ pub(crate) fn query(request: &mut Request) -> Result<Reply, Error> {
         let cause = "edges: give two or more times, each later than the one before";
         return Err(ErrorCode::BadRequest.because(cause).into());
     }
-    let buckets = request.read(|db| buckets(db, &edges, device.as_ref()))?;
+    let buckets = request.read(|db| match Coarse::of(request, db, device.as_ref())? {
+        Some(coarse) => only_totals(db, &edges, &coarse),
+        None => buckets(db, &edges, device.as_ref()),
+    })?;
     Ok(Reply::json(&Series { buckets }))
+}
+
+/// A minimum or a maximum is one reading, and no total.
+fn only_totals(db: &Connection, edges: &[i64], coarse: &Coarse) -> Result<Vec<Bucket>, Error> {
+    let allowed = edges.iter().map(|edge| coarse.edge(*edge)).collect::<Result<Vec<_>, _>>()?;
+    let strip = |(bucket, edges): (Bucket, &[i64])| {
+        let (power, impedance, tension) = Default::default();
+        Bucket { from: edges[0], to: edges[1], power, impedance, tension, ..bucket }
+    };
+    Ok(buckets(db, &allowed, None)?.into_iter().zip(edges.windows(2)).map(strip).collect())
 }
 
 pub(crate) fn buckets(
@@ -70,11 +84,7 @@ pub(crate) fn buckets(
         return Err(ErrorCode::TooLarge.because(cause).into());
     }
     let bucket = |edges: &[i64]| {
-        let mut totals = Totals::default();
-        for (id, _) in &devices {
-            totals += rollups::totals(db, *id, edges[0]..edges[1])?;
-        }
-        Ok(Bucket::new(edges[0], edges[1], totals))
+        Ok(Bucket::new(edges[0], edges[1], rollups::together(db, &devices, edges[0]..edges[1])?))
     };
     edges.windows(2).map(bucket).collect()
 }
@@ -85,7 +95,7 @@ impl Bucket {
             Some(Summary { mean: spread.mean()?, min: spread.min, max: spread.max })
         };
         let [power, impedance, tension] = totals.metrics.map(summary);
-        let kwh = |energy: f64| (totals.timed > 0).then_some(energy / 3600.0);
+        let kwh = |energy: f64| (totals.timed > 0).then_some(totals::kwh(energy));
         Self {
             from,
             to,

@@ -138,7 +138,11 @@ fn set(db: &Connection, threshold: f64, direction: &str) {
 }
 
 fn stored(db: &Connection) -> Vec<Value> {
-    crossings::page(db, Some(0), u32::MAX).unwrap().iter().map(|each| json!(each)).collect()
+    crossings::page::<crossings::Own>(db, Some(0), u32::MAX)
+        .unwrap()
+        .iter()
+        .map(|each| json!(each))
+        .collect()
 }
 
 /// Near the edges of spans of every level, where a mistake would be.

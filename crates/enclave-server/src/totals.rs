@@ -40,6 +40,11 @@ impl Totals {
     }
 }
 
+/// From kW s.
+pub(crate) fn kwh(energy: f64) -> f64 {
+    energy / 3600.0
+}
+
 impl Spread {
     pub(crate) fn mean(self) -> Option<f64> {
         (self.count > 0).then(|| self.sum / self.count as f64)

@@ -26,6 +26,8 @@ const PATIENCE: Duration = Duration::from_secs(3);
 
 pub struct Lease {
     pub(crate) key: Key,
+    pub(crate) app: AppName,
+    pub(crate) routers: Vec<String>,
     pub(crate) clients: ClientVerifier,
     quoter: Quoter,
     token: Secret,
@@ -57,11 +59,17 @@ impl Lease {
         let evidence = Der::from(quoter.evidence(key.public())?);
         let addresses = boot.settings.authorities.clone();
         let mut authority = Replicas::new(addresses, &roots, &key, ANSWER_TIMEOUT);
-        let admit = Request::Join { lease: boot.token.digest(), app, evidence: evidence.clone() };
+        let admit = Request::Join {
+            lease: boot.token.digest(),
+            app: app.clone(),
+            evidence: evidence.clone(),
+        };
         let Answer { reply, .. } = ask(&mut authority, &admit, PATIENCE);
         let Reply::Admitted(admission) = reply? else { return Err(unexpected().into()) };
         let lease = Self {
             key,
+            app,
+            routers: boot.settings.routers.clone(),
             clients,
             quoter,
             token: boot.token.clone(),

@@ -14,10 +14,12 @@ mod records;
 mod wire;
 
 mod budget;
+mod call;
 mod service;
 mod task;
 
 pub use budget::{Charge, Share};
+pub use call::Way;
 pub use handshake::{Authenticated, Hello, Peer, TlsStream};
 pub use lease::{Grant, Lease, unexpected};
 pub use service::{Presence, Service};

@@ -32,7 +32,7 @@ export async function call(path, { body, method = body ? "POST" : "GET", deadlin
     throw new Error("`standby dashboard` does not answer. If it has ended, start it again and open its new link.");
   });
   const reply = await response.json();
-  if (!response.ok) throw new Error(reply.message);
+  if (!response.ok) throw new Error(reply.message, { cause: response.status });
   return reply;
 }
 

@@ -8,6 +8,7 @@ import { choice, offerControls, offerDevices, showRange, zoom } from "./controls
 import { showCrossings } from "./crossings.js";
 import { showFigures } from "./figures.js";
 import { byId, causeOf } from "./page.js";
+import { showShares } from "./shares.js";
 import { showFresh, showStale } from "./status.js";
 import { showTable } from "./table.js";
 import { showTrust } from "./trust.js";
@@ -81,7 +82,7 @@ async function refresh() {
   refreshedAt = Date.now();
   try {
     await showReadings(isLatest);
-    await Promise.all([showAlarms(), showCrossings()]);
+    await Promise.all([showAlarms(), showCrossings(), showShares()]);
     if (isLatest() && Date.now() - trustedAt > TRUST_MS) {
       await showTrust();
       trustedAt = Date.now();

@@ -81,11 +81,12 @@ pub async fn run(Args { action, json }: Args, client: Client) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn describe(crossing: &Crossing, zone: &ZoneArg) -> String {
+pub fn describe(crossing: &Crossing, zone: &ZoneArg) -> String {
     let Crossing { alarm, value, device, timestamp, .. } = crossing;
     let time = zone.show(*timestamp, "%Y-%m-%d %H:%M:%S %Z");
     let device = if device.is_empty() { String::new() } else { format!(" on {device}") };
-    output::printable(&format!("{time}  {alarm}: {value} {}{device}", alarm.metric.unit()))
+    let user = crossing.user.as_ref().map(|user| format!("{user}: ")).unwrap_or_default();
+    output::printable(&format!("{time}  {user}{alarm}: {value} {}{device}", alarm.metric.unit()))
 }
 
 fn parse(metric: Metric, words: &[String]) -> Result<Alarm> {

@@ -98,8 +98,8 @@ impl Bill<'_> {
     }
 
     fn price_of(&self, slice: &Bucket) -> f64 {
-        let (prices, exported) = (self.tariff.at(slice.from), slice.exported.unwrap_or(0.0));
-        (slice.energy.unwrap_or(0.0) + exported) * prices.drawn - exported * prices.exported
+        let exported = slice.exported.unwrap_or(0.0);
+        self.tariff.cost(slice.from, slice.energy.unwrap_or(0.0) + exported, exported)
     }
 
     /// Its energy shows how long its readings last at least.

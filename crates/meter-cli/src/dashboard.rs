@@ -40,8 +40,8 @@ pub async fn run(args: Args, client: Client) -> Result<()> {
     let server = standby_admin::serve(listener, None, routes::all(secret, errands, pulse.clone()))?;
 
     let answering = until_stopped(&client, async |session| {
-        // A meter's profile is refused here, and not on the page.
-        session.devices().await?;
+        // A meter, or a guest who sees only totals, is refused here and not on the page.
+        session.alarms().await?;
         note!("Open this link, and keep it to yourself. Ctrl-C stops.");
         say!("{link}");
         while let Some(Errand { question, answer }) = asked.recv().await {

@@ -20,5 +20,6 @@ pub mod import;
 pub mod meter;
 mod series;
 pub mod tariff;
-mod times;
+pub mod times;
 pub mod watch;
+mod webhook;

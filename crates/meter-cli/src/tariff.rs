@@ -1,17 +1,14 @@
 //! `standby tariff`.
 
-mod prices;
-mod when;
-
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use standby_client::{Client, Error, ErrorCode, Method, Session};
 use standby_pki::files;
+use standby_proto::{UserName, sharing::UTILITY_ROLE};
+pub(crate) use standby_tariff::Tariff;
 use standby_terminal::{output, session::in_session};
-
-pub(crate) use self::prices::Tariff;
 
 const PATH: &str = "/v1/tariff";
 const FILE: &str = "\
@@ -36,7 +33,7 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Store a tariff, in place of any other
+    /// Store a tariff, in place of any other. With a billing service's profile, publish it
     #[command(after_help = FILE)]
     Set { file: PathBuf },
     /// Print the tariff, as a file for `set`. This is the default
@@ -49,7 +46,16 @@ enum Action {
     Remove,
 }
 
+#[derive(Default, Serialize, Deserialize)]
+struct Stored {
+    tariff: Option<Tariff>,
+    /// The one that published it, if it is not the household's own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    service: Option<UserName>,
+}
+
 pub async fn run(args: Args, client: Client) -> Result<()> {
+    let is_utility = client.profile().settings().role.as_str() == UTILITY_ROLE;
     match args.action.unwrap_or(Action::Show { json: false }) {
         Action::Set { file } => {
             let read = || {
@@ -63,34 +69,49 @@ pub async fn run(args: Args, client: Client) -> Result<()> {
             let body = serde_json::to_vec(&tariff)?;
             in_session(&client, async |session| Ok(session.call(Method::PUT, PATH, body).await?))
                 .await?;
-            say!("The tariff is set. Averages now have a cost.");
+            match is_utility {
+                true => say!(
+                    "The tariff is published. Each household's bills follow it from its next push."
+                ),
+                false => say!("The tariff is set. Averages now have a cost."),
+            }
         }
-        Action::Show { json } => match (in_session(&client, stored).await?, json) {
-            (tariff, true) => output::json(&serde_json::json!({ "tariff": tariff })),
-            (Some(tariff), _) => say!("{}", toml::to_string(&tariff)?.trim_end()),
-            (None, _) => note!("No tariff is set. See `standby tariff set --help`."),
+        Action::Show { json } => match (in_session(&client, fetch).await?, json) {
+            (stored, true) => output::json(&stored),
+            (Stored { tariff: Some(tariff), service }, _) => {
+                service.inspect(|it| say!("# Published by {it}."));
+                say!("{}", toml::to_string(&tariff)?.trim_end())
+            }
+            _ => note!("No tariff is set. See `standby tariff set --help`."),
         },
         Action::Remove => {
-            in_session(&client, async |session| {
-                Ok(session.call(Method::DELETE, PATH, Vec::new()).await?)
-            })
-            .await?;
-            say!("No tariff is set now.");
+            let left = in_session(&client, async |session| {
+                session.call(Method::DELETE, PATH, Vec::new()).await?;
+                fetch(session).await
+            });
+            match left.await?.service {
+                Some(service) => {
+                    say!("You have no tariff of your own now, so that of {service} applies.")
+                }
+                None => say!("No tariff is set now."),
+            }
         }
     }
     Ok(())
 }
 
 pub(crate) async fn stored(session: &mut Session) -> Result<Option<Tariff>> {
-    #[derive(Deserialize)]
-    struct Stored {
-        tariff: Option<Tariff>,
-    }
+    Ok(fetch(session).await?.tariff)
+}
+
+async fn fetch(session: &mut Session) -> Result<Stored> {
     let wrong = "the stored tariff cannot be used: set it again, or remove it";
     match session.get(PATH).await {
-        Ok(Stored { tariff }) => tariff.map(Tariff::checked).transpose().context(wrong),
+        Ok(Stored { tariff, service }) => {
+            Ok(Stored { tariff: tariff.map(Tariff::checked).transpose().context(wrong)?, service })
+        }
         // An instance of the first release knows no tariffs.
-        Err(error) if error.code() == Some(ErrorCode::NotFound) => Ok(None),
+        Err(error) if error.code() == Some(ErrorCode::NotFound) => Ok(Stored::default()),
         Err(error @ Error::Invalid(_)) => Err(error).context(wrong),
         Err(error) => Err(error.into()),
     }

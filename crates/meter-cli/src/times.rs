@@ -21,8 +21,8 @@ pub(crate) struct SelectionArgs {
     device: Option<String>,
 }
 
-#[derive(clap::Args)]
-pub(crate) struct ZoneArg {
+#[derive(clap::Args, Clone)]
+pub struct ZoneArg {
     /// The zone of times that name none, such as Europe/Paris, or `local` [default: UTC]
     #[arg(long, value_name = "ZONE", value_parser = zone)]
     timezone: Option<TimeZone>,
@@ -30,13 +30,8 @@ pub(crate) struct ZoneArg {
 
 impl SelectionArgs {
     pub(crate) fn selection(&self) -> Result<Selection> {
-        let now = Timestamp::now().to_zoned_datetime(self.zone.get());
-        let parse = |text: &Option<String>, option: &str| {
-            let parse =
-                |text| typed::parse(text, &now).map_err(|why| anyhow!("{option} {text:?} {why}"));
-            text.as_deref().map(parse).transpose()
-        };
-        let (from, to) = (parse(&self.from, "--from")?, parse(&self.to, "--to")?);
+        let from = self.zone.read("--from", self.from.as_deref())?;
+        let to = self.zone.read("--to", self.to.as_deref())?;
         if let Some((from, to)) = from.zip(to) {
             let show = |time| self.zone.show(time, "%F %T %Z");
             ensure!(from <= to, "--from is later than --to: {} against {}", show(from), show(to));
@@ -51,6 +46,30 @@ impl SelectionArgs {
 }
 
 impl ZoneArg {
+    /// The time that was typed for `option`, if any was.
+    pub fn read(&self, option: &str, text: Option<&str>) -> Result<Option<i64>> {
+        let now = Timestamp::now().to_zoned_datetime(self.get());
+        text.map(|text| typed::parse(text, &now).map_err(|why| anyhow!("{option} {text:?} {why}")))
+            .transpose()
+    }
+
+    /// With the zone of this name as its default.
+    pub fn or(&self, name: Option<&String>) -> Self {
+        Self { timezone: self.given().or_else(|| standby_tariff::zone(name?)) }
+    }
+
+    /// The [`name`](Self::name) of the zone that was typed.
+    pub fn named(text: &str) -> Result<String> {
+        Self { timezone: Some(zone(text)?) }.name()
+    }
+
+    /// One by which an instance knows it too.
+    pub fn name(&self) -> Result<String> {
+        let name = self.get().iana_name().map(str::to_owned);
+        name.filter(|it| standby_tariff::zone(it).is_some())
+            .context("the time zone needs a name, such as Europe/Paris")
+    }
+
     pub(crate) fn given(&self) -> Option<TimeZone> {
         self.timezone.clone()
     }
@@ -60,7 +79,7 @@ impl ZoneArg {
     }
 
     /// `time` in this zone, by a `strftime` format.
-    pub(crate) fn show(&self, time: i64, format: &str) -> String {
+    pub fn show(&self, time: i64, format: &str) -> String {
         let shown = |at: Timestamp| at.to_zoned_datetime(self.get()).strftime(format).to_string();
         Timestamp::from_second(time).map_or_else(|_| time.to_string(), shown)
     }

@@ -6,15 +6,15 @@ use std::{
 };
 
 use anyhow::Result;
-use standby_client::Client;
+use standby_client::{Client, Profile};
 use standby_meter_client::{News, Seen, Watch};
 use standby_pki::files;
 use standby_terminal::session::until_stopped;
 
-use crate::{alarm, times::ZoneArg};
+use crate::{alarm, times::ZoneArg, webhook::Webhook};
 
-/// In the profile: the crossings that have been shown.
-pub const BOOKMARK: &str = "watched";
+/// In the profile: the crossings that have been shown, and those that a webhook has taken.
+const BOOKMARKS: [&str; 2] = ["watched", "passed-on"];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,12 +24,16 @@ pub struct Args {
     /// Print a line of JSON for each crossing
     #[arg(long)]
     json: bool,
+    /// Also POST each crossing to this URL, as JSON, until it is taken
+    #[arg(long, value_name = "URL", env = "STANDBY_WEBHOOK", hide_env_values = true)]
+    webhook: Option<String>,
     #[command(flatten)]
     zone: ZoneArg,
 }
 
 pub async fn run(args: Args, client: Client) -> Result<()> {
-    let bookmark = client.profile().file(BOOKMARK);
+    let webhook = args.webhook.as_deref().map(Webhook::at).transpose()?;
+    let bookmark = client.profile().file(BOOKMARKS[usize::from(webhook.is_some())]);
     let saved = std::fs::read(&bookmark).ok().and_then(|json| serde_json::from_slice(&json).ok());
     let mut watch = Watch::new(saved.filter(|_| !args.all).unwrap_or_default());
     until_stopped(&client, async |session| {
@@ -51,7 +55,10 @@ pub async fn run(args: Args, client: Client) -> Result<()> {
                         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(()),
                         written => written?,
                     }
-                    if watch.backlog() == 0 {
+                    if let Some(webhook) = &webhook {
+                        webhook.pass_on(&crossing, &alarm::describe(&crossing, &args.zone)).await?;
+                    }
+                    if watch.backlog() == 0 || webhook.is_some() {
                         save(&bookmark, watch.seen());
                     }
                 }
@@ -69,6 +76,11 @@ pub async fn run(args: Args, client: Client) -> Result<()> {
         }
     })
     .await
+}
+
+/// For a profile whose crossings have gone. It may never have watched.
+pub fn forget(profile: &Profile) {
+    BOOKMARKS.iter().for_each(|name| drop(std::fs::remove_file(profile.file(name))));
 }
 
 #[derive(PartialEq)]

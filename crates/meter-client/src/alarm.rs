@@ -3,6 +3,7 @@
 use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
+use standby_client::UserName;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -45,6 +46,9 @@ pub struct StoredAlarm {
 pub struct Crossing {
     /// Rises in the order in which crossings are found.
     pub id: u64,
+    /// The household, if this comes from a service.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user: Option<UserName>,
     /// The reading's.
     pub timestamp: i64,
     pub device: String,

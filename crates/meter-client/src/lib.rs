@@ -19,6 +19,8 @@ pub use jiff::tz::TimeZone;
 pub use reading::Reading;
 #[doc(hidden)]
 pub use series::between;
-pub use series::{Period, series};
+pub use series::series;
 pub use standby_client as client;
+#[doc(inline)]
+pub use standby_moment::Period;
 pub use watch::{News, Seen, Watch};

@@ -94,7 +94,8 @@ impl Watch {
 }
 
 /// Without the value, since a corrected reading is still the same crossing.
-fn fingerprint(Crossing { timestamp, device, alarm, .. }: &Crossing) -> u64 {
-    let what = serde_json::to_vec(&(timestamp, device, alarm)).expect("plain data");
+fn fingerprint(Crossing { user, timestamp, device, alarm, .. }: &Crossing) -> u64 {
+    let mut what = serde_json::to_vec(&(timestamp, device, alarm)).expect("plain data");
+    what.extend(user.iter().flat_map(|user| user.as_str().bytes()));
     SipHasher24::new().hash(&what)
 }

@@ -9,12 +9,14 @@
 
 mod clock;
 mod day;
+mod period;
 pub mod typed;
 mod words;
 
 pub use clock::offset;
 pub use day::Day;
 use jiff::{SignedDuration, Timestamp, civil::DateTime, fmt::strtime::BrokenDownTime, tz::Offset};
+pub use period::Period;
 
 /// A date, a time of day or both.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]

@@ -46,7 +46,16 @@ fn instant(text: &str, now: &ZonedDateTime) -> Result<Timestamp, &'static str> {
         return Ok(now.timestamp());
     }
     if let Some(length) = length_back(text) {
-        return before(now, length.trim());
+        return now
+            .checked_sub(span(length.trim())?)
+            .map(|then| then.timestamp())
+            .map_err(|_| NOT_A_TIME);
+    }
+    if let Some(length) = text.strip_prefix("in ") {
+        return now
+            .checked_add(span(length.trim())?)
+            .map(|then| then.timestamp())
+            .map_err(|_| NOT_A_TIME);
     }
     if let Ok(exact) = text.parse() {
         return Ok(exact);
@@ -89,7 +98,7 @@ fn length_back(text: &str) -> Option<&str> {
     text.strip_suffix("ago").or(text.strip_prefix("past ")).or(last)
 }
 
-fn before(now: &ZonedDateTime, length: &str) -> Result<Timestamp, &'static str> {
+fn span(length: &str) -> Result<Span, &'static str> {
     let has_unit = |name| length.split(|c: char| !c.is_alphabetic()).any(|unit| unit == name);
     if has_unit("m") && !has_unit("h") {
         return Err("is ambiguous: write min for minutes, or mo for months");
@@ -99,8 +108,7 @@ fn before(now: &ZonedDateTime, length: &str) -> Result<Timestamp, &'static str> 
         None if length.chars().all(char::is_alphabetic) => format!("1 {length}"),
         _ => length.to_owned(),
     };
-    let then = length.parse::<Span>().and_then(|span| now.checked_sub(span));
-    then.map(|then| then.timestamp()).map_err(|_| NOT_A_TIME)
+    length.parse().map_err(|_| NOT_A_TIME)
 }
 
 /// A day that is named from today. Weeks begin on Monday.
@@ -196,6 +204,7 @@ mod tests {
                 "last week|25 March 2024 midnight|25.3.2024|25-mar-2024|2024 03 25|24 March 2024 24:00",
                 "2024-03-24T23:00Z",
             ),
+            ("in 7d|in a week|In 168 hours", "2024-04-09T10:00Z"),
             ("last tuesday", "2024-03-25T23:00Z"),
             ("last hour|past hour|0h60m ago", "2024-04-02T09:00Z"),
             ("2024-10-27 02:30 CET", "2024-10-27T01:30Z"),

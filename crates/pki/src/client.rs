@@ -8,12 +8,12 @@ use rustls::{
     server::{WebPkiClientVerifier, danger::ClientCertVerifier},
 };
 use standby_proto::{Role, UserName};
-use yasna::{ASN1Result, BERReader};
 
-use crate::{Error, Roots, provider};
+use crate::{
+    Error, Roots, provider,
+    subject::{COMMON_NAME, ORGANISATION, ORGANISATIONAL_UNIT, Subject},
+};
 
-const COMMON_NAME: [u64; 4] = [2, 5, 4, 3];
-const ORGANISATIONAL_UNIT: [u64; 4] = [2, 5, 4, 11];
 const MAX_CHAIN: usize = 4;
 
 /// A serial number is the enrolment's 12 bytes and then 8 that differ for each certificate.
@@ -27,6 +27,9 @@ pub struct Client {
     /// The same in every renewal, so that renewing does not escape a revocation. Its high bits are
     /// the time of enrolment.
     pub enrolment: u128,
+    /// O, which no enrolment has. For a guest it is the role that invited them, and for an instance
+    /// that calls a service it is `APP/USER`.
+    pub sponsor: Option<String>,
 }
 
 impl Client {
@@ -35,7 +38,7 @@ impl Client {
         // The top bit is clear and the next is set, so DER neither pads nor trims the serial.
         let micros = now.as_micros() | 1 << 62;
         let unique = u32::from_be_bytes(standby_proto::random_bytes());
-        Self { user, role, enrolment: micros << 32 | u128::from(unique) }
+        Self { user, role, enrolment: micros << 32 | u128::from(unique), sponsor: None }
     }
 
     pub fn enrolled_at(&self) -> Duration {
@@ -46,41 +49,17 @@ impl Client {
     pub fn named_by(cert: &CertificateDer<'_>) -> Result<Self, rustls::Error> {
         let read = || {
             let cert = webpki::EndEntityCert::try_from(cert).ok()?;
-            let subject = yasna::construct_der(|der| {
-                der.write_sequence(|fields| {
-                    fields.next().write_der(cert.subject());
-                })
-            });
-            let attributes = yasna::parse_der(&subject, read_name).ok()?;
-            let only = |oid: [u64; 4]| {
-                let mut values = attributes.iter().filter(|(key, _)| *key == oid);
-                values.next().filter(|_| values.next().is_none()).map(|(_, value)| value)
-            };
+            let subject = Subject::of(&cert)?;
             let serial = cert.serial().iter().take(ENROLMENT_BYTES);
             Some(Self {
-                user: only(COMMON_NAME)?.parse().ok()?,
-                role: only(ORGANISATIONAL_UNIT)?.parse().ok()?,
+                user: subject.only(COMMON_NAME)?.parse().ok()?,
+                role: subject.only(ORGANISATIONAL_UNIT)?.parse().ok()?,
                 enrolment: serial.fold(0, |number, byte| number << 8 | u128::from(*byte)),
+                sponsor: subject.only(ORGANISATION).map(str::to_owned),
             })
         };
         read().ok_or(CertificateError::BadEncoding.into())
     }
-}
-
-fn read_name(name: BERReader) -> ASN1Result<Vec<(Vec<u64>, String)>> {
-    let mut attributes = Vec::new();
-    name.read_sequence_of(|set| {
-        set.read_set_of(|attribute| {
-            attribute.read_sequence(|pair| {
-                let oid = pair.next().read_oid()?;
-                let value = pair.next().read_tagged_der()?;
-                let text = String::from_utf8_lossy(value.value()).into_owned();
-                attributes.push((oid.components().clone(), text));
-                Ok(())
-            })
-        })
-    })?;
-    Ok(attributes)
 }
 
 /// Checks client chains against one set of roots.

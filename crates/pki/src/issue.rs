@@ -8,7 +8,7 @@ use rcgen::{
     PublicKeyData, SubjectPublicKeyInfo,
 };
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use standby_proto::{Domain, Role, UserName, random_bytes};
+use standby_proto::{AppName, Domain, Role, UserName, random_bytes};
 use time::OffsetDateTime;
 use x509_parser::prelude::{FromDer, X509Certificate};
 use zeroize::Zeroizing;
@@ -83,16 +83,18 @@ impl Ca {
         Ok(Identity { key, chain })
     }
 
-    /// A certificate for every user of `domain`, which carries the instance's `evidence`.
+    /// A certificate for every user of `domain`, which names the instance's application and carries
+    /// its `evidence`.
     pub fn instance(
         &self,
         public_key: &[u8],
-        domain: &Domain,
+        (domain, app): (&Domain, &AppName),
         name: &str,
         evidence: &[u8],
         term: Term,
     ) -> Result<Chain, Error> {
         let mut params = server_params(name, &format!("*.{domain}"), term)?;
+        params.distinguished_name.push(DnType::OrganizationalUnitName, app.as_str());
         params
             .custom_extensions
             .push(CustomExtension::from_oid_content(&EVIDENCE_OID, evidence.into()));
@@ -104,13 +106,34 @@ impl Ca {
 
     /// A certificate for `client`. Only the key is taken from the PEM signing `request`.
     pub fn client(&self, client: &Client, request: &str, term: Term) -> Result<Chain, Error> {
-        let key = parse_request(request)?.public_key;
+        self.certify(client, &parse_request(request)?.public_key, term)
+    }
+
+    /// The same, for a key whose holder has proved it in some other way.
+    pub fn client_by_key(
+        &self,
+        client: &Client,
+        public_key: &[u8],
+        term: Term,
+    ) -> Result<Chain, Error> {
+        self.certify(client, &SubjectPublicKeyInfo::from_der(public_key)?, term)
+    }
+
+    fn certify(
+        &self,
+        client: &Client,
+        key: &impl PublicKeyData,
+        term: Term,
+    ) -> Result<Chain, Error> {
         let mut params = params(client.user.as_str(), term);
         params.distinguished_name.push(DnType::OrganizationalUnitName, client.role.as_str());
+        if let Some(sponsor) = &client.sponsor {
+            params.distinguished_name.push(DnType::OrganizationName, sponsor.as_str());
+        }
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth];
         let enrolment = &client.enrolment.to_be_bytes()[16 - ENROLMENT_BYTES..];
         params.serial_number = Some([enrolment, &random_bytes::<8>()].concat().into());
-        Ok(vec![self.sign(params, &key, term)?, self.cert.clone()])
+        Ok(vec![self.sign(params, key, term)?, self.cert.clone()])
     }
 
     fn sign(

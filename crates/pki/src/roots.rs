@@ -53,6 +53,11 @@ impl Roots {
         Self::read(&trust_dir.join(purpose.roots_file()))
     }
 
+    pub fn from_pem(pem: &str) -> Result<Self, Error> {
+        let roots: Result<Chain, _> = CertificateDer::pem_slice_iter(pem.as_bytes()).collect();
+        Self::new(roots.map_err(|error| Error::Invalid(error.to_string()))?)
+    }
+
     pub fn new(roots: Chain) -> Result<Self, Error> {
         let mut store = RootCertStore::empty();
         roots.into_iter().try_for_each(|root| store.add(root))?;
@@ -66,6 +71,10 @@ pub fn read_chain(path: &Path) -> Result<Chain, Error> {
         Ok(chain) if !chain.is_empty() => Ok(chain),
         _ => Err(Error::in_file(path)("holds no certificate in PEM form, or a damaged one")),
     }
+}
+
+pub fn first_in_pem(pem: &str) -> Option<CertificateDer<'static>> {
+    CertificateDer::from_pem_slice(pem.as_bytes()).ok()
 }
 
 pub(crate) fn read_pem(path: &Path) -> Result<Zeroizing<Vec<u8>>, Error> {

@@ -2,20 +2,23 @@
 //! so every peer proves its key in every handshake.
 
 mod any_key;
+mod one_app;
 mod one_user;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use rustls::{
     ClientConfig, NamedGroup, ServerConfig, SupportedProtocolVersion,
-    client::{AlwaysResolvesClientRawPublicKeys, ResolvesClientCert, Resumption},
+    client::{
+        AlwaysResolvesClientRawPublicKeys, ResolvesClientCert, Resumption, WebPkiServerVerifier,
+    },
     crypto::CryptoProvider,
-    pki_types::ServerName,
+    pki_types::{ServerName, UnixTime},
     server::{NoServerSessionStorage, danger::ClientCertVerifier},
     sign::{CertifiedKey, SingleCertAndKey},
     version::{TLS12, TLS13},
 };
-use standby_proto::UserName;
+use standby_proto::{AppName, UserName, sharing::Pass};
 
 use crate::{Chain, ClientVerifier, Error, Key, Roots, provider};
 
@@ -61,6 +64,19 @@ pub fn to_instance(key: &Key, chain: Chain, roots: &Roots) -> Result<Arc<ClientC
     let identity = Arc::new(SingleCertAndKey::from(checked(key, chain)?));
     let mut config = client(&[&TLS13], roots, identity);
     config.alpn_protocols = vec![HTTP1.to_vec()];
+    Ok(Arc::new(config))
+}
+
+/// An instance of `app` calling a service, which only another such instance can answer.
+pub fn to_service(key: &Key, pass: &Pass, app: &AppName) -> Result<Arc<ClientConfig>, Error> {
+    let roots = Roots::from_pem(&pass.roots)?;
+    let instances = WebPkiServerVerifier::builder_with_provider(roots.0.clone(), provider());
+    let instances = instances.build().map_err(|error| Error::Invalid(error.to_string()))?;
+    let now = UnixTime::since_unix_epoch(Duration::from_secs(pass.now));
+    let chain = pass.chain.iter().map(|cert| cert.to_vec().into()).collect();
+    let mut config = Arc::unwrap_or_clone(to_instance(key, chain, &roots)?);
+    let verifier = one_app::OneApp { instances, app: app.clone(), now };
+    config.dangerous().set_certificate_verifier(Arc::new(verifier));
     Ok(Arc::new(config))
 }
 

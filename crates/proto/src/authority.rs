@@ -5,7 +5,8 @@ use std::{collections::BTreeMap, fmt, time::Duration};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    AppName, Der, Digest, Domain, Protocol, Secret,
+    AppName, Der, Digest, Domain, Protocol, Secret, UserName,
+    sharing::{Pass, Served},
     storage::{Generation, Head, Stamp},
 };
 
@@ -66,6 +67,11 @@ pub enum Call {
     Commit { expected: Head, new: Head, bytes: u64 },
     /// For an application whose accounts need no key of their user's. Answered by `AccountKeys`.
     AccountKeys,
+    /// A certificate for a guest of the client who has this `chain`, until a time in Unix seconds.
+    /// Answered by `Certificate`.
+    Invite { chain: Vec<Der>, request: String, until: u64 },
+    /// The right to call a service in the bound user's name. Answered by `Pass`.
+    Pass { service: UserName },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -91,12 +97,7 @@ pub enum Reply {
     Done,
 
     // Since version 2.
-    Opened {
-        head: Head,
-        vault_secrets: BTreeMap<u32, Secret>,
-        generation: Generation,
-        terms: Terms,
-    },
+    Opened(Box<Opened>),
     Located(Whereabouts),
     Store {
         deployment: Option<Digest>,
@@ -105,6 +106,22 @@ pub enum Reply {
     },
     /// The bound user's, newest first. There are none until somebody has logged in.
     AccountKeys(Vec<Secret>),
+    Pass(Pass),
+}
+
+/// The client may come in, and this is their account.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Opened {
+    pub head: Head,
+    pub vault_secrets: BTreeMap<u32, Secret>,
+    pub generation: Generation,
+    pub terms: Terms,
+    /// The authority's time, in Unix seconds.
+    pub now: u64,
+    /// If the account is a service.
+    pub service: Option<Served>,
+    /// If the client is an instance: the user to whom that is bound.
+    pub sender: Option<UserName>,
 }
 
 /// What the owner allows a vault.

@@ -24,6 +24,8 @@ pub struct Description {
     /// The enclave that it needs, in MiB.
     #[serde(default = "default_enclave_mib", skip_serializing_if = "is_default_enclave")]
     pub enclave_mib: u32,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub service_kinds: Vec<String>,
 }
 
 pub const fn default_enclave_mib() -> u32 {
@@ -40,7 +42,7 @@ pub const THREADS_PER_ROLE: usize = 2;
 impl Description {
     pub fn new(name: &str, roles: &[&str], enclave_mib: u32) -> Self {
         let roles = roles.iter().map(|&role| role.to_owned()).collect();
-        Self { name: name.to_owned(), roles, enclave_mib }
+        Self { name: name.to_owned(), roles, enclave_mib, service_kinds: Vec::new() }
     }
 }
 
@@ -67,6 +69,9 @@ pub struct Settings {
     pub bind: IpAddr,
     /// `HOST:PORT` of each replica of the authority.
     pub authorities: Vec<String>,
+    /// `HOST:PORT` of each router through which services are reached.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub routers: Vec<String>,
     pub session_ttl: Duration,
     pub idle_timeout: Duration,
     /// Stands in for the processor's quoting enclave where there is no SGX.

@@ -22,6 +22,7 @@ pub mod operator;
 pub mod orders;
 pub mod people;
 pub mod pool;
+pub mod sharing;
 pub mod storage;
 
 mod bytes;

@@ -22,16 +22,18 @@ use self::{
 use crate::{Sql, terse::Terse, writers::Writers};
 
 pub(crate) fn routes(writers: Writers) -> Vec<Route> {
-    let streams = Streams::default();
+    // Apart, so that guests cannot push out the streams of their user.
+    let streams = <[Streams; 2]>::default();
     let post = |path, parse: fn(&mut Request) -> Result<Body, Error>| {
         let (writers, streams) = (writers.clone(), streams.clone());
         Route::post(path, Sql::ROLES, move |request| {
             let body = parse(request)?;
-            serve(request, body, writers.clone(), streams.clone())
+            let own = streams[usize::from(request.is_guest())].clone();
+            serve(request, body, writers.clone(), own)
         })
     };
     let supported = |path| Route::get(path, Sql::ROLES, |_| Ok(Reply::bytes("text/plain", "")));
-    vec![
+    let routes = [
         post("/v1/execute", |request| parse(request).map(Body::Execute)),
         post("/v1/batch", |request| parse(request).map(Body::Batch)),
         post("/v2/pipeline", |request| parse(request).map(Body::Pipeline)),
@@ -39,7 +41,8 @@ pub(crate) fn routes(writers: Writers) -> Vec<Route> {
         post("/v3/cursor", |request| parse(request).map(Body::Cursor)),
         supported("/v2"),
         supported("/v3"),
-    ]
+    ];
+    routes.map(Route::for_guests).into()
 }
 
 /// Whether sending this request twice does no more than sending it once.

@@ -43,6 +43,8 @@ pub(crate) struct Limits<'a> {
     before: Vec<(Limit, i32)>,
     watch: Arc<Mutex<Watch>>,
     watchdog: JoinHandle<()>,
+    /// A guest gets only the base, which is less than the user's own requests wait for the database.
+    longest: Duration,
 }
 
 struct Watch {
@@ -62,7 +64,8 @@ impl<'a> Limits<'a> {
             Arc::new(Mutex::new(Watch { interrupt, started: Instant::now(), allowed: BASE_TIME }));
         // A task and not a thread, of which an enclave has few.
         let watchdog = tokio::spawn(enforce(watch.clone(), request.watch_session()));
-        Ok(Self { db, before, watch, watchdog })
+        let longest = if request.is_guest() { BASE_TIME } else { MAX_TIME };
+        Ok(Self { db, before, watch, watchdog, longest })
     }
 
     pub(crate) fn restart_clock(&self) {
@@ -76,7 +79,7 @@ impl<'a> Limits<'a> {
         drop(count);
         heap::fit(self.db);
         let earned = Duration::from_secs((pages / PAGES_PER_SECOND).into());
-        let allowed = self.allowed().max(BASE_TIME + earned).min(MAX_TIME);
+        let allowed = self.allowed().max(BASE_TIME + earned).min(self.longest);
         lock(&self.watch).allowed = allowed;
         if lock(&self.watch).started.elapsed() >= allowed {
             return Err(Fault::Late(allowed));

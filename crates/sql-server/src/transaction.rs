@@ -38,8 +38,13 @@ struct Sessions(Arc<Mutex<VecDeque<Session>>>);
 type Session = (Option<Digest>, Settings);
 
 pub(crate) fn route(writers: Writers) -> Route {
-    let sessions = Sessions::default();
-    Route::post("/v1/sql", Sql::ROLES, move |request| run(request, &writers, sessions.clone()))
+    // Apart, so that guests cannot push out the settings of their user.
+    let sessions = <[Sessions; 2]>::default();
+    let handler = move |request: &mut Request| {
+        let own = sessions[usize::from(request.is_guest())].clone();
+        run(request, &writers, own)
+    };
+    Route::post("/v1/sql", Sql::ROLES, handler).for_guests()
 }
 
 fn run(request: &mut Request, writers: &Writers, sessions: Sessions) -> Result<Reply, Error> {
@@ -53,6 +58,9 @@ fn run(request: &mut Request, writers: &Writers, sessions: Sessions) -> Result<R
     if !may_write {
         return sessions
             .with(request, |settings| request.read(|db| results(request, db, &batch, settings)));
+    }
+    if request.is_guest() {
+        return Err(ErrorCode::Forbidden.because("a guest can only read").into());
     }
     writers.in_turn(request, move |request, turn| {
         let _turn = turn.ok_or_else(|| ErrorCode::Unavailable.because(BUSY))?;

@@ -41,7 +41,8 @@ impl Writers {
         work: impl FnOnce(&mut Request, Option<Turn>) -> Result<Reply, Error> + Send + 'static,
     ) -> Result<Reply, Error> {
         match (self.if_free(), self.waiting.clone().try_acquire_owned()) {
-            (None, Ok(place)) => {
+            // Guests do not queue, or each could take a turn ahead of their user.
+            (None, Ok(place)) if !request.is_guest() => {
                 let turn = self.turn.clone().acquire_owned();
                 let wait = async move {
                     let _place = place;

@@ -1,10 +1,10 @@
 //! A simulated deployment, set up as a real one is, with each server in a process of its own.
 
-use std::fs;
+use std::{fs, net::SocketAddr};
 
 use standby_client::{Client, Profile};
 
-use crate::{Etcd, Outcome, Server, Standby, copy_tree, files_under};
+use crate::{Etcd, Outcome, Server, Standby, copy_tree, files_under, own_address};
 
 pub struct Cluster {
     // Dropped in this order, so that wrappers can still release their leases.
@@ -38,10 +38,11 @@ impl Cluster {
         edit_policy(&standby, &authority, "enclaves = []", &format!("enclaves = [{entry}]"));
         owner(&standby, &authority, "store start").ok();
 
-        let wrappers: Vec<_> =
-            wrappers.iter().map(|options| start_wrapper(&standby, &authority, options)).collect();
+        let router = own_address();
+        let start = |options: &&[&str]| start_wrapper(&standby, (&authority, router), options);
+        let wrappers: Vec<_> = wrappers.iter().map(start).collect();
         let addresses: Vec<_> = wrappers.iter().map(|wrapper| wrapper.address).collect();
-        Self { router: start_router(&standby, &addresses), wrappers, authority, standby }
+        Self { router: start_router(&standby, &addresses, router), wrappers, authority, standby }
     }
 
     /// The policy's entry for a wrapper with these options, and the roots as they are now.
@@ -51,12 +52,12 @@ impl Cluster {
 
     /// One more wrapper, which no router knows of.
     pub fn start_wrapper(&self, options: &[&str]) -> Server {
-        start_wrapper(&self.standby, &self.authority, options)
+        start_wrapper(&self.standby, (&self.authority, self.router.address), options)
     }
 
     /// One more router, over these wrappers.
-    pub fn start_router(&self, wrappers: &[std::net::SocketAddr]) -> Server {
-        start_router(&self.standby, wrappers)
+    pub fn start_router(&self, wrappers: &[SocketAddr]) -> Server {
+        start_router(&self.standby, wrappers, own_address())
     }
 
     /// Moves the authority's state to `etcd`, and restarts it over that.
@@ -89,10 +90,20 @@ impl Cluster {
 
     /// Enrols users as a real service would. Their profiles are `users/USER/ROLE`.
     pub fn add_users(&self, users: &[&str]) {
+        self.enrol(users, &[]);
+    }
+
+    /// With these options of `standby service add`. Its profile is `users/NAME/utility`.
+    pub fn add_service(&self, name: &str, options: &str) {
+        self.owner(&format!("service add {name} {options}")).ok();
+        self.enrol(&[name], &["--role=utility"]);
+    }
+
+    fn enrol(&self, users: &[&str], options: &[&str]) {
         let (standby, address) = (&self.standby, self.router.address.to_string());
         let request =
             ["user", "request", "--out=new", "--domain", Self::DOMAIN, "--address", &address];
-        standby.run(&[&request, users].concat()).ok();
+        standby.run(&[&request, options, users].concat()).ok();
         self.owner("user enrol new --out=issued").ok();
         for file in files_under(&standby.path("issued")) {
             let name = file.strip_prefix(standby.path("issued")).unwrap();
@@ -140,21 +151,28 @@ fn edit_policy(standby: &Standby, authority: &Server, old: &str, new: &str) {
     owner(standby, authority, "policy upload").ok();
 }
 
-fn start_wrapper(standby: &Standby, authority: &Server, options: &[&str]) -> Server {
+fn start_wrapper(
+    standby: &Standby,
+    (authority, router): (&Server, SocketAddr),
+    options: &[&str],
+) -> Server {
     let authority = format!("--authority={}", authority.address);
     let mut arguments =
         vec!["wrapper", &authority, "--trust=keys/trust", "--simulate=keys/simulator/quoter"];
     if !options.iter().any(|option| option.starts_with("--store")) {
         arguments.push("--store=store");
     }
-    Server::start(standby, &[&arguments, options].concat())
+    // A variable and not a flag, which the first release would refuse.
+    let standby = standby.clone().with_env("STANDBY_ROUTER", &router.to_string());
+    Server::start(&standby, &[&arguments, options].concat())
 }
 
-fn start_router(standby: &Standby, wrappers: &[std::net::SocketAddr]) -> Server {
+fn start_router(standby: &Standby, wrappers: &[SocketAddr], address: SocketAddr) -> Server {
     let wrappers: Vec<_> = wrappers.iter().map(ToString::to_string).collect();
-    let mut router = Server::start(
+    let mut router = Server::start_at(
         standby,
         &["router", "--domain", Cluster::DOMAIN, "--wrapper", &wrappers.join(",")],
+        address,
     );
     router.wait_until_ready();
     router

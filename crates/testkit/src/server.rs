@@ -31,7 +31,12 @@ pub struct Server {
 impl Server {
     /// Runs `standby ARGUMENTS` on addresses of its own, and waits until it answers `/healthz`.
     pub fn start(standby: &Standby, arguments: &[&str]) -> Self {
-        let (address, admin) = (own_address(), own_address());
+        Self::start_at(standby, arguments, own_address())
+    }
+
+    /// The same, at an address that others have been told of already.
+    pub fn start_at(standby: &Standby, arguments: &[&str], address: SocketAddr) -> Self {
+        let admin = own_address();
         let addresses = [format!("--listen={address}"), format!("--admin={admin}")];
         let arguments: Vec<_> =
             arguments.iter().map(|&argument| argument.to_owned()).chain(addresses).collect();

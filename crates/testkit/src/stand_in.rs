@@ -5,19 +5,22 @@ use std::{fs, net::SocketAddr, sync::Arc, time::Duration};
 use rustls::ServerConfig;
 use standby_attest::{Enclave, Quoter};
 use standby_authority_client::Replicas;
+use standby_client::Profile;
 use standby_pki::{ClientVerifier, Key, Purpose, Roots, read_chain, tls};
 use standby_proto::{
     Digest, Secret,
     authority::{AuthorityProtocol, Call, Reason, Refusal, Reply, Request},
+    sharing::Pass,
     storage::{BlobId, Contents, Head, RootRef},
 };
 
-use crate::{Cluster, Standby, wait::PATIENCE, wait_for};
+use crate::{Cluster, Raw, Standby, wait::PATIENCE, wait_for};
 
 const CODE: Digest = Digest([7; 32]);
 
 pub struct StandIn {
     standby: Standby,
+    app: &'static str,
     authority: Replicas<AuthorityProtocol>,
     key: Key,
     token: Secret,
@@ -38,6 +41,37 @@ impl StandIn {
         cluster.edit_policy("[apps.meter]", &entry);
     }
 
+    /// Has the policy take them for the smart meter's code too.
+    pub fn allow_as_meters(cluster: &Cluster) {
+        cluster.edit_policy(
+            "\nenclaves = [",
+            &format!("\nenclaves = [{{ mrenclave = \"{CODE}\" }}, "),
+        );
+    }
+
+    /// One that is admitted to `app`, and bound to `user`.
+    pub fn bound(cluster: &Cluster, app: &'static str, user: &str) -> Self {
+        let mut stand_in =
+            Self { app, ..Self::new(&cluster.standby, &[cluster.authority.address]) };
+        assert!(stand_in.admit());
+        stand_in.login(user);
+        stand_in
+    }
+
+    pub fn pass(&mut self, service: &str) -> Result<Pass, Refusal> {
+        let call = Call::Pass { service: service.parse().unwrap() };
+        match self.ask(&Request::Leased { lease: self.token.digest(), call })? {
+            Reply::Pass(pass) => Ok(pass),
+            other => panic!("{other:?}"),
+        }
+    }
+
+    /// Connects with its pass to the smart meter's account that `profile` is for.
+    pub fn dial(&self, pass: &Pass, profile: &Profile) -> Raw {
+        let config = tls::to_service(&self.key, pass, &"meter".parse().unwrap()).unwrap();
+        Raw::connect_with(profile, Raw::tls_with(profile, config))
+    }
+
     pub fn new(standby: &Standby, replicas: &[SocketAddr]) -> Self {
         let quoter = fs::read_to_string(standby.path("keys/simulator/quoter")).unwrap();
         let quoter = Quoter::simulated(&quoter, Enclave::measured(CODE)).unwrap();
@@ -45,6 +79,7 @@ impl StandIn {
         let (key, replicas) = (Key::generate(), replicas.iter().map(ToString::to_string).collect());
         Self {
             standby: standby.clone(),
+            app: Self::APP,
             authority: Replicas::new(replicas, &roots, &key, PATIENCE),
             token: Secret::random(),
             evidence: quoter.evidence(key.public()).unwrap(),
@@ -96,7 +131,7 @@ impl StandIn {
     }
 
     fn ask_to_be_admitted(&mut self) -> Result<Reply, Refusal> {
-        let (lease, app) = (self.token.digest(), Self::APP.parse().unwrap());
+        let (lease, app) = (self.token.digest(), self.app.parse().unwrap());
         self.ask(&Request::Join { lease, app, evidence: self.evidence.clone().into() })
     }
 

@@ -21,6 +21,7 @@ mod draft;
 mod error;
 mod fingerprint;
 mod foresight;
+mod guests;
 mod history;
 mod journal;
 mod keys;

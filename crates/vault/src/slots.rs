@@ -129,11 +129,21 @@ impl Locksmith {
         (role, key): (&Role, &Secret),
         database_key: &Secret,
     ) -> Result<SlotId, Error> {
-        standby_proto::api::check_key_name(name).or_else(refuse)?;
         if !self.roles.contains(role) {
             let roles = Vec::from_iter(self.roles.iter().map(Role::as_str)).join(" and ");
             return refuse(format!("the application has no role {role}, but only {roles}"));
         }
+        self.add_in_any_role(slots, name, (role, key), database_key)
+    }
+
+    pub(crate) fn add_in_any_role(
+        &self,
+        slots: &mut Vec<NamedLock>,
+        name: &str,
+        (role, key): (&Role, &Secret),
+        database_key: &Secret,
+    ) -> Result<SlotId, Error> {
+        standby_proto::api::check_key_name(name).or_else(refuse)?;
         let same_key =
             |slot: &&NamedLock| slot.lock.role == *role && self.open(&slot.lock, key).is_some();
         match slots.iter().find(same_key) {

@@ -5,12 +5,14 @@ use rusqlite::Connection;
 use crate::{
     blob::{PAGE, Page},
     error::Error,
+    guests,
     memory::{MAX_SCHEMA_BYTES, schema_is_over},
     sql::{APPLICATIONS_PREFIX, Sql, is_reserved},
 };
 
 /// What a download has beside its user's data.
-const OURS: [&str; 3] = ["_standby_history", "_standby_replies", "_standby_replies_kept"];
+const OURS: [&str; 4] =
+    [guests::TABLE, "_standby_history", "_standby_replies", "_standby_replies_kept"];
 
 /// Checks the first page, and returns how many pages it says that there are, if it says.
 pub(crate) fn accept_header(page: &mut Page) -> Result<Option<u32>, Error> {

@@ -15,6 +15,7 @@ use crate::{
     database::Database,
     download::Snapshot,
     error::Error,
+    guests,
     history::{self, Lineage, Run},
     keys::{BlobKeys, Identity},
     ledger::Ledger,
@@ -120,7 +121,21 @@ impl Vault {
         f: impl FnOnce(&Connection) -> Result<T, E>,
     ) -> Result<T, E> {
         self.database.ledger.confirm()?;
+        self.peek(f)
+    }
+
+    /// Like [`read`](Self::read), with no confirmation. So nobody may be shown what it finds.
+    pub fn peek<T, E: From<Error>>(
+        &mut self,
+        f: impl FnOnce(&Connection) -> Result<T, E>,
+    ) -> Result<T, E> {
+        self.database.ledger.check()?;
         self.database.read(|sql| sql.confined(f))
+    }
+
+    /// Names the latest commit.
+    pub fn receipt(&self) -> Receipt {
+        self.database.receipt()
     }
 
     /// Runs `f` as one transaction, and commits it with one swap. If `f` fails or panics, or storage
@@ -136,6 +151,14 @@ impl Vault {
     ) -> Result<(T, Receipt), E> {
         let (manifest, quota) = (self.database.manifest.clone(), self.database.quota());
         self.database.write(manifest, |sql| quota.hold(sql.unconfined(), || sql.confined(f)))
+    }
+
+    /// Like [`write`](Self::write), for a small change that even a user who is over quota may make.
+    pub fn write_past_quota<T, E: From<Error>>(
+        &mut self,
+        f: impl FnOnce(&Connection) -> Result<T, E>,
+    ) -> Result<(T, Receipt), E> {
+        self.database.write(self.database.manifest.clone(), |sql| sql.confined(f))
     }
 
     /// Like [`write`](Self::write), and keeps the reply that `f` returns, in the same commit. If
@@ -249,6 +272,29 @@ impl Vault {
         self.change_slots(|vault, slots| {
             vault.locksmith.add(slots, name, (role, key), &vault.database_key)
         })
+    }
+
+    /// Like [`add_slot`](Self::add_slot), in a role that need not be the application's, and keeps the
+    /// guest's `terms` in the same commit.
+    pub fn add_guest(
+        &mut self,
+        name: &str,
+        guest: (&Role, &Secret),
+        terms: &str,
+    ) -> Result<Receipt, Error> {
+        let mut manifest = self.database.manifest.clone();
+        let slot =
+            self.locksmith.add_in_any_role(&mut manifest.slots, name, guest, &self.database_key)?;
+        let kept = Vec::from_iter(manifest.slots.iter().map(|slot| slot.lock.id));
+        let record =
+            |sql: &Sql| Ok::<_, Error>(guests::record(sql.unconfined(), (slot, terms), &kept)?);
+        Ok(self.database.write(manifest, record)?.1)
+    }
+
+    /// None after an upload. The caller confirms the head.
+    pub fn guest_terms(&mut self, slot: SlotId) -> Result<Option<String>, Error> {
+        self.database.ledger.check()?;
+        self.database.read(|sql| Ok(guests::look_up(sql.unconfined(), slot)?))
     }
 
     /// Revokes those of `slots` that exist, unless no slot of any role would be left.

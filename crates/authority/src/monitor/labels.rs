@@ -14,6 +14,7 @@ pub(crate) enum Kind {
     RenewCertificate,
     Collateral,
     Locate,
+    Pass,
     Command,
 }
 
@@ -29,7 +30,7 @@ pub(crate) enum Verdict {
 }
 
 impl Kind {
-    pub(super) const ALL: [(Self, &str); 11] = [
+    pub(super) const ALL: [(Self, &str); 12] = [
         (Self::Admit, "admit"),
         (Self::Reattest, "reattest"),
         (Self::Renew, "renew"),
@@ -40,6 +41,7 @@ impl Kind {
         (Self::RenewCertificate, "renew_certificate"),
         (Self::Collateral, "collateral"),
         (Self::Locate, "locate"),
+        (Self::Pass, "pass"),
         (Self::Command, "command"),
     ];
 
@@ -54,7 +56,8 @@ impl Kind {
                 Call::Login { .. } | Call::Open { .. } | Call::AccountKeys => Self::Login,
                 Call::ReadHead => Self::ReadHead,
                 Call::Swap { .. } | Call::Commit { .. } => Self::SwapHead,
-                Call::RenewCertificate { .. } => Self::RenewCertificate,
+                Call::RenewCertificate { .. } | Call::Invite { .. } => Self::RenewCertificate,
+                Call::Pass { .. } => Self::Pass,
                 Call::Collateral { .. } => Self::Collateral,
             },
         }

@@ -125,7 +125,7 @@ fn admission(
     let term = Term { now: context.now, life: CERTIFICATE_LIFE };
     let chain = context.credentials.instances.instance(
         context.peer,
-        &policy.domain,
+        (&policy.domain, name),
         subject,
         evidence,
         term,

@@ -14,6 +14,7 @@ use standby_proto::{
     Der, Digest,
     authority::{Reason, Refusal, RenewedCertificate, Reply},
     operator::{Enrolment, Outcome, Revocation, Scope},
+    sharing::{self, GUEST_ROLE},
 };
 
 use super::{context::Context, leases, users};
@@ -31,19 +32,38 @@ pub(super) fn verify(context: &Context, chain: &[Der]) -> Result<Client, Refusal
     let (cert, rest) =
         chain.split_first().ok_or_else(|| Reason::Invalid.because("no certificate"))?;
     let now = UnixTime::since_unix_epoch(context.now);
-    context.credentials.client_verifier.verify(cert, rest, now).map_err(|error| {
+    let is_guest = || Client::named_by(cert).is_ok_and(|it| it.role.as_str() == GUEST_ROLE);
+    let client = context.credentials.client_verifier.verify(cert, rest, now).map_err(|error| {
         Reason::Denied.because(match error {
+            rustls::Error::InvalidCertificate(CertificateError::ExpiredContext { .. })
+                if is_guest() =>
+            {
+                "the invitation has expired: ask for a new one".to_owned()
+            }
             rustls::Error::InvalidCertificate(CertificateError::ExpiredContext { .. }) => {
                 "the client certificate has expired: enrol again".to_owned()
             }
             error => format!("the client certificate is not accepted: {error}"),
         })
-    })
+    })?;
+    // A replica of the first release would enrol any role.
+    if sharing::is_reserved(&client.role) != client.sponsor.is_some() {
+        return Err(Reason::Denied.because(reserved(&client)));
+    }
+    Ok(client)
 }
 
+fn reserved(client: &Client) -> String {
+    format!("the role {} is Standby's own, and nobody is enrolled in it", client.role)
+}
+
+/// A guest has the enrolment of whoever invited them, and is revoked with it.
 pub(super) fn is_revoked(state: &mut Transaction, client: &Client) -> Result<bool, Refusal> {
     let revoked = state.peek::<Revoked>(&records::revoked(&client.user))?.unwrap_or_default();
-    let cut_off = revoked.role_before.get(&client.role).copied().unwrap_or_default();
+    let sponsor = client.sponsor.as_ref().and_then(|role| role.parse().ok());
+    let roles = std::iter::once(&client.role).chain(&sponsor);
+    let cut_off =
+        roles.filter_map(|role| revoked.role_before.get(role)).max().copied().unwrap_or_default();
     Ok(client.enrolled_at() < cut_off.max(revoked.all_before)
         || revoked.enrolments.contains(&client.enrolment))
 }
@@ -61,23 +81,43 @@ pub(super) fn renew(
     chain: &[Der],
     request: &str,
 ) -> Result<Reply, Refusal> {
+    let client = at_own_instance(context, id, chain)?;
+    let cert = issue(context, &*context.policy()?, &client, request);
+    let chain = cert.map_err(|cause| Reason::Invalid.because(cause))?;
+    transact(context.state, |state| users::note(state, &client, &chain[0]))?;
+    Ok(for_profile(context, &chain))
+}
+
+/// The enrolled client whom `chain` names, provided that the lease is bound to them.
+pub(super) fn at_own_instance(
+    context: &Context,
+    id: Digest,
+    chain: &[Der],
+) -> Result<Client, Refusal> {
     let lease = transact(context.state, |state| leases::working(context, state, id))?;
     let client = verify(context, chain)?;
     transact(context.state, |state| check_not_revoked(state, &client))?;
     if lease.user.as_ref() != Some(&client.user) {
         return Err(Reason::Denied.because("the instance is not this user's"));
     }
-    let cert = issue(context, &*context.policy()?, &client, request);
-    let chain = cert.map_err(|cause| Reason::Invalid.because(cause))?;
-    transact(context.state, |state| users::note(state, &client, &chain[0]))?;
+    if client.sponsor.is_some() {
+        return Err(Reason::Denied.because(format!("a {} gets no other certificate", client.role)));
+    }
+    Ok(client)
+}
+
+pub(super) fn for_profile(context: &Context, chain: &Chain) -> Reply {
     let ca = context.credentials.instance_roots.clone();
-    Ok(Reply::Certificate(RenewedCertificate { cert: chain_pem(&chain), ca }))
+    Reply::Certificate(RenewedCertificate { cert: chain_pem(chain), ca })
 }
 
 pub(super) fn enrol(context: &Context, enrolments: Vec<Enrolment>) -> Result<Outcome, Refusal> {
     let (policy, at, mut issued) = (context.policy()?, next_moment(context)?, Vec::new());
     let enrol = |Enrolment { user, role, request }| {
         let client = Client::enrolled(user, role, at);
+        if sharing::is_reserved(&client.role) {
+            return Err(reserved(&client));
+        }
         let chain = issue(context, &policy, &client, &request)?;
         issued.push((client, chain[0].to_vec().into()));
         Ok(chain_pem(&chain))

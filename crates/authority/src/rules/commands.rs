@@ -14,7 +14,7 @@ use super::{
     accounts, audit, cap, certificates, changes, context::Context, epochs, first_release, leases,
     pauses, upgrade, users,
 };
-use crate::{Platform, Policy, records, state::transact};
+use crate::{AppPolicy, Platform, Policy, records, state::transact};
 
 const OWNER: &str = "owner";
 
@@ -63,7 +63,8 @@ fn upload(context: &Context, signed: &SignedPolicy) -> Result<(), Refusal> {
         policy.may_follow(&old).map_err(|cause| Reason::Invalid.because(cause))?;
     }
     // A replica of the first release could not read it.
-    if policy.apps.values().any(|app| app.quota.is_some() || app.is_keyless()) {
+    let is_new = |app: &AppPolicy| app.quota.is_some() || app.derives_keys();
+    if policy.apps.values().any(is_new) {
         upgrade::upgrade(context, false)?;
     }
     transact(context.state, |state| {

@@ -2,7 +2,7 @@
 
 use standby_proto::{
     Der, Digest,
-    authority::{Reason, Refusal, Reply, Terms},
+    authority::{Opened, Reason, Refusal, Reply, Terms},
     operator::Account,
     orders::{Placed, Record},
     storage::{Contents, Head},
@@ -11,15 +11,33 @@ use standby_proto::{
 use super::{
     accounts, certificates,
     context::{Context, app},
-    epochs, keyless, leases, pauses, pins, upgrade, users,
+    epochs, keyless, leases, pauses, pins, services, upgrade, users,
 };
 use crate::{
-    records,
+    AppPolicy, records,
     state::{Transaction, transact},
 };
 
-/// Answers with [`Reply::Opened`].
-pub(super) fn open(context: &Context, id: Digest, chain: &[Der]) -> Result<Reply, Refusal> {
+pub(super) fn open(context: &Context, id: Digest, chain: &[Der]) -> Result<Box<Opened>, Refusal> {
+    enter(context, id, chain, |_, _| Ok(()))
+}
+
+/// For an instance of the first release, or a shield with plain files.
+pub(super) fn login(context: &Context, id: Digest, chain: &[Der]) -> Result<Reply, Refusal> {
+    let Opened { head, vault_secrets, service, .. } =
+        *enter(context, id, chain, keyless::hide_from_plain_shield)?;
+    if service.is_some() {
+        return Err(Reason::Denied.because("that is a service, and this instance cannot run one"));
+    }
+    Ok(Reply::LoggedIn { head, vault_secrets })
+}
+
+fn enter(
+    context: &Context,
+    id: Digest,
+    chain: &[Der],
+    may_see: fn(&AppPolicy, Head) -> Result<(), Refusal>,
+) -> Result<Box<Opened>, Refusal> {
     let client = certificates::verify(context, chain)?;
     let own = [
         records::revoked(&client.user),
@@ -35,6 +53,7 @@ pub(super) fn open(context: &Context, id: Digest, chain: &[Der]) -> Result<Reply
         let policy = context.policy_in(state)?;
         certificates::check_not_revoked(state, &client)?;
         let mut lease = leases::working(context, state, id)?;
+        let (service, sender) = services::receive(&policy, &lease.app, &client)?;
         match &lease.user {
             Some(user) if *user == client.user => {}
             Some(_) => return Err(Reason::NoLease.because("the instance is another user's")),
@@ -56,22 +75,18 @@ pub(super) fn open(context: &Context, id: Digest, chain: &[Der]) -> Result<Reply
             pins::hold(state, id, record.now.generation)?;
         }
         let app = app(&policy, &account.app)?;
+        may_see(app, record.now.head)?;
         let is_upgraded = upgrade::allows_new_roots(context, state, &account.app)?;
-        Ok(Reply::Opened {
+        Ok(Box::new(Opened {
             head: record.now.head,
             vault_secrets: app.vault_secrets.clone(),
             generation: record.now.generation,
             terms: Terms { quota: app.quota.map(|quota| quota.0), is_upgraded },
-        })
+            now: context.now.as_secs(),
+            service,
+            sender,
+        }))
     })
-}
-
-pub(super) fn login(context: &Context, id: Digest, chain: &[Der]) -> Result<Reply, Refusal> {
-    let Reply::Opened { head, vault_secrets, .. } = open(context, id, chain)? else {
-        unreachable!("`open` has one answer")
-    };
-    transact(context.state, |state| keyless::hide_from_plain_shield(context, state, (id, head)))?;
-    Ok(Reply::LoggedIn { head, vault_secrets })
 }
 
 pub(super) fn read(context: &Context, id: Digest) -> Result<Reply, Refusal> {
@@ -79,7 +94,8 @@ pub(super) fn read(context: &Context, id: Digest) -> Result<Reply, Refusal> {
         let key = key_of(context, state, id)?;
         let head = current(state, &key)?.now.head;
         if !pins::has_joined(state, id)? {
-            keyless::hide_from_plain_shield(context, state, (id, head))?;
+            let name = leases::working(context, state, id)?.app;
+            keyless::hide_from_plain_shield(app(&*context.policy_in(state)?, &name)?, head)?;
         }
         Ok(Reply::Head(head))
     })

@@ -11,10 +11,7 @@ use super::{
     context::{Context, app},
     leases,
 };
-use crate::{
-    records,
-    state::{Transaction, transact},
-};
+use crate::{AppPolicy, records, state::transact};
 
 /// The application and the user come from the lease, never from the request.
 pub(super) fn keys(context: &Context, id: Digest) -> Result<Reply, Refusal> {
@@ -29,30 +26,27 @@ pub(super) fn keys(context: &Context, id: Digest) -> Result<Reply, Refusal> {
                 lease.app
             )));
         }
-        let of = |user| secrets.values().rev().map(|it| derive(it, &lease.app, user)).collect();
+        let of = |user: &UserName| {
+            secrets.values().rev().map(|it| derive(it, &lease.app, user.as_str())).collect()
+        };
         Ok(Reply::AccountKeys(lease.user.as_ref().map(of).unwrap_or_default()))
     })
 }
 
 /// A shield with plain files takes any later version of a head for an erasure, and deletes the
 /// files. So it must never see one that a vault has moved.
-pub(super) fn hide_from_plain_shield(
-    context: &Context,
-    state: &mut Transaction,
-    (id, head): (Digest, Head),
-) -> Result<(), Refusal> {
-    let name = leases::working(context, state, id)?.app;
-    let policy = context.policy_in(state)?;
-    if head.root().is_none() || app(&policy, &name)?.keyless_secrets.is_empty() {
+pub(super) fn hide_from_plain_shield(app: &AppPolicy, head: Head) -> Result<(), Refusal> {
+    if head.root().is_none() || !app.is_keyless() {
         return Ok(());
     }
     Err(Reason::Denied.because("this user has a vault, so their program needs `files = \"vault\"`"))
 }
 
-fn derive(secret: &Secret, app: &AppName, user: &UserName) -> Secret {
+/// `owner` is a user's name, or a service's with its charter.
+pub(super) fn derive(secret: &Secret, app: &AppName, owner: &str) -> Secret {
     let (material, mut key) = (Salt::new(HKDF_SHA256, &[]).extract(secret.expose()), [0; 32]);
     // No name has a slash.
-    let info = ["standby account key 1/", app.as_str(), "/", user.as_str()].map(str::as_bytes);
+    let info = ["standby account key 1/", app.as_str(), "/", owner].map(str::as_bytes);
     let derived = material.expand(&info, HKDF_SHA256).and_then(|it| it.fill(&mut key));
     derived.expect("HKDF can make 32 bytes");
     key.into()

@@ -8,6 +8,7 @@ mod keyless;
 mod orders;
 mod policy;
 mod replicas;
+mod sharing;
 
 use std::cell::Cell;
 

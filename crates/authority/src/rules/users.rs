@@ -18,7 +18,11 @@ use crate::{
 /// For each user. One more pushes out the one that expires first.
 const MAX_ENROLMENTS: usize = 128;
 
+/// A guest or a sender is not enrolled, and is left out.
 pub(super) fn note(state: &mut Transaction, client: &Client, cert: &[u8]) -> Result<(), Refusal> {
+    if client.sponsor.is_some() {
+        return Ok(());
+    }
     let expires =
         expiry(&CertificateDer::from(cert)).map_err(|error| Reason::Invalid.because(error))?;
     let (key, expires) = (records::user(&client.user), expires.as_secs());
@@ -76,7 +80,7 @@ pub(super) fn find(context: &Context, names: &[UserName]) -> Result<Vec<User>, R
 fn user(state: &mut Transaction, name: &UserName) -> Result<Option<User>, Refusal> {
     let Some(known) = state.peek::<Vec<Enrolled>>(&records::user(name))? else { return Ok(None) };
     let certificate = |Enrolled { enrolment, role, expires }| {
-        let client = Client { user: name.clone(), role, enrolment };
+        let client = Client { user: name.clone(), role, enrolment, sponsor: None };
         let revoked = certificates::is_revoked(state, &client)?;
         Ok::<_, Refusal>(Certificate { role: client.role, expires, revoked })
     };

@@ -95,11 +95,8 @@ fn log_in(actor: &Actor, user: &str) -> Result<Option<(Vault, Instance)>, Error>
         app: instance.account.app.clone(),
         evidence: evidence.into(),
     })?;
-    let Reply::Opened { head, vault_secrets, generation, terms } =
-        instance.leased(Call::Open { chain })?
-    else {
-        return Ok(None);
-    };
+    let Reply::Opened(opened) = instance.leased(Call::Open { chain })? else { return Ok(None) };
+    let standby_proto::authority::Opened { head, vault_secrets, generation, terms, .. } = *opened;
     instance.generation = generation;
     let expected = actor
         .with(|world| head.root().map(|root| world.oracle.contents[&root.blob].clone()))

@@ -8,7 +8,7 @@ use standby_client::{Client, Profile, Session};
 use standby_meter_client::{Alarm, Direction, MeterSession, Metric, Reading, Selection};
 use standby_proto::{AppName, UserName};
 
-use super::enrol;
+use super::{enrol, street::Street};
 use crate::{application::Application, dev_directory::Directory, output::shell_word};
 
 const DAY: i64 = 24 * 3600;
@@ -26,10 +26,15 @@ pub(super) struct Demo {
     app: AppName,
     /// Later runs only read, since by then alice may hold real readings.
     is_first: bool,
+    street: Option<Street>,
 }
 
 impl Demo {
-    pub(super) fn prepare(directory: &Directory, app: &Application) -> Result<Self> {
+    pub(super) fn prepare(
+        directory: &Directory,
+        app: &Application,
+        has_room: bool,
+    ) -> Result<Self> {
         let alice: UserName = "alice".parse()?;
         let is_first = !directory.users().contains(&alice);
         if is_first {
@@ -39,6 +44,7 @@ impl Demo {
             dir: directory.profile_dir(&alice, app.own_role()),
             app: app.name.clone(),
             is_first,
+            street: (is_first && has_room && Street::suits(app)).then(|| Street::of(directory)),
         })
     }
 
@@ -69,6 +75,10 @@ impl Demo {
         };
         session.logout().await?;
         step("logout", "her keys are gone from memory");
+        if let Some(street) = self.street {
+            say!("\nFive sample homes then share their energy with a service:");
+            step("total", &street.total().await?);
+        }
         print_curl_lines(client.profile(), calls);
         Ok(())
     }

@@ -15,7 +15,7 @@ use standby_pki::{
     Client, Key, Purpose, files,
     issue::{self, Ca, Term},
 };
-use standby_proto::{Role, Secret, UserName};
+use standby_proto::{Role, Secret, UserName, sharing::UTILITY_ROLE};
 
 use crate::dev_directory::{Directory, domain};
 
@@ -36,6 +36,20 @@ pub(crate) fn enrol(directory: &Directory, users: &[UserName]) -> Result<()> {
         registrar.enrol(user, &roles, &Secret::random())?;
     }
     Ok(fs::File::open(&users_dir)?.sync_all()?)
+}
+
+/// Writes the profile of whoever runs a service, below `homes`. The caller holds the directory's turn.
+pub(crate) fn enrol_utility(
+    directory: &Directory,
+    homes: &Path,
+    service: &UserName,
+) -> Result<PathBuf> {
+    Registrar::below(directory, homes)?.enrol(
+        service,
+        &[UTILITY_ROLE.parse()?],
+        &Secret::random(),
+    )?;
+    Ok(homes.join(service.as_str()).join(UTILITY_ROLE))
 }
 
 /// Tells the authority of those of `users` who have profiles here, and whom it has not heard of.
@@ -65,10 +79,14 @@ pub(super) struct Registrar {
 
 impl Registrar {
     pub(super) fn of(directory: &Directory) -> Result<Self> {
+        Self::below(directory, &directory.users_dir())
+    }
+
+    pub(super) fn below(directory: &Directory, homes: &Path) -> Result<Self> {
         let deployment = directory.deployment();
         let roots = deployment.trust_dir().join(Purpose::Instances.roots_file());
         Ok(Self {
-            users_dir: directory.users_dir(),
+            users_dir: homes.to_owned(),
             ca: Ca::new(&deployment.client_issuer()?)?,
             roots: files::read_text(&roots)?.to_string(),
             simulated_root: fs::read(deployment.simulated_root_file())

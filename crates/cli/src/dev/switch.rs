@@ -41,9 +41,10 @@ pub(super) fn adopt(directory: &Directory, app: &Application) -> Result<()> {
 
     let registrar = Registrar::of(directory)?;
     add_new_roles(directory, &registrar, app)?;
+    let services = directory.services();
     for others in fs::read_dir(directory.parked_dir()).into_iter().flatten().flatten() {
         for user in users_in(&others.path()) {
-            if !users_dir.join(user.as_str()).exists() {
+            if !users_dir.join(user.as_str()).exists() && !services.contains(&user) {
                 let key = data_key(&others.path(), &user, app.own_role());
                 registrar.enrol(&user, &app.roles, &key.unwrap_or_else(Secret::random))?;
             }
@@ -53,7 +54,7 @@ pub(super) fn adopt(directory: &Directory, app: &Application) -> Result<()> {
 }
 
 fn add_new_roles(directory: &Directory, registrar: &Registrar, app: &Application) -> Result<()> {
-    let users = directory.users();
+    let users = directory.people();
     for role in &app.roles {
         let lacks = |user: &&UserName| !directory.profile_dir(user, role.as_str()).exists();
         let mut has_data = false;

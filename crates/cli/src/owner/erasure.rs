@@ -9,7 +9,7 @@ use standby_pki::files;
 use standby_proto::{AppName, UserName, operator::Account};
 
 use super::{access::Access, names, store::at_site, store_arg::StoreArg};
-use crate::application::BuiltIn;
+use crate::{application::BuiltIn, dev_directory::Directory};
 
 #[derive(clap::Args)]
 pub(super) struct AccountArgs {
@@ -81,6 +81,16 @@ pub(super) fn erase(access: &Access, args: &EraseArgs) -> Result<()> {
         }
         _ => {}
     }
+    let policy = Directory::at(&access.dir).policy().ok();
+    if policy
+        .as_ref()
+        .and_then(|it| it.apps.get(app))
+        .is_some_and(|it| !it.services.is_empty() && !it.services.contains_key(user))
+    {
+        note!(
+            "Any service that {user} shared with keeps what it has received, and gets nothing more."
+        );
+    }
     Ok(())
 }
 
@@ -129,7 +139,7 @@ impl AccountArgs {
     }
 }
 
-fn only_app(access: &Access) -> Result<AppName> {
+pub(super) fn only_app(access: &Access) -> Result<AppName> {
     let Ok(text) = files::read_text(&access.deployment().policy_file()) else {
         return Ok(BuiltIn::default().application().name);
     };

@@ -17,6 +17,9 @@ pub(crate) struct Args {
     /// HOST:PORT of the authority. Repeat it for each replica
     #[arg(long = "authority", value_name = "ADDR", required = true, value_delimiter = ',')]
     authorities: Vec<String>,
+    /// HOST:PORT of a router, through which instances call services. May be repeated
+    #[arg(long = "router", value_name = "ADDR", value_delimiter = ',', value_parser = host_and_port)]
+    routers: Vec<String>,
     /// The `trust` directory that `standby init` made
     #[arg(long, value_name = "DIR")]
     trust: PathBuf,
@@ -85,7 +88,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
         args.pool,
         app.name,
         store,
-        args.authorities,
+        (args.authorities, args.routers),
         &args.trust,
         args.simulate.as_deref(),
     )?;
@@ -108,6 +111,12 @@ pub(super) async fn run(args: Args) -> Result<()> {
     }
     factory.finish().await;
     Ok(())
+}
+
+fn host_and_port(text: &str) -> Result<String> {
+    let has_port = |(host, port): (&str, &str)| !host.contains('/') && port.parse::<u16>().is_ok();
+    ensure!(text.rsplit_once(':').is_some_and(has_port), "it must be HOST:PORT");
+    Ok(text.trim().to_owned())
 }
 
 /// Routers spread users by wrappers' names, and every machine has the address 0.0.0.0.

@@ -57,6 +57,7 @@ pub(crate) struct WrapperFactory {
     app: AppName,
     store: Store,
     authorities: Vec<String>,
+    routers: Vec<String>,
     launch: Arc<Launch>,
     simulation: Option<Simulation>,
     leases: Arc<AtAuthority>,
@@ -83,7 +84,7 @@ impl WrapperFactory {
         args: PoolArgs,
         app: AppName,
         store: Store,
-        authorities: Vec<String>,
+        (authorities, routers): (Vec<String>, Vec<String>),
         trust_dir: &Path,
         quoter_file: Option<&Path>,
     ) -> Result<Self> {
@@ -94,7 +95,7 @@ impl WrapperFactory {
         if let Some(Simulation { mrenclave, .. }) = &simulation {
             tracing::info!(%mrenclave, "simulation mode: no hardware protects the instances");
         }
-        Ok(Self { args, app, store, authorities, launch, simulation, leases })
+        Ok(Self { args, app, store, authorities, routers, launch, simulation, leases })
     }
 
     pub(crate) fn simulated_measurement(&self) -> Option<Digest> {
@@ -121,6 +122,7 @@ impl WrapperFactory {
             settings: Settings {
                 bind: routers.local_addr()?.ip(),
                 authorities: self.authorities.clone(),
+                routers: self.routers.clone(),
                 session_ttl: self.args.session_ttl,
                 idle_timeout: self.args.idle_timeout,
                 simulation: self.simulation.clone(),

@@ -7,7 +7,7 @@ use bytesize::ByteSize;
 use standby_client::{Client, Profile, UserName};
 use standby_terminal::{session::in_session, whole_file::WholeFile};
 
-use super::{profile::ProfileArg, upload};
+use super::{profile::ProfileArg, share, upload};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -59,13 +59,14 @@ pub(super) async fn run(args: Args) -> Result<()> {
             );
             let copy = upload::prepare(&file)
                 .with_context(|| format!("nothing was replaced: {}", file.display()))?;
-            in_session(&client, async |session| {
-                Ok(session.upload_database(copy.as_file()).await?)
+            let shares = in_session(&client, async |session| {
+                session.upload_database(copy.as_file()).await?;
+                Ok(session.shares(false).await.unwrap_or_default())
             })
             .await?;
-            // It names an event of the data that has gone.
-            let _ = std::fs::remove_file(client.profile().file(standby_meter_cli::watch::BOOKMARK));
+            standby_meter_cli::watch::forget(client.profile());
             say!("The data of {user} is now that of {}.", file.display());
+            shares.iter().for_each(share::mention_trouble);
         }
         Action::Usage { json } => {
             let usage = in_session(&client, async |session| Ok(session.usage().await?)).await?;
@@ -81,10 +82,13 @@ pub(super) async fn run(args: Args) -> Result<()> {
                 confirm == *user,
                 "this profile is {user}'s, not {confirm}'s: nothing was erased"
             );
-            client.login().await?.erase_account().await?;
-            // It may never have been written.
-            let _ = std::fs::remove_file(client.profile().file(standby_meter_cli::watch::BOOKMARK));
+            let mut session = client.login().await?;
+            // Data that cannot be read can still be erased.
+            let shares = session.shares(false).await.unwrap_or_default();
+            session.erase_account().await?;
+            standby_meter_cli::watch::forget(client.profile());
             say!("The data of {user} is erased.");
+            shares.iter().for_each(|it| share::say_what_is_kept(&it.offer));
         }
         Action::Renew => {
             in_session(&client, async |session| Ok(session.renew_certificate().await?)).await?;

@@ -15,7 +15,7 @@ pub(crate) struct ProfileArg {
 }
 
 impl ProfileArg {
-    pub(super) fn client(&self) -> Result<Client> {
+    pub(crate) fn client(&self) -> Result<Client> {
         let dir = self.profile.clone().map_or_else(only_user, Ok)?;
         let is_profile = |dir: &PathBuf| dir.join(Profile::SETTINGS).exists();
         let inside = dir.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
@@ -35,7 +35,7 @@ impl ProfileArg {
 fn only_user() -> Result<PathBuf> {
     let directory = Directory::at(Path::new(DEFAULT_DIR));
     let app = directory.application()?;
-    match directory.users().as_slice() {
+    match directory.people().as_slice() {
         [user] => Ok(directory.profile_dir(user, app.own_role())),
         [] => bail!(
             "there is no user in {DEFAULT_DIR}: name a profile with --profile, or run `standby dev` here"

@@ -93,3 +93,9 @@ fn what_is_stale_looks_stale_until_the_service_is_back() {
 fn each_state_of_attestation_is_told_apart() {
     browse("attestation");
 }
+
+#[test]
+#[ignore = "needs chromium, node and `npm ci`"]
+fn a_share_and_what_has_left_are_shown_and_it_can_be_ended() {
+    browse("shares");
+}

@@ -36,6 +36,7 @@ mod quotes;
 mod readiness;
 mod roles;
 mod sessions;
+mod sharing;
 mod soak;
 mod sql;
 mod storage;

@@ -16,7 +16,8 @@ use crate::{bob, dev};
 const TOUR: &str = "login getCollateral writeAlarms writeReadings listReadings getAverage \
     getSeries listDevices listAlarms listCrossings followCrossings removeAlarm setTariff \
     getTariff removeTariff deleteReadings addKey listKeys \
-    revokeKey renewCertificate downloadDatabase uploadDatabase getUsage logout rotateKey eraseAccount";
+    getOffer addShare listShares listSent revokeShare inviteGuest listGuests revokeGuest getService \
+    closePeriods getReport revokeKey renewCertificate downloadDatabase uploadDatabase getUsage logout rotateKey eraseAccount";
 
 struct Operation {
     method: String,
@@ -38,9 +39,10 @@ fn the_server_has_the_paths_and_methods_described_and_no_others() {
             served.extend(literals.filter(|text| text.starts_with("/v")).map(str::to_owned));
         }
     }
-    // The reserved prefix, and its own test.
+    // The reserved prefix, its own test, and what only an instance calls.
     served.retain(|path| {
-        !["/v1/standby/", "/v1/standby/notes", "/v1/standby-notes"].contains(&&**path)
+        !["/v1/standby/", "/v1/standby/notes", "/v1/standby-notes", "/v1/standby/bus"]
+            .contains(&&**path)
     });
     let dev = dev(&[]);
     let mut session = bob(&dev, "customer");
@@ -57,20 +59,29 @@ fn the_server_has_the_paths_and_methods_described_and_no_others() {
 #[tokio::test]
 async fn each_operation_has_the_roles_the_fields_and_the_replies_described() {
     let dev = dev(&[]);
-    let mut sessions = ["meter", "customer"].map(|role| (role, bob(&dev, role)));
+    make_services(&dev);
+    let profile_of = |client| match client {
+        "meter" | "customer" => dev.profile("bob", client),
+        kind => dev.profile(kind, "utility"),
+    };
+    let mut sessions = ["billing", "totals", "alarms", "meter", "customer"]
+        .map(|it| (it, Raw::logged_in(&profile_of(it))));
     assert_eq!(TOUR.split(' ').collect::<BTreeSet<_>>().len(), operations().count());
     for id in TOUR.split(' ') {
         let operation = operations().find(|each| each.described["operationId"] == id).expect(id);
         let described = operation.described;
         for (role, session) in &mut sessions {
-            let profile = dev.profile("bob", role);
-            let (query, body) = (operation.query(), operation.body(&profile));
+            let profile = profile_of(role);
+            let (query, body) = (operation.query(), operation.body(&profile, &dev));
             let bytes = if id == "uploadDatabase" { download(&dev) } else { encode(&body) };
             let send = |mut connection: Raw| operation.send(&mut connection, &query, &bytes);
             if described.get("security").is_none() {
                 send(Raw::connect(&profile)).expect_error(401, "no_session");
             }
-            if !list(&described["x-roles"]).contains(&json!(role)) {
+            if !["x-roles", "x-services"]
+                .iter()
+                .any(|key| list(&described[key]).contains(&json!(role)))
+            {
                 send(session.reconnect()).expect_error(403, "forbidden");
                 continue;
             }
@@ -80,7 +91,7 @@ async fn each_operation_has_the_roles_the_fields_and_the_replies_described() {
                 send(if needs_token { session.reconnect() } else { Raw::connect(&profile) });
             assert!(reply.status < 300, "{id} as {role}: {reply:?}");
             if id == "logout" {
-                *session = bob(&dev, role);
+                *session = Raw::logged_in(&profile);
             }
         }
         if let Some(schema) = described.pointer("/responses/200/content/text~1event-stream/x-event")
@@ -92,13 +103,32 @@ async fn each_operation_has_the_roles_the_fields_and_the_replies_described() {
     }
 }
 
+/// One of each kind, named after it, with two households that give each something to report.
+fn make_services(dev: &Dev) {
+    let run = |line: String| dev.standby.line(&line).ok();
+    for kind in ["billing", "totals --at-least=2", "alarms"] {
+        run(format!("service add {} --kind={kind}", kind.split(' ').next().unwrap()));
+    }
+    for home in ["ana", "cy"] {
+        dev.add_users(&[home]);
+        let profile = format!("--profile=.standby/users/{home}/customer");
+        run(format!("alarm add power above 1 {profile}"));
+        Raw::logged_in(&dev.profile(home, "meter"))
+            .post("/v1/metrics", &crate::readings(0..2, 2.0))
+            .ok();
+        for service in ["billing", "totals", "alarms"] {
+            run(format!("share add {service} --from=2023 {profile}"));
+        }
+    }
+}
+
 fn encode(body: &Value) -> Vec<u8> {
     if body.is_null() { Vec::new() } else { body.to_string().into() }
 }
 
 fn download(dev: &Dev) -> Vec<u8> {
     _ = fs::remove_file(dev.standby.path("bob.db"));
-    dev.standby.line("account download bob.db").ok();
+    dev.standby.line("account download bob.db --profile=.standby/users/bob/customer").ok();
     fs::read(dev.standby.path("bob.db")).unwrap()
 }
 
@@ -124,13 +154,17 @@ impl Operation {
     }
 
     /// The example, with what only this profile can supply.
-    fn body(&self, profile: &Profile) -> Value {
+    fn body(&self, profile: &Profile, dev: &Dev) -> Value {
         let content = &self.described["requestBody"]["content"]["application/json"];
         let (mut body, settings) = (content["example"].clone(), profile.settings());
         if self.path == "/v1/login" {
             body["key"] =
                 fs::read_to_string(profile.file(Profile::DATA_KEY)).unwrap().trim().into();
-        } else if self.path == "/v1/certificate" {
+        } else if body.get("charter").is_some() {
+            body["charter"] =
+                bob(dev, "customer").get("/v1/standby/offer?service=billing").ok()["charter"]
+                    .take();
+        } else if body.get("request").is_some() {
             let request = issue::request(&Key::generate(), &settings.user, &settings.role);
             body["request"] = request.unwrap().into();
         }

@@ -1,6 +1,8 @@
 //! `standby load` while every part is killed at random, and the owner gives every order.
 //! `STANDBY_SOAK` sets the length in seconds.
 //!
+//! The meters share with a billing service, which is restored from a backup as they go.
+//!
 //! A process that is restarted hides its leaks. So one router and one wrapper are never killed, and
 //! the authority only in the first third.
 
@@ -10,7 +12,7 @@ use std::{
 };
 
 use standby_testkit::{
-    Cluster, Server, Signal, copy_tree, files_under, signal, wait_for, wait_until,
+    Cluster, Server, Signal, Standby, copy_tree, files_under, signal, wait_for, wait_until,
 };
 
 use crate::{background::Background, standby, storage::owner_at_work::Owner};
@@ -45,9 +47,10 @@ fn random_kills_lose_no_acknowledged_write_and_leak_nothing() {
     let loads = [
         // Their alarms come round again after eight minutes, and their data then stops growing.
         ("customers", "--session=6s --interval=200ms --write-ratio=0.9"),
-        ("meters", "--interval=5s"),
+        ("meters", "--interval=5s --share=bills"),
     ];
     loads.iter().for_each(|(role, _)| enrol(&cluster, role, &spared_router));
+    cluster.add_service("bills", "--kind=billing");
     let mut loads = loads.map(|(role, options)| {
         let line = format!("load {role} --as={role} --duration={seconds}s {options}");
         Background::start(&cluster.standby, &line)
@@ -58,6 +61,12 @@ fn random_kills_lose_no_acknowledged_write_and_leak_nothing() {
     let (length, began) = (Duration::from_secs(seconds), Instant::now());
     let owner = thread::spawn(move || {
         (0..).take_while(|_| began.elapsed() < length).map(|_| owner.round()).count()
+    });
+    let households = cluster.standby.clone();
+    let confirming = thread::spawn(move || {
+        for index in (0..USERS).cycle().take_while(|_| began.elapsed() < length) {
+            confirm_share(&households, &format!("meters-{index}"));
+        }
     });
     let (mut random, mut kills, mut levels) = (fastrand::Rng::with_seed(1), [0; 4], Vec::new());
     while began.elapsed() < length {
@@ -76,6 +85,7 @@ fn random_kills_lose_no_acknowledged_write_and_leak_nothing() {
     }
     println!("Kills of instances, the router, the wrapper and the authority: {kills:?}");
     println!("Rounds of the owner's orders: {}", owner.join().unwrap());
+    confirming.join().unwrap();
     for load in &mut loads {
         // Removing the alarms of a long run takes longer than any one wait may.
         while load.is_running() {
@@ -84,6 +94,7 @@ fn random_kills_lose_no_acknowledged_write_and_leak_nothing() {
         assert!(load.finish());
         println!("{}", load.says("every acknowledged write was read back"));
     }
+    check_bills(&cluster);
     wait_until("every lease to be an instance's", || {
         leases(&cluster) == cluster.wrappers.iter().flat_map(instances).count()
     });
@@ -103,6 +114,35 @@ fn random_kills_lose_no_acknowledged_write_and_leak_nothing() {
         }
     }
     assert!(rose.is_empty(), "these rose: {rose:?}");
+}
+
+/// Each of the owner's recoveries pauses it. The router may be down, and the next turn then does it.
+fn confirm_share(standby: &Standby, user: &str) {
+    let run = |line| standby.line(&format!("{line} --profile=users/{user}/customer"));
+    if run("share list").stdout.contains("unconfirmed") {
+        run("share add bills");
+    }
+}
+
+/// After one more login, each meter's bills add up to what its own instance says.
+fn check_bills(cluster: &Cluster) {
+    let energy = |rows: Vec<&serde_json::Value>| {
+        rows.iter().filter_map(|row| row["energy"].as_f64()).sum::<f64>()
+    };
+    for user in (0..USERS).map(|index| format!("meters-{index}")) {
+        confirm_share(&cluster.standby, &user);
+        let run = |line| {
+            cluster.standby.line(&format!("{line} --json --profile=users/{user}/customer")).json()
+        };
+        assert_eq!(run("share list")["shares"][0]["waiting"], 0);
+        let own = energy(run("average --by=month").as_array().unwrap().iter().collect());
+        let report =
+            cluster.standby.line("service report --json --profile=users/bills/utility").json();
+        let billed = energy(
+            report["rows"].as_array().unwrap().iter().filter(|row| row["user"] == *user).collect(),
+        );
+        assert!(own > 0.0 && (billed / own - 1.0).abs() < 1e-9, "{user}: {billed} against {own}");
+    }
 }
 
 fn the_charts_tunables() -> String {

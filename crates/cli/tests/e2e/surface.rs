@@ -91,6 +91,34 @@ fn every_promised_json_key_still_exists() {
     note("watch", serde_json::from_str(crossing).unwrap());
     note("alarm remove", run(&format!("alarm remove {}", run("alarm list")[0]["id"])));
     note("sql", sql.standby.run(&["sql", "--json", "CREATE TABLE t (a)"]).json());
+    meter.standby.line("guest add fitter --out=fitter").ok();
+    meter.add_users(&["ana"]);
+    let day = serde_json::json!([{ "timestamp": 1_600_000_000, "duration": 60, "power": 1 }]);
+    for kind in ["billing", "totals --at-least=2", "alarms"] {
+        let name = kind.split(' ').next().unwrap();
+        meter.standby.line(&format!("service add {name} --kind={kind}")).ok();
+        for user in ["ana", "bob"] {
+            Raw::logged_in(&meter.profile(user, "meter")).post("/v1/metrics", &day).ok();
+            note(
+                "share add",
+                run(&format!(
+                    "share add {name} --from=1970 --profile=.standby/users/{user}/customer"
+                )),
+            );
+        }
+        let utility = format!("--profile=.standby/users/{name}/utility");
+        meter.standby.line(&format!("service close --to=2021 {utility}")).ok();
+        note(&format!("service report of {name}"), run(&format!("service report {utility}")));
+    }
+    for (name, line) in [
+        ("share list", ""),
+        ("share sent", " alarms"),
+        ("share revoke", " alarms"),
+        ("guest list", ""),
+    ] {
+        note(name, run(&format!("{name}{line} --profile=.standby/users/bob/customer")));
+    }
+    std::fs::remove_dir_all(meter.path("users/ana")).unwrap();
     meter.standby.line("store backup saved").ok();
     note("store list", run("store list saved"));
     for line in ["status", "policy show", "lease list", "user list", "audit", "account usage"] {
@@ -135,7 +163,10 @@ fn keys(json: &Value, path: &str, found: &mut Vec<String>) {
     for item in json.as_array().into_iter().flatten() {
         keys(item, &format!("{path}[]"), found);
     }
-    for (key, value) in json.as_object().into_iter().flatten() {
+    // What a message holds is its application's own affair.
+    for (key, value) in
+        json.as_object().into_iter().flatten().filter(|_| !path.ends_with("[].message"))
+    {
         let path = format!("{path}.{key}");
         keys(value, &path, found);
         found.push(path);

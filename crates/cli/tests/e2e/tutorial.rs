@@ -19,7 +19,9 @@ fn the_tutorial_runs_as_written_and_its_application_can_then_grow() {
     let page = fs::read_to_string(checkout().join("docs/tutorial.md")).unwrap();
     let blocks = page.split("```").skip(1).step_by(2);
     let blocks: Vec<_> = blocks.map(|block| block.split_once('\n').unwrap().1).collect();
-    let [create, source, build, serve, calls, answers] = blocks[..] else {
+    let [create, source, build, serve, calls, answers, kind, named, send, share, index] =
+        blocks[..]
+    else {
         panic!("the page has other blocks than this test runs");
     };
     let standby = standby();
@@ -35,6 +37,16 @@ fn the_tutorial_runs_as_written_and_its_application_can_then_grow() {
     let profile =
         |role| Profile::load(&standby.path("notes/.standby/users/alice").join(role)).unwrap();
     Raw::logged_in(&profile("inbox")).get("/v1/notes").expect_error(403, "forbidden");
+
+    dev.kill();
+    let with_service = source
+        .replace("impl App for Notes {", &format!("impl App for Notes {{\n{named}"))
+        .replace("request.write(|db| {", &format!("request.write(|db| {{\n{send}"));
+    fs::write(standby.path("notes/src/main.rs"), with_service + kind).unwrap();
+    shell(&standby, "notes", build);
+    dev.restart();
+    dev.wait_until_ready();
+    assert_eq!(shell(&standby, "notes", &format!("{{\n{calls}}} >/dev/null\n{share}")), index);
 
     dev.kill();
     let route = r#"vec![Route::get("/v1/more", &["guest"], |request| {

@@ -10,7 +10,7 @@ use standby_proto::{
 };
 use standby_vault::rusqlite::Connection;
 
-use crate::{download, error::Error, reply::Reply, request::Request};
+use crate::{bus::shares, download, error::Error, reply::Reply, request::Request};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -20,7 +20,7 @@ struct Renewal {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct NoParameters {}
+pub(super) struct NoParameters {}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -67,7 +67,16 @@ pub(super) fn upload(request: &mut Request) -> Result<Reply, Error> {
         if only_if_empty && vault.read(has_rows)? {
             return Err(ErrorCode::BadRequest.because("the account has data already").into());
         }
-        let receipt = vault.replace(instance.app.migrations, next)?;
+        let has_bus = !instance.app.kinds.is_empty();
+        let shared = if has_bus { vault.peek(shares::all)? } else { Vec::new() };
+        let mut receipt = vault.replace(instance.app.migrations, next)?;
+        if !shared.is_empty() {
+            // If this fails they are gone, which is as safe.
+            match vault.write(|db| shares::carry_over(db, &shared)) {
+                Ok(((), later)) => receipt = later,
+                Err(error) => instance.heed(&error),
+            }
+        }
         // Before the vault is free: a program has the old data in memory, and would commit it.
         if instance.app.is_keyless {
             instance.end();

@@ -27,7 +27,7 @@ macro_rules! page {
         (concat!("/", $name), $kind, include_str!(concat!("../../page/", $name)))
     };
 }
-const FILES: [(&str, &str, &str); 17] = [
+const FILES: [(&str, &str, &str); 18] = [
     ("/", "text/html; charset=utf-8", include_str!("../../page/index.html")),
     page!("icon.svg", "image/svg+xml"),
     page!("style.css", STYLE),
@@ -40,6 +40,7 @@ const FILES: [(&str, &str, &str); 17] = [
     page!("crossings.js", SCRIPT),
     page!("figures.js", SCRIPT),
     page!("page.js", SCRIPT),
+    page!("shares.js", SCRIPT),
     page!("status.js", SCRIPT),
     page!("table.js", SCRIPT),
     page!("trust.js", SCRIPT),
@@ -78,12 +79,14 @@ struct Shared {
 
 pub(super) fn all(secret: Secret, errands: mpsc::Sender<Errand>, pulse: Arc<Pulse>) -> Router {
     let shared = Arc::new(Shared { secret, errands, pulse });
-    // Not the whole API: the page can reach neither the keys nor the account.
+    // Not the whole API: the page can reach neither the keys nor the account, and can begin no share.
     let private = Router::new()
         .route("/v1/devices", get(forward))
         .route("/v1/metrics/series", post(forward))
         .route("/v1/alarms", get(forward).post(forward).delete(forward))
         .route("/v1/crossings", get(forward))
+        .route("/v1/standby/shares", get(forward).delete(forward))
+        .route("/v1/standby/sent", get(forward))
         .route("/figures", post(figures))
         .route("/trust", get(trust))
         .route("/feed/{seen}", get(follow))

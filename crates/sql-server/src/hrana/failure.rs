@@ -28,7 +28,8 @@ impl Failure {
     pub(super) fn aborted() -> Self {
         let message = format!(
             "the transaction has been rolled back, since it was idle for {MAX_IDLE:?}, passed a \
-             limit, or its instance ended: send ROLLBACK, and begin again"
+             limit, was a guest's and spanned two requests, or its instance ended: send ROLLBACK, \
+             and begin again"
         );
         Self::new("TRANSACTION_TIMEOUT", message)
     }

@@ -81,14 +81,14 @@ impl Body {
                     reply.call(call)?;
                 }
                 let Answering { run, mut out, is_closed } = reply;
-                let baton = json!((!is_closed).then(|| streams.put(run.stream, run.turn)));
+                let baton = json!((!is_closed).then(|| run.pause(streams)));
                 out.0.extend(format!(r#"],"baton":{baton},"base_url":null}}"#).bytes());
                 out
             }
             Self::Cursor(body) => {
                 reply.batch(&body.batch, true)?;
                 let Answering { run, mut out, .. } = reply;
-                let head = json!({ "baton": streams.put(run.stream, run.turn), "base_url": null });
+                let head = json!({ "baton": run.pause(streams), "base_url": null });
                 out.0.splice(..0, format!("{head}\n").bytes());
                 return Ok(Reply::bytes("text/plain", out.0));
             }

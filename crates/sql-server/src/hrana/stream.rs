@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use standby_enclave_runtime::{Error, Request, Transaction};
 
 use super::{
+    baton::Streams,
     control::Control,
     failure::{CONSTRAINT, Failure},
     results::Sink,
@@ -32,6 +33,8 @@ use crate::{
 
 /// No statement of a request starts later than this beyond the time that one may take.
 const EXTRA_TIME: Duration = Duration::from_secs(40);
+/// No statement of a guest's starts later than this, so the user's next write does not wait in vain.
+const GUESTS_TIME: Duration = Duration::from_secs(5);
 const MAX_SAVEPOINTS: usize = 1000;
 const MAX_NAME_BYTES: usize = 1000;
 
@@ -106,7 +109,17 @@ impl<'a> Run<'a> {
         stream: Stream,
         (writers, turn): (&'a Writers, Option<Turn>),
     ) -> Self {
-        Self { request, stream, turn, writers, began: Instant::now(), allowed: EXTRA_TIME }
+        let allowed = if request.is_guest() { GUESTS_TIME } else { EXTRA_TIME };
+        Self { request, stream, turn, writers, began: Instant::now(), allowed }
+    }
+
+    /// Until the stream's next request, which is to bring the baton that this returns.
+    pub(super) fn pause(mut self, streams: &Streams) -> String {
+        // Or a guest could keep the user from writing for as long as they liked.
+        if self.request.is_guest() && self.open().is_some() {
+            self.stream.state = State::Aborted;
+        }
+        streams.put(self.stream, self.turn)
     }
 
     /// After a failure the sink may hold part of a result.
@@ -147,6 +160,9 @@ impl<'a> Run<'a> {
                 return refuse("cannot rollback - no transaction is active");
             }
             (Some(control), _) => self.savepoint(control, &piece)?,
+            (None, _) if self.request.is_guest() && needs_turn(&piece) => {
+                return Err(statement::read_only().into());
+            }
             (None, State::Open(_)) if is_vacuum(piece.sql) => {
                 return refuse("cannot VACUUM from within a transaction");
             }
@@ -172,7 +188,9 @@ impl<'a> Run<'a> {
             functions::resume(db, counters)?;
             let limits = Limits::impose(db, self.request)?;
             let result = limits.time(|| work(db));
-            self.allowed = self.allowed.max(limits.allowed() + EXTRA_TIME);
+            if !self.request.is_guest() {
+                self.allowed = self.allowed.max(limits.allowed() + EXTRA_TIME);
+            }
             result
         };
         let State::Open(open) = &self.stream.state else {
@@ -282,7 +300,8 @@ impl<'a> Run<'a> {
             return Ok(());
         }
         // Drivers send this as they connect, so it waits for no other stream's transaction.
-        let clears_note = pragma.is_some_and(|it| it.sets_foreign_keys() == Some(true))
+        let clears_note = !self.request.is_guest()
+            && pragma.is_some_and(|it| it.sets_foreign_keys() == Some(true))
             && self.look(|db| Ok(foreign_keys::are_off(db)?))?;
         if clears_note && self.turn.is_none() {
             self.turn = self.writers.if_free();

@@ -10,7 +10,8 @@ use crate::{
 /// Enough to reach the name in `CREATE VIRTUAL TABLE IF NOT EXISTS name`, and the word after it.
 const OPENING_WORDS: usize = 8;
 /// The dump of a download has these.
-const OURS: [&str; 5] = [
+const OURS: [&str; 6] = [
+    "_standby_guests",
     "_standby_history",
     "_standby_replies",
     "_standby_replies_kept",

@@ -90,6 +90,7 @@ const _: fn(Metric, Direction, f64) -> Alarm = Alarm::new;
 fields!(Alarm { metric: Metric, threshold: f64, direction: Direction });
 fields!(StoredAlarm { id: u64, alarm: Alarm });
 implements!(Crossing => PartialEq);
+fields!(Crossing { user: Option<standby_client::UserName> });
 fields!(Crossing { id: u64, timestamp: i64, device: String, alarm: Alarm, value: f64 });
 variants!(Metric: Power Impedance Tension Unknown);
 const _: fn(Metric) -> &'static str = Metric::unit;

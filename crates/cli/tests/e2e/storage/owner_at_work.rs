@@ -42,6 +42,7 @@ impl Owner {
             self.insist(&format!("store {order}"));
         }
         assert_eq!(self.subject.average(), undone);
+        self.insist("store restore saved --user=bills --yes");
         self.insist("store check");
         self.insist("store verify saved");
         self.insist("user erase subject --yes");

@@ -117,6 +117,7 @@ pub(crate) fn config(host: Arc<Host>, store: &TempDir) -> Config {
         settings: Settings {
             bind: Ipv4Addr::LOCALHOST.into(),
             authorities: Vec::new(),
+            routers: Vec::new(),
             session_ttl: PATIENCE,
             idle_timeout: PATIENCE,
             simulation: None,

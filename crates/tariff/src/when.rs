@@ -2,8 +2,8 @@
 
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize, Serializer};
+use serde_json::Value;
 use standby_moment::{Day, Moment};
-use toml::Value;
 
 const WEEKDAYS: [&str; 7] =
     ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
@@ -34,10 +34,14 @@ impl<T: Read> TryFrom<Value> for Written<T> {
     type Error = String;
 
     fn try_from(value: Value) -> Result<Self, String> {
-        let text = |value: &Value| match value {
-            Value::String(text) => text.trim().to_owned(),
-            Value::Datetime(time) => time.to_string(),
-            other => other.to_string(),
+        let text = |value: &Value| {
+            // TOML's own dates and times come as a table that holds their text.
+            let inner =
+                value.as_object().filter(|it| it.len() == 1).and_then(|it| it.values().next());
+            inner
+                .unwrap_or(value)
+                .as_str()
+                .map_or_else(|| value.to_string(), |it| it.trim().to_owned())
         };
         let text = value
             .as_array()

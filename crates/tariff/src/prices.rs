@@ -1,4 +1,4 @@
-//! What a kWh and a day cost, at any time.
+//! A tariff, and the prices that it gives.
 
 use std::ops::Range;
 
@@ -16,8 +16,8 @@ const MAX_RATES: usize = 200;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Tariff {
-    pub(crate) currency: Option<String>,
+pub struct Tariff {
+    pub currency: Option<String>,
     timezone: Option<String>,
     price: f64,
     export_price: Option<f64>,
@@ -44,22 +44,21 @@ struct Rate {
 
 /// For each kWh.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Prices {
-    pub(crate) drawn: f64,
-    pub(crate) exported: f64,
+struct Prices {
+    drawn: f64,
+    exported: f64,
 }
 
 impl Tariff {
-    pub(super) fn checked(mut self) -> Result<Self> {
+    pub fn checked(mut self) -> Result<Self> {
         ensure!(self.rates.len() <= MAX_RATES, "it has more than {MAX_RATES} rates");
         ensure!(
             self.timezone.is_some() || self.rates.is_empty(),
             "rates need a `timezone`, such as \"Europe/Paris\""
         );
         let name = self.timezone.get_or_insert_with(|| "UTC".into()).trim();
-        self.zone = Some(
-            TimeZone::get(name).ok().context("`timezone` needs a name such as \"Europe/Paris\"")?,
-        );
+        self.zone =
+            Some(crate::zone(name).context("`timezone` needs a name such as \"Europe/Paris\"")?);
         let is_name = |it: &String| it.chars().count() <= 8 && !it.contains(char::is_control);
         ensure!(self.currency.iter().all(is_name), "`currency` takes up to 8 characters");
         check_amounts([Some(self.price), self.export_price, self.standing_charge])?;
@@ -69,7 +68,7 @@ impl Tariff {
         Ok(self)
     }
 
-    pub(crate) fn at(&self, time: i64) -> Prices {
+    fn at(&self, time: i64) -> Prices {
         let clock = self.clock_at(time);
         Prices {
             drawn: self.latest(clock, |rate| rate.price).unwrap_or(self.price),
@@ -80,8 +79,14 @@ impl Tariff {
         }
     }
 
+    /// Of energy that is drawn and exported from `time` on, in kWh, while no price changes.
+    pub fn cost(&self, time: i64, drawn: f64, exported: f64) -> f64 {
+        let prices = self.at(time);
+        drawn * prices.drawn - exported * prices.exported
+    }
+
     /// The times within `span` at which a price changes, in order.
-    pub(crate) fn changes(&self, span: &Range<i64>) -> Vec<i64> {
+    pub fn changes(&self, span: &Range<i64>) -> Vec<i64> {
         let clocks =
             self.rates.iter().flat_map(|rate| [&rate.from, &rate.to]).flatten().map(|it| it.0.0);
         let mut clocks = Vec::from_iter(clocks.chain([0]));
@@ -99,16 +104,16 @@ impl Tariff {
         let shifts = self.zone().following(instant(span.start)).map(|it| it.timestamp());
         times.extend(shifts.take_while(|it| it.as_second() < span.end));
         let mut times = Vec::from_iter(times.into_iter().map(Timestamp::as_second));
+        times.sort_unstable();
+        times.dedup();
         times.retain(|time| {
             (span.start + 1..span.end).contains(time) && self.at(*time) != self.at(time - 1)
         });
-        times.sort_unstable();
-        times.dedup();
         times
     }
 
     /// For that share of each day which lies in `span`, on the days that `covered` touches.
-    pub(crate) fn standing_charge(&self, span: &Range<i64>, covered: &Range<i64>) -> f64 {
+    pub fn standing_charge(&self, span: &Range<i64>, covered: &Range<i64>) -> f64 {
         let charge = |(date, day): (Date, Range<i64>)| {
             let share = (day.end.min(span.end) - day.start.max(span.start)) as f64
                 / (day.end - day.start).max(1) as f64;
