@@ -14,6 +14,7 @@ mod release;
 mod savings;
 mod scale;
 mod session_table;
+mod sharing;
 mod slow_store;
 mod sql;
 mod start;
@@ -36,6 +37,7 @@ pub(crate) const ALL: &[(&str, Experiment)] = &[
     ("idle", idle::run),
     ("strategies", strategies::run),
     ("meters", meters::run),
+    ("sharing", sharing::run),
     ("pool", pool::run),
     ("admissions", admissions::run),
     ("heads", heads::run),
