@@ -98,10 +98,12 @@ enrol() {
   rm "$dir"/users/*.csr
 }
 
-# as_alice ARGUMENT...: runs a user's command through some router.
-as_alice() {
-  local profile=$dir/users/alice/customer
+# as_user NAME/ROLE ARGUMENT...: runs a user's command through some router.
+as_user() {
+  local profile=$dir/users/$1
   forward service/standby-router tls
   replace "$profile/profile.toml" address "\"$address\""
-  standby "$@" --profile "$profile"
+  standby "${@:2}" --profile "$profile"
 }
+
+as_alice() { as_user alice/customer "$@"; }

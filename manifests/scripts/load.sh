@@ -75,7 +75,7 @@ tally() {
   local count writes failed
   read -r count writes failed retries slowest_ms < <(awk -F, '
     { count += $2; retries += $7; failed += $8; if ($6 > slowest) slowest = $6 }
-    $1 == "WRITE" { writes += $2 }
+    $1 ~ /WRITE$/ { writes += $2 }
     END { printf "%d %d %d %d %d\n", count, writes, failed, retries, slowest }' "$dir/rows")
   rm "$dir/rows"
   figures="$count operations, $writes writes, $failed failed, $retries retries, slowest $slowest_ms ms"

@@ -91,6 +91,8 @@ spec:
           env:
             - {{ include "standby.logLevel" . }}
             - {{ include "standby.levelHeap" . }}
+            # A variable and not a flag, which an image of the first release would refuse.
+            - {name: STANDBY_ROUTER, value: "{{ $name }}-router:{{ int .Values.service.port }}"}
             - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
             {{- if $sgx }}
             - {name: STANDBY_EPC_MIB, value: {{ include "standby.enclaveMiB" . | quote }}}
