@@ -6,7 +6,10 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use standby_client::{Client, Error, ErrorCode, Method, Session};
 use standby_pki::files;
-use standby_proto::{UserName, sharing::UTILITY_ROLE};
+use standby_proto::{
+    UserName,
+    sharing::{GUEST_ROLE, UTILITY_ROLE},
+};
 pub(crate) use standby_tariff::Tariff;
 use standby_terminal::{output, session::in_session};
 
@@ -55,7 +58,8 @@ struct Stored {
 }
 
 pub async fn run(args: Args, client: Client) -> Result<()> {
-    let is_utility = client.profile().settings().role.as_str() == UTILITY_ROLE;
+    let role = client.profile().settings().role.as_str();
+    let is_utility = role == UTILITY_ROLE;
     match args.action.unwrap_or(Action::Show { json: false }) {
         Action::Set { file } => {
             let read = || {
@@ -82,6 +86,7 @@ pub async fn run(args: Args, client: Client) -> Result<()> {
                 service.inspect(|it| say!("# Published by {it}."));
                 say!("{}", toml::to_string(&tariff)?.trim_end())
             }
+            _ if role == GUEST_ROLE => note!("No tariff is set, or it is hidden from this guest."),
             _ => note!("No tariff is set. See `standby tariff set --help`."),
         },
         Action::Remove => {

@@ -44,10 +44,10 @@ enum Action {
 #[command(mut_arg("timezone", |it| it.help("The zone of times that name none [default: the service's]")))]
 struct AddArgs {
     service: UserName,
-    /// The start of the times that it may know of [default: now, or as before]
+    /// The start of the times that it may know of [default: as in the running share, or now]
     #[arg(long, value_name = "T")]
     from: Option<String>,
-    /// Their end, exclusive, or `never` [default: never, or as before]
+    /// Their end, exclusive, or `never` [default: as in the running share, or never]
     #[arg(long, value_name = "T")]
     until: Option<String>,
     /// Only say what would leave

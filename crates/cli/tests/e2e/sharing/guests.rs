@@ -141,6 +141,8 @@ fn a_guest_by_day_sees_whole_days_that_are_over_and_nothing_finer() {
         json!([[46.0, null], [48.0, null], [48.0, null], [2.0, null]])
     );
     assert_eq!(guest.get(AVERAGE).ok()["count"], 72);
+    let tariff = as_guest(&dev, "adviser", "tariff show");
+    assert!(tariff.stdout.is_empty() && tariff.stderr.contains("hidden from this guest"));
     let device = json!([{ "name": "", "count": 72, "first": NOVEMBER - HOUR, "last": NOVEMBER + 3 * DAY - HOUR }]);
     assert_eq!(guest.get("/v1/devices").ok()["devices"], device);
     assert_eq!(
