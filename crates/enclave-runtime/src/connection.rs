@@ -22,7 +22,7 @@ use tokio::{
 
 use crate::{
     allowance::Allowance,
-    dispatch::Service,
+    dispatch::{Service, close_after},
     stream::{MAX_HEAD_BYTES, Stream},
 };
 
@@ -118,12 +118,16 @@ impl Service {
         mut charge: Charge,
         mut wind_down: watch::Receiver<()>,
     ) -> bool {
-        let ([used, unread, is_answering], peer) = (&<[AtomicBool; 3]>::default(), &*peer);
+        let [used, unread, is_answering, is_unwanted] = &<[AtomicBool; 4]>::default();
+        let (peer, sessions) = (&*peer, &self.instance.sessions);
         let answer = service_fn(move |request| {
             used.store(true, Ordering::Relaxed);
             is_answering.store(true, Ordering::Relaxed);
             async move {
-                let (response, read_whole) = self.respond((peer, allowance), request).await;
+                let (mut response, read_whole) = self.respond((peer, allowance), request).await;
+                if is_unwanted.swap(false, Ordering::Relaxed) && sessions.is_deserted() {
+                    close_after(&mut response);
+                }
                 is_answering.store(false, Ordering::Relaxed);
                 unread.store(!read_whole, Ordering::Relaxed);
                 Ok::<_, Infallible>(response)
@@ -143,9 +147,12 @@ impl Service {
         loop {
             tokio::select! {
                 _ = &mut connection => return unread.load(Ordering::Relaxed),
-                // A connection that has asked nothing yet is probably about to log in.
+                // A request in progress may be a login, and so may the first of a new connection.
                 Ok(()) = wind_down.changed() => {
-                    if used.load(Ordering::Relaxed) || self.instance.is_ending() {
+                    let is_busy = is_answering.load(Ordering::Relaxed);
+                    is_unwanted.store(is_busy, Ordering::Relaxed);
+                    let is_idle = used.load(Ordering::Relaxed) && !is_busy;
+                    if self.instance.is_ending() || (is_idle && sessions.is_deserted()) {
                         connection.as_mut().graceful_shutdown();
                     }
                 }

@@ -238,6 +238,6 @@ fn logout(visit: Visit) -> Response<Content> {
     response
 }
 
-fn close_after(response: &mut Response<Content>) {
+pub(crate) fn close_after(response: &mut Response<Content>) {
     response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
 }

@@ -3,6 +3,7 @@
 use std::fs;
 
 use serde_json::json;
+use standby_client::Profile;
 use standby_meter_client::{MeterSession, Selection};
 use standby_testkit::{Cluster, Raw, is_running, wait_for, wait_until};
 
@@ -59,6 +60,25 @@ fn a_connection_that_never_logs_in_does_not_keep_its_instance() {
     let mut idle = Raw::connect(&dev.profile("bob", "customer"));
     idle.get(AVERAGE).expect_error(401, "no_session");
     wait_until("the instance to end", || dev.pids("user", "bob").is_empty());
+}
+
+#[test]
+fn a_login_keeps_its_connection_if_the_last_session_ends_while_it_arrives() {
+    let dev = dev(&[]);
+    let profile = dev.profile("bob", "customer");
+    let (leaving, mut idle) = (Raw::logged_in(&profile), Raw::connect(&profile));
+    idle.get("/v1/devices").expect_error(401, "no_session");
+    let key = fs::read_to_string(profile.file(Profile::DATA_KEY)).unwrap();
+    let login = json!({ "key": key.trim() }).to_string();
+    let mut arriving = Raw::connect(&profile);
+    let framing = format!("Expect: 100-continue\r\nContent-Length: {}", login.len());
+    arriving.send("POST", "/v1/login", &framing, b"").unwrap();
+    arriving.response().unwrap().expect_status(100);
+    leaving.logout();
+    assert!(idle.response().is_err(), "an idle connection is closed");
+    arriving.write(login.as_bytes()).unwrap();
+    arriving.token = arriving.response().unwrap().ok()["token"].as_str().map(str::to_owned);
+    arriving.get("/v1/devices").ok();
 }
 
 #[test]
