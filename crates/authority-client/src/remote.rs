@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeMap,
     sync::{Mutex, PoisonError},
+    time::Duration,
 };
 
 use standby_pki::{Key, Roots};
@@ -133,9 +134,9 @@ impl Remote {
         Ok(enrolled)
     }
 
-    pub fn revoke(&self, revocations: &[Revocation]) -> Result<(), Error> {
-        let mut pages = revocations.chunks(PAGE);
-        pages.try_for_each(|page| self.operate(OperatorCommand::Revoke(page.to_vec())).map(drop))
+    /// Ends what was enrolled before now, or before `at`, and returns that moment. It takes a [`PAGE`].
+    pub fn revoke(&self, page: &[Revocation], at: Option<Duration>) -> Result<Duration, Error> {
+        expect!(Moment, self.operate(OperatorCommand::RevokeAt { revocations: page.to_vec(), at }))
     }
 
     /// See [`OwnerCommand::Begin`].

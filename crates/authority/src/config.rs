@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 
 use crate::{
-    Authority, CollateralSource, Error, EtcdConfig, Monitor,
-    collateral::Cache,
-    credentials::{self, Credentials, STATE_FILE},
-    monitor::Watched,
-    state::{Etcd, Sqlite, State, migrate},
+    CollateralSource, Error, EtcdConfig,
+    credentials::files::{self as credentials, STATE_FILE},
+    state::{
+        Entry, Etcd, Sqlite, State,
+        migration::{self, Source, migrate},
+    },
 };
 
 pub struct Config {
@@ -34,7 +35,36 @@ impl Config {
         migrate(&self.file(), &etcd)
     }
 
-    fn open_state(&self) -> Result<Box<dyn State>, Error> {
+    /// The state, for a move to a group.
+    pub fn source(&self) -> Result<Source, Error> {
+        if self.etcd.is_none() && !self.file().exists() {
+            return Err(standby_pki::Error::in_file(&self.file())("there is no such state").into());
+        }
+        self.open_state().map(Source)
+    }
+
+    /// Whether the state has gone from its file to a group.
+    pub fn has_moved(&self) -> bool {
+        migration::has_moved(&self.file())
+    }
+
+    /// Fails unless [`Self::fill`] would replace nothing of use.
+    pub fn check_replaceable(&self) -> Result<(), Error> {
+        let in_the_way =
+            standby_pki::Error::in_file(&self.file())("is in the way: name a new file");
+        if self.file().exists() && !self.has_moved() { Err(in_the_way.into()) } else { Ok(()) }
+    }
+
+    /// Writes the state's file anew, and returns how many records it has.
+    pub fn fill(
+        &self,
+        pages: impl Iterator<Item = Result<Vec<Entry>, Error>>,
+    ) -> Result<usize, Error> {
+        self.check_replaceable()?;
+        migration::fill(&self.file(), pages)
+    }
+
+    pub(crate) fn open_state(&self) -> Result<Box<dyn State>, Error> {
         let file = self.file();
         Ok(match self.open_etcd()? {
             Some(etcd) => Box::new(etcd),
@@ -47,17 +77,7 @@ impl Config {
         self.etcd.as_ref().map(open).transpose()
     }
 
-    pub(crate) fn file(&self) -> PathBuf {
+    pub fn file(&self) -> PathBuf {
         self.state_file.clone().unwrap_or_else(|| self.dir.join(STATE_FILE))
-    }
-}
-
-impl Authority {
-    /// Succeeds while etcd is away: the [`Monitor`] says when the state can be read.
-    pub fn open(config: Config) -> Result<Self, Error> {
-        let credentials = Credentials::read(&config.dir)?;
-        let monitor = Monitor::new(credentials::expiries(&config.dir, config.etcd.as_ref())?);
-        let state = Watched { state: config.open_state()?, monitor };
-        Ok(Self::new(credentials, state, config.collateral.map(Cache::new).transpose()?))
     }
 }

@@ -11,10 +11,11 @@
 use std::{
     fs,
     path::{Path, PathBuf},
+    sync::Arc,
     time::Duration,
 };
 
-use standby_attest::{SimulatedPlatform, TcbStatus};
+use standby_attest::{Collateral, Manufacturer, SimulatedPlatform, TcbStatus};
 use standby_pki::{
     Key, Purpose,
     files::{create_private_dir, write_private, write_public},
@@ -22,7 +23,10 @@ use standby_pki::{
 };
 use standby_proto::{AppName, Domain, Secret};
 
-use crate::{Error, Platform, credentials};
+use crate::{
+    Error, Kit, Platform,
+    credentials::{files as credentials, verifier},
+};
 
 const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
 const ROOT_LIFE: Duration = YEAR.saturating_mul(30);
@@ -146,7 +150,7 @@ impl Deployment {
         let dir = self.authority_dir();
         create_private_dir(&dir)?;
         let simulated = self.simulator_dir().exists();
-        let term = Term { now, life: if simulated { ROOT_LIFE } else { YEAR * 10 } };
+        let term = Term { now, life: self.online_life() };
         for purpose in Purpose::ALL {
             let root = Ca::new(&Identity::read(&self.root_file(purpose, generation))?)?;
             root.online(purpose, term)?.write(&dir.join(credentials::online_file(purpose)))?;
@@ -159,6 +163,39 @@ impl Deployment {
         self.provide_state_key()?;
         write_private(&self.provisioned_file(), format!("{generation}\n"))?;
         Ok(write_public(&dir.join(credentials::OWNER_KEY), self.owner_key()?.public())?)
+    }
+
+    /// New online keys for one group, which are written nowhere. Those that let it serve last for
+    /// `life`. The issuer of clients' certificates lasts longer, since none of those outlasts it.
+    pub fn kit(&self, now: Duration, life: Duration) -> Result<Kit, Error> {
+        let generation = self.provisioned()?;
+        let online = credentials::for_each_purpose(|purpose| {
+            let life =
+                if purpose == Purpose::Clients { life.max(self.online_life()) } else { life };
+            let root = Ca::new(&Identity::read(&self.root_file(purpose, generation))?)?;
+            Ok(root.online(purpose, Term { now, life })?.to_pem())
+        })?;
+        Ok(Kit {
+            online,
+            roots: credentials::roots(&self.trust_dir())?,
+            owner: self.owner_key()?.public().to_vec(),
+            state_key: Some(self.state_key()?),
+            simulator: credentials::simulator(&self.simulator_dir())?,
+        })
+    }
+
+    /// What checks a simulated quote.
+    pub fn simulator(&self) -> Result<Option<(Manufacturer, Arc<Collateral>)>, Error> {
+        Ok(credentials::simulator(&self.simulator_dir())?.as_ref().map(verifier).transpose()?)
+    }
+
+    /// The owner's copy.
+    pub fn state_key(&self) -> Result<Secret, Error> {
+        Ok(credentials::state_key(&self.owner_dir())?)
+    }
+
+    fn online_life(&self) -> Duration {
+        if self.simulator_dir().exists() { ROOT_LIFE } else { YEAR * 10 }
     }
 
     /// The generation under which the authority was last provisioned.
@@ -237,7 +274,7 @@ impl Deployment {
         Ok(write_private(&self.quoter_file(), &platform.quoter)?)
     }
 
-    fn owner_dir(&self) -> PathBuf {
+    pub fn owner_dir(&self) -> PathBuf {
         self.0.join("owner")
     }
 

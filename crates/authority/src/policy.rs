@@ -1,8 +1,11 @@
 //! The owner's policy: a TOML file, which takes effect once it is signed and uploaded.
 
+mod group;
+
 use std::{collections::BTreeMap, iter::zip, time::Duration};
 
 use bytesize::ByteSize;
+pub use group::GroupPolicy;
 use serde::Deserialize;
 use standby_attest::Rules;
 use standby_pki::Key;
@@ -31,6 +34,10 @@ pub struct Policy {
     lease_seconds: u64,
     #[serde(default = "default_certificate_days")]
     certificate_days: u64,
+    /// Collateral that Intel issued before this day verifies nothing, whatever the clock says.
+    pub(crate) collateral_since: Option<toml::Value>,
+    /// For an authority that runs as a group of enclaves.
+    pub authority: Option<GroupPolicy>,
     pub apps: BTreeMap<AppName, AppPolicy>,
 }
 
@@ -137,7 +144,7 @@ impl Policy {
         Ok(SignedPolicy { text: text.to_owned(), signature })
     }
 
-    pub(crate) fn verify(signed: &SignedPolicy, owner: &[u8]) -> Result<Self, Error> {
+    pub fn verify(signed: &SignedPolicy, owner: &[u8]) -> Result<Self, Error> {
         let text = signed.text.as_bytes();
         if !standby_pki::verify_signature(owner, SIGNING_CONTEXT, text, &signed.signature) {
             let cause =
@@ -162,6 +169,7 @@ impl Policy {
         if !(1..=36_500).contains(&self.certificate_days) {
             return Err("`certificate_days` must be from 1 to 36500".into());
         }
+        self.check_group()?;
         let is_odd = |quota: ByteSize| !(ByteSize::kib(16)..=ByteSize::gib(4)).contains(&quota);
         if let Some((name, _)) = self.apps.iter().find(|(_, app)| app.quota.is_some_and(is_odd)) {
             return Err(format!(
@@ -190,7 +198,7 @@ impl Policy {
     }
 
     /// Refuses a replay, and the slips that would lock users out for good.
-    pub(crate) fn may_follow(&self, old: &Self) -> Result<(), String> {
+    pub fn may_follow(&self, old: &Self) -> Result<(), String> {
         if self.serial <= old.serial {
             return Err(format!(
                 "`serial` must be above {}, that of the policy in force",

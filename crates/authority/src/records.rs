@@ -16,13 +16,13 @@ use standby_proto::{
 };
 
 /// The text of the policy in force.
-pub(crate) const POLICY: &str = "policy";
+pub const POLICY: &str = "policy";
 /// The epoch of an account with no head. Absent until the owner says whether the store is new.
 pub(crate) const EPOCH: &str = "epoch";
 /// The latest epoch that was handed out, whether or not any head has it.
 pub(crate) const EPOCH_GIVEN: &str = "epoch-given";
 /// Present from the first order on lost heads until one has gone through every account.
-pub(crate) const UNSETTLED: &str = "unsettled";
+pub const UNSETTLED: &str = "unsettled";
 /// Present if every enrolled user is under [`USERS`].
 pub(crate) const KNOWS_EVERYONE: &str = "knows-everyone";
 /// A list of [`Unfinished`].
@@ -36,9 +36,9 @@ pub(crate) const PAUSES: &str = "pauses";
 /// The time given to the latest enrolment or revocation.
 pub(crate) const CLOCK: &str = "clock";
 pub(crate) const LEASES: &str = "lease/";
-pub(crate) const HEADS: &str = "head/";
-pub(crate) const USERS: &str = "user/";
-pub(crate) const AUDIT: &str = "audit/";
+pub const HEADS: &str = "head/";
+pub const USERS: &str = "user/";
+pub const AUDIT: &str = "audit/";
 
 /// For each backup in progress, when its pause of deletion ends.
 pub(crate) type Pauses = BTreeMap<u64, u64>;
@@ -65,6 +65,11 @@ pub(crate) fn lease_count(app: &AppName, stripe: u8) -> String {
 /// A [`Pin`]. A lease without one is that of a wrapper which knows only the first generation.
 pub(crate) fn pin(lease: Digest) -> String {
     format!("pin/{lease}")
+}
+
+/// Whether `key` is that of a lease, or of a record that goes with leases.
+pub fn concerns_leases(key: &str) -> bool {
+    [LEASES, "lease-count/", "pin/"].iter().any(|folder| key.starts_with(folder))
 }
 
 /// Until when an instance of the first release may be serving `app`.
@@ -126,7 +131,7 @@ pub(crate) struct Pin {
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Enrolled {
+pub struct Enrolled {
     pub(crate) enrolment: u128,
     pub(crate) role: Role,
     pub(crate) expires: u64,
@@ -146,7 +151,7 @@ pub(crate) struct Unfinished {
 /// A [`Record`]. The first release wrote only the first three fields, and ignores the rest.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct StoredHead {
+pub struct StoredHead {
     epoch: u64,
     version: u64,
     contents: Contents,

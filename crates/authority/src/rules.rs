@@ -29,41 +29,56 @@ use std::{
 };
 
 use context::{Context, PolicyCache};
+use standby_attest::Genuine;
 use standby_proto::{
     authority::{Call, Refusal, Reply, Request},
     operator::{Command, Outcome},
 };
 
 use crate::{
-    Monitor,
-    collateral::{self, Cache},
+    Kit, Monitor, Policy,
+    collateral::{self, Collaterals},
     credentials::Credentials,
-    monitor::Watched,
     state::State,
 };
 
-pub struct Authority {
+/// What the rules keep from one request to the next.
+pub struct Rules {
     credentials: Credentials,
-    state: Watched,
-    collateral: Option<Cache>,
+    collateral: Option<Arc<dyn Collaterals>>,
     policy: PolicyCache,
     turns: cap::Turns,
     sweeper: sweep::Sweeper,
 }
 
-impl Authority {
-    pub(crate) fn new(credentials: Credentials, state: Watched, collateral: Option<Cache>) -> Self {
-        let (policy, turns) = (PolicyCache::default(), cap::Turns::default());
-        Self { credentials, state, collateral, policy, turns, sweeper: sweep::Sweeper::default() }
+/// The rules, with all that one request is judged by.
+#[derive(Clone, Copy)]
+pub struct Scene<'a> {
+    pub rules: &'a Rules,
+    pub state: &'a dyn State,
+    pub now: Duration,
+    /// If a group holds the state: its members, whom a new policy must still accept.
+    pub members: &'a [Genuine],
+}
+
+impl Rules {
+    pub fn new(
+        kit: &Kit,
+        collateral: Option<Arc<dyn Collaterals>>,
+    ) -> Result<Self, standby_pki::Error> {
+        let (policy, turns, sweeper) = Default::default();
+        Ok(Self { credentials: Credentials::new(kit)?, collateral, policy, turns, sweeper })
     }
 
-    pub fn monitor(&self) -> &Monitor {
-        &self.state.monitor
+    pub fn tls(&self) -> Arc<rustls::ServerConfig> {
+        self.credentials.tls.clone()
     }
+}
 
+impl<'a> Scene<'a> {
     /// Answers an instance or a wrapper. `peer` is the public key that TLS has proved.
-    pub fn answer(&self, peer: &[u8], request: Request, now: Duration) -> Result<Reply, Refusal> {
-        let context = &self.context(peer, now);
+    pub fn answer(self, peer: &[u8], request: Request) -> Result<Reply, Refusal> {
+        let context = &self.context(peer);
         match request {
             Request::Admit { lease, app, evidence } => {
                 admission::admit(context, (lease, false), &app, &evidence)
@@ -74,7 +89,7 @@ impl Authority {
             Request::Vouch(token) => pins::vouch(context, token.digest()),
             Request::Locate(token) => pins::locate(context, token.digest()),
             Request::Store(app) => Ok(Reply::Store {
-                deployment: self.credentials.deployment,
+                deployment: context.credentials.deployment,
                 is_used: accounts::has_databases(context, &app)?,
             }),
             Request::Release(token) => leases::release(context, token.digest()),
@@ -102,45 +117,63 @@ impl Authority {
     }
 
     /// Answers an operator or the owner.
-    pub fn obey(&self, peer: &[u8], command: Command, now: Duration) -> Result<Outcome, Refusal> {
-        commands::obey(&self.context(peer, now), command)
+    pub fn obey(self, peer: &[u8], command: Command) -> Result<Outcome, Refusal> {
+        commands::obey(&self.context(peer), command)
+    }
+
+    /// Does `work` for an operator or the owner, and puts its name and subject in the audit log.
+    pub fn oversee(
+        self,
+        peer: &[u8],
+        order: (&str, &str),
+        work: impl FnOnce() -> Result<(), Refusal>,
+    ) -> Result<(), Refusal> {
+        commands::oversee(&self.context(peer), order, work)
+    }
+
+    pub fn policy(self) -> Result<Option<Arc<Policy>>, Refusal> {
+        self.context(&[]).policy_if_any()
+    }
+
+    /// What the enclave that holds `peer` is, provided that it may be a member of the group.
+    pub fn attest_member(self, peer: &[u8], evidence: &[u8]) -> Result<Genuine, Refusal> {
+        admission::attest_member(&self.context(peer), evidence)
     }
 
     /// Frees the leases that have run out, and the space of old values. `steady` is the time by a
     /// clock that nobody sets.
-    pub(crate) fn sweep(&self, now: Duration, steady: Instant) -> Result<(), Refusal> {
+    pub(crate) fn sweep(self, steady: Instant) -> Result<(), Refusal> {
         // First, since a state that is full frees no lease.
         let tidied = self.state.tidy();
-        self.sweeper.sweep(&self.context(&[], now), steady).and(tidied.map_err(Into::into))
+        self.rules.sweeper.sweep(&self.context(&[]), steady).and(tidied.map_err(Into::into))
     }
 
     /// Brings the monitor up to date.
-    pub(crate) fn look(&self, now: Duration) -> Result<(), Refusal> {
-        let mut expiries: Vec<_> = self.collateral.iter().flat_map(|it| it.expiries(now)).collect();
-        if let Some((_, simulated)) = &self.credentials.simulator {
+    pub(crate) fn look(self, monitor: &Monitor) -> Result<(), Refusal> {
+        let context = self.context(&[]);
+        let mut expiries = context.collateral.map(|it| it.expiries(self.now)).unwrap_or_default();
+        if let Some((_, simulated)) = &context.credentials.simulator {
             expiries.extend(collateral::expiry(simulated).map(|at| ("simulated".to_owned(), at)));
         }
-        let summary = commands::summary(&self.context(&[], now));
+        let summary = commands::summary(&context);
         // A login binds its lease to the user, so a state that can only be read serves nobody.
         let result =
             summary.as_ref().map_err(Refusal::clone).and_then(|_| Ok(self.state.probe()?));
-        self.monitor().saw(summary.ok(), result.is_ok(), expiries);
+        monitor.saw(summary.ok(), result.is_ok(), expiries);
         result
     }
 
-    pub(crate) fn tls(&self) -> Arc<rustls::ServerConfig> {
-        self.credentials.tls.clone()
-    }
-
-    fn context<'a>(&'a self, peer: &'a [u8], now: Duration) -> Context<'a> {
+    fn context(self, peer: &'a [u8]) -> Context<'a> {
+        let Self { rules, state, now, members } = self;
         Context {
             peer,
             now,
-            credentials: &self.credentials,
-            state: &self.state,
-            collateral: self.collateral.as_ref(),
-            policy_cache: &self.policy,
-            turns: &self.turns,
+            credentials: &rules.credentials,
+            state,
+            collateral: rules.collateral.as_deref(),
+            members,
+            policy_cache: &rules.policy,
+            turns: &rules.turns,
         }
     }
 }

@@ -16,12 +16,11 @@ use tokio::{
     task::{JoinSet, spawn_blocking},
     time::{sleep, timeout},
 };
-use tokio_rustls::{TlsAcceptor, server::TlsStream};
+use tokio_rustls::LazyConfigAcceptor;
 
 use crate::{
-    Authority,
+    Caller, Office, Scene, Task,
     monitor::{Kind, Verdict},
-    now,
     turns::Turns,
 };
 
@@ -33,20 +32,19 @@ const SWEEP_EVERY: Duration = Duration::from_secs(15);
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
 
-struct Server {
-    authority: Authority,
-    tls: TlsAcceptor,
+struct Server<O> {
+    office: Arc<O>,
     turns: Turns,
 }
 
 /// Serves until this future is dropped, which closes every connection.
-pub async fn serve(authority: Authority, listener: TcpListener) {
-    let (tls, turns) = (authority.tls().into(), Turns::new());
-    let server = Arc::new(Server { authority, tls, turns });
+pub async fn serve<O: Office>(office: Arc<O>, listener: TcpListener) {
+    let server = Arc::new(Server { office: office.clone(), turns: Turns::new() });
     let mut tasks = JoinSet::new();
-    let sweep: Chore = |authority, now| authority.sweep(now, Instant::now());
-    tasks.spawn(repeat(server.clone(), sweep, SWEEP_EVERY, "free expired leases"));
-    tasks.spawn(repeat(server.clone(), Authority::look, LOOK_EVERY, "use the state"));
+    let sweep: Chore<O> = |_, scene| scene.sweep(Instant::now());
+    let look: Chore<O> = |office, scene| scene.look(office.monitor());
+    tasks.spawn(repeat(office.clone(), (Task::Sweep, sweep), SWEEP_EVERY, "free expired leases"));
+    tasks.spawn(repeat(office, (Task::Look, look), LOOK_EVERY, "use the state"));
     loop {
         tokio::select! {
             accepted = listener.accept(), if tasks.len() < MAX_CONNECTIONS => match accepted {
@@ -67,12 +65,20 @@ pub async fn serve(authority: Authority, listener: TcpListener) {
     }
 }
 
-type Chore = fn(&Authority, Duration) -> Result<(), Refusal>;
+type Chore<O> = fn(&O, Scene) -> Result<(), Refusal>;
 
-async fn repeat(server: Arc<Server>, chore: Chore, every: Duration, what: &str) {
+async fn repeat<O: Office>(
+    office: Arc<O>,
+    (task, chore): (Task<'static>, Chore<O>),
+    every: Duration,
+    what: &str,
+) {
     loop {
-        let server = server.clone();
-        if let Ok(Err(refusal)) = spawn_blocking(move || chore(&server.authority, now())).await {
+        let own = office.clone();
+        let attend = move || own.attend(task, |scene| chore(&own, scene));
+        if office.takes_on(task)
+            && let Ok(Err(refusal)) = spawn_blocking(attend).await
+        {
             tracing::warn!("cannot {what}: {refusal}");
         }
         sleep(every).await;
@@ -81,24 +87,30 @@ async fn repeat(server: Arc<Server>, chore: Chore, every: Duration, what: &str) 
 
 type Never = std::convert::Infallible;
 
-async fn connection(server: &Arc<Server>, stream: TcpStream) -> Result<Never, Error> {
+async fn connection<O: Office>(server: &Server<O>, stream: TcpStream) -> Result<Never, Error> {
     stream.set_nodelay(true)?;
-    let stream = timeout(GREETING_TIMEOUT, server.tls.accept(stream)).await;
-    let stream = stream.map_err(|_| Error::TimedOut)??;
+    let handshake = async {
+        let hello = LazyConfigAcceptor::new(Default::default(), stream).await?;
+        let tls = server.office.tls(hello.client_hello().server_name()).ok_or(Error::Closed)?;
+        Ok::<_, Error>(hello.into_stream(tls).await?)
+    };
+    let stream = timeout(GREETING_TIMEOUT, handshake).await.map_err(|_| Error::TimedOut)??;
     let keys = stream.get_ref().1.peer_certificates();
     let peer: Arc<[u8]> = keys.and_then(<[_]>::first).ok_or(Error::Malformed)?.as_ref().into();
-    let visitor = Visitor::hear(stream).await?;
+    let visitor = server.office.clone().receive(Visitor::hear(stream).await?, peer.clone());
+    let visitor = visitor.await.ok_or(Error::Closed)?;
     if visitor.speaks::<OperatorProtocol>() {
-        let desk =
-            Desk { rule: Authority::obey, kind: |_| Kind::Command, verdict: |_| Verdict::Ok };
+        let rule: Rule<_, _> = |scene, peer, command| scene.obey(peer, command);
+        let desk = Desk { rule, kind: |_| Kind::Command, verdict: |_| Verdict::Ok };
         converse::<OperatorProtocol, _>(server, visitor, peer, desk).await
     } else {
-        let desk = Desk { rule: Authority::answer, kind: Kind::of, verdict: Verdict::of_reply };
+        let rule: Rule<_, _> = |scene, peer, request| scene.answer(peer, request);
+        let desk = Desk { rule, kind: Kind::of, verdict: Verdict::of_reply };
         converse::<AuthorityProtocol, _>(server, visitor, peer, desk).await
     }
 }
 
-type Rule<Up, T> = fn(&Authority, &[u8], Up, Duration) -> Result<T, Refusal>;
+type Rule<Up, T> = fn(Scene, &[u8], Up) -> Result<T, Refusal>;
 
 /// How one protocol's requests are answered and counted.
 struct Desk<Up, T> {
@@ -108,24 +120,27 @@ struct Desk<Up, T> {
 }
 
 async fn converse<P, T>(
-    server: &Arc<Server>,
-    visitor: Visitor<TlsStream<TcpStream>>,
+    server: &Server<impl Office>,
+    visitor: Caller,
     peer: Arc<[u8]>,
     Desk { rule, kind, verdict }: Desk<P::Up, T>,
 ) -> Result<Never, Error>
 where
-    P: Protocol<Up: Send + 'static, Down = Result<T, Refusal>>,
+    P: Protocol<Up: Clone + Send + 'static, Down = Result<T, Refusal>>,
     T: serde::Serialize + Send + 'static,
 {
     let (mut sender, mut receiver) = visitor.welcome::<P>().await?;
-    let monitor = server.authority.monitor();
+    let monitor = server.office.monitor();
     loop {
         let request =
             timeout(IDLE_TIMEOUT, receiver.recv()).await.map_err(|_| Error::TimedOut)??;
         let (kind, heard) = (kind(&request), Instant::now());
         let turn = server.turns.take(kind).await;
-        let (server, peer) = (server.clone(), peer.clone());
-        let reply = spawn_blocking(move || rule(&server.authority, &peer, request, now())).await;
+        let (office, peer) = (server.office.clone(), peer.clone());
+        let attend = move || {
+            office.attend(Task::Request(kind, &peer), |scene| rule(scene, &peer, request.clone()))
+        };
+        let reply = spawn_blocking(attend).await;
         drop(turn);
         let reply = reply.unwrap_or_else(|_| Err(Reason::Failed.because("the authority failed")));
         let verdict = reply.as_ref().map_or_else(Verdict::of_refusal, verdict);

@@ -1,7 +1,10 @@
 //! Where the authority keeps its records: keys and values, with an atomic conditional write.
 
+#[cfg(feature = "standalone")]
 mod etcd;
-mod migration;
+#[cfg(feature = "standalone")]
+pub(crate) mod migration;
+#[cfg(feature = "standalone")]
 mod sqlite;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -9,19 +12,19 @@ mod transaction;
 
 use std::collections::BTreeMap;
 
-pub(crate) use etcd::Etcd;
+#[cfg(feature = "standalone")]
 pub use etcd::EtcdConfig;
-pub(crate) use migration::migrate;
-pub(crate) use sqlite::Sqlite;
 use standby_proto::authority::{Reason, Refusal};
 pub(crate) use transaction::{Transaction, scan, transact};
+#[cfg(feature = "standalone")]
+pub(crate) use {etcd::Etcd, sqlite::Sqlite};
 
 /// The most keys that one call may read, expect or write, beside the mark of the format. etcd takes
 /// 128 by default.
 pub(crate) const MAX_KEYS: usize = 100;
 
 /// Every operation is linearisable.
-pub(crate) trait State: Send + Sync {
+pub trait State: Send + Sync {
     /// What each of `keys` held at one and the same moment.
     fn get(&self, keys: &[&str]) -> Result<Vec<Option<Stored>>, Failure>;
 
@@ -55,26 +58,26 @@ fn write_and_delete(state: &(impl State + ?Sized), value: Vec<u8>) -> Result<(),
     })
 }
 
-pub(crate) type Entry = (String, Vec<u8>);
+pub type Entry = (String, Vec<u8>);
 
-pub(crate) struct Stored {
-    pub(crate) value: Vec<u8>,
+pub struct Stored {
+    pub value: Vec<u8>,
     /// Differs after every write of the key.
-    pub(crate) revision: i64,
+    pub revision: i64,
 }
 
 #[derive(Default)]
-pub(crate) struct Change {
+pub struct Change {
     /// `None` expects the key to be absent.
-    pub(crate) expect: Vec<(String, Option<i64>)>,
+    pub expect: Vec<(String, Option<i64>)>,
     /// `None` deletes the key.
-    pub(crate) writes: BTreeMap<String, Option<Vec<u8>>>,
+    pub writes: BTreeMap<String, Option<Vec<u8>>>,
     /// Losing it in a power cut would do no harm, so it need not wait for the disk.
-    pub(crate) expendable: bool,
+    pub expendable: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Failure {
+pub enum Failure {
     #[error("the authority's state failed: {0}")]
     Unavailable(String),
     /// It holds something that no authority of this deployment put there.

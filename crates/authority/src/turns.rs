@@ -5,7 +5,7 @@ use tokio::sync::Semaphore;
 use crate::monitor::Kind;
 
 /// Enough to keep every core and the disk busy, and few enough that a burst makes no more threads.
-const MAX_REQUESTS: usize = 32;
+pub const MAX_REQUESTS: usize = 32;
 /// Of those, how many may need collateral. A slow source then stops nothing else.
 const MAX_ATTESTING: usize = 16;
 

@@ -77,11 +77,11 @@ impl BuiltIn {
 impl Application {
     /// Runs `program`, and asks it.
     pub(crate) fn of(program: &Path) -> Result<Self> {
-        Ok(Self::with_enclave_mib(program)?.0)
+        Ok(Self::described(program)?.0)
     }
 
-    /// Like [`Self::of`], with the size of the enclave that it needs.
-    pub(crate) fn with_enclave_mib(program: &Path) -> Result<(Self, u32)> {
+    /// Like [`Self::of`], with what it needs of an enclave.
+    pub(crate) fn described(program: &Path) -> Result<(Self, Description)> {
         let shown = program.display();
         let mut child = Command::new(std::path::absolute(program)?)
             .env_clear()
@@ -108,7 +108,7 @@ impl Application {
             )
         })?;
         let application = Self::checked(&description).with_context(|| format!("in {shown}"))?;
-        Ok((application, description.enclave_mib))
+        Ok((application, description))
     }
 
     pub(crate) fn own_role(&self) -> &str {

@@ -3,6 +3,7 @@
 mod admin;
 mod demo;
 mod enrol;
+mod group;
 mod policy;
 mod residents;
 mod street;
@@ -11,18 +12,22 @@ mod switch;
 use std::{
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     path::PathBuf,
+    sync::Arc,
 };
 
 use admin::Parts;
 use anyhow::Result;
 pub(crate) use enrol::{enrol, enrol_utility, introduce};
-use standby_authority::{Authority, Config};
+use group::{Group, GroupArgs};
+use standby_authority::{Authority, Config, Office};
+use standby_authority_client::Remote;
+use standby_pki::{Purpose, Roots};
 use standby_routing_core::Strategy;
 use standby_sni_router::{Limits, Router};
 use tokio::task::block_in_place;
 
 use crate::{
-    dev_directory::{self, DEFAULT_DIR, Directory},
+    dev_directory::{self, Addresses, DEFAULT_DIR, Directory},
     listen,
     serve::{AdminPort, PoolArgs, WrapperFactory, every_core, read_token},
     shutdown::Shutdown,
@@ -51,6 +56,8 @@ pub(crate) struct Args {
     #[arg(long)]
     no_demo: bool,
     #[command(flatten)]
+    group: GroupArgs,
+    #[command(flatten)]
     pool: PoolArgs,
 }
 
@@ -62,6 +69,7 @@ pub(crate) async fn run(mut args: Args) -> Result<()> {
     );
     args.pool.launch.check(true)?;
     let app = args.pool.launch.application()?;
+    let members = args.group.plan(&args.pool.launch)?;
     let is_program = args.pool.launch.unmodified.is_given() || app.is_keyless;
     args.pool.launch.unmodified.default_data(args.dir.join("data"));
     let mut shutdown = Shutdown::listen()?;
@@ -85,29 +93,41 @@ pub(crate) async fn run(mut args: Args) -> Result<()> {
         );
     }
 
-    let config = Config::new(deployment.authority_dir());
+    group::reclaim_state(&deployment)?;
     let authority_port = listen::bind_async(ANY_PORT, "the loopback interface")?;
-    let authority = authority_port.local_addr()?;
-    let opened = Authority::open(config)?;
+    let standalone = authority_port.local_addr()?;
+    let opened = Arc::new(Authority::open(Config::new(deployment.authority_dir()))?);
     let monitor = opened.monitor().clone();
-    tokio::spawn(standby_authority::serve(opened, authority_port));
+    let serving = tokio::spawn(standby_authority::serve(opened, authority_port));
+    let group =
+        members.map(|plan| Group::start(deployment.clone(), plan, address.ip()).map(Arc::new));
+    let group = group.transpose()?;
+    let members = group.as_ref().map(|it| it.addresses.clone()).unwrap_or_default();
+    let authority = members.first().copied().unwrap_or(standalone);
+    let addresses = Addresses { router: address, admin: admin.address, authority, members };
     let (strategy, max) = (args.pool.strategy, args.pool.max);
     let factory = WrapperFactory::new(
         args.pool,
         app.name.clone(),
         standby_store::Location::Directory(directory.store()).create()?,
-        (vec![authority.to_string()], vec![address.to_string()]),
+        (addresses.authorities(), vec![address.to_string()]),
         &deployment.trust_dir(),
         Some(&deployment.quoter_file()),
     )?;
     block_in_place(|| {
-        policy::upload(&directory, &app, authority, factory.simulated_measurement())
+        let roots = Roots::of(Purpose::Authority, &deployment.trust_dir())?;
+        let remote = Remote::new(vec![standalone.to_string()], &roots, &deployment.owner_key()?);
+        let measurements =
+            (factory.simulated_measurement(), group.as_ref().map(|it| it.measurement));
+        policy::upload(&directory, &app, &remote, measurements)?;
+        group::catch_up(&directory, &remote)
     })?;
-    directory.record(dev_directory::Addresses {
-        router: address,
-        admin: admin.address,
-        authority,
-    })?;
+    if let Some(group) = &group {
+        serving.abort();
+        _ = serving.await;
+        block_in_place(|| group.provision())?;
+    }
+    directory.record(addresses)?;
     // A household and its service need an instance each, and neither is a resident.
     let has_room = strategy != Strategy::Trivial && max * u32::from(args.wrappers) > 2;
     let demo =
@@ -132,7 +152,8 @@ pub(crate) async fn run(mut args: Args) -> Result<()> {
         trusted_proxies: Vec::new(),
         limits: Limits::default(),
     };
-    let parts = Parts::new(Router::start(config, listener).await?, wrappers, monitor);
+    let parts =
+        Parts::new(Router::start(config, listener).await?, wrappers, (monitor, group.clone()));
     say!("Standby is running in simulation mode: the real code, with no hardware protection.");
     say!("  app     {}", app.name);
     say!("  router  {address}, for https://USER.{}", dev_directory::domain());
@@ -154,6 +175,7 @@ pub(crate) async fn run(mut args: Args) -> Result<()> {
     shutdown.unless_requested(serving).await;
     parts.stop().await;
     factory.finish().await;
+    group.inspect(|group| block_in_place(|| group.stop()));
     Ok(())
 }
 

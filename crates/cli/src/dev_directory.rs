@@ -37,6 +37,16 @@ pub(crate) struct Addresses {
     pub(crate) router: SocketAddr,
     pub(crate) admin: SocketAddr,
     pub(crate) authority: SocketAddr,
+    /// If the authority is a group. The address above is then the first of these.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) members: Vec<SocketAddr>,
+}
+
+impl Addresses {
+    pub(crate) fn authorities(&self) -> Vec<String> {
+        let all = if self.members.is_empty() { &[self.authority][..] } else { &self.members };
+        all.iter().map(ToString::to_string).collect()
+    }
 }
 
 pub(crate) fn domain() -> Domain {

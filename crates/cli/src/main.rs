@@ -69,6 +69,9 @@ enum Command {
     /// Become a simulated shield. Only a wrapper runs this
     #[command(hide = true)]
     Shield,
+    /// Become a simulated member of the authority's group. Only `member` and `dev` run this
+    #[command(hide = true)]
+    SimulatedMember,
 }
 
 fn main() -> ExitCode {
@@ -91,7 +94,7 @@ fn run() -> Result<()> {
     let matches = program.get_matches_from(words);
     let Arguments { command, dev } = Arguments::from_arg_matches(&matches)?;
     let command = command.unwrap_or(Command::Dev(dev));
-    if !matches!(command, Command::Instance { .. } | Command::Shield) {
+    if !matches!(command, Command::Instance { .. } | Command::Shield | Command::SimulatedMember) {
         logging::start(settings::log_level(&matches))?;
     }
     dispatch(command).map_err(|error| origins.explain(error))
@@ -101,6 +104,7 @@ fn dispatch(command: Command) -> Result<()> {
     match command {
         Command::Instance { app } => app.run(),
         Command::Shield => standby_shield::run(),
+        Command::SimulatedMember => standby_member::run(),
         Command::Dev(args) => serve::on_every_core(dev::run(args)),
         Command::Completions { shell } => completions(shell),
         Command::Status(args) => status::run(&args),

@@ -7,6 +7,7 @@ mod doctor;
 mod enclave;
 mod enrolment;
 mod erasure;
+pub(crate) mod group;
 mod keys;
 mod lease;
 mod move_files;
@@ -28,6 +29,8 @@ pub(crate) enum Command {
     User(users::Args),
     /// Make the keys and the first policy of a real deployment
     Init(keys::InitArgs),
+    /// Provision, renew, recover and watch an authority that is a group of enclaves
+    Group(group::Args),
     /// Rotate a deployment's roots and intermediates
     Roots(keys::RootsArgs),
     /// Prepare the code that the policy is to accept
@@ -55,6 +58,7 @@ pub(crate) fn run(command: Command) -> Result<()> {
     match command {
         Command::User(args) => users::run(args),
         Command::Init(args) => keys::init(&args),
+        Command::Group(args) => group::run(&args),
         Command::Roots(args) => keys::roots(&args),
         Command::Enclave(command) => enclave::run(command),
         Command::Policy(args) => policy::run(args),

@@ -1,11 +1,13 @@
 //! The servers, each as a command of its own.
 
-mod authority;
+pub(crate) mod authority;
 mod cluster;
 mod heap;
 mod launch;
 mod launcher;
 mod measurement;
+pub(crate) mod member;
+mod own_enclave;
 mod program;
 mod router;
 mod scaler;
@@ -16,7 +18,8 @@ mod wrapper_factory;
 use std::{net::SocketAddr, path::Path};
 
 use anyhow::{Context, Result};
-pub(crate) use launcher::LaunchArgs;
+pub(crate) use launcher::{Kind, LaunchArgs};
+pub(crate) use own_enclave::OwnEnclave;
 pub(crate) use program::ProgramArgs;
 use rustix::process::{Resource, getrlimit, setrlimit};
 use standby_proto::Secret;
@@ -32,6 +35,8 @@ pub(crate) enum Command {
     Wrapper(Box<wrapper::Args>),
     /// Run the authority, which admits instances and keeps each user's head
     Authority(authority::Args),
+    /// Run one member of an authority that is a group of enclaves, and needs no trusted machine
+    Member(member::Args),
     /// On Kubernetes, add wrappers when the pools run short and remove them when demand falls
     Scaler(scaler::Args),
 }
@@ -41,6 +46,7 @@ pub(crate) fn run(command: Command) -> Result<()> {
         Command::Router(args) => on_every_core(router::run(args)),
         Command::Wrapper(args) => on_every_core(wrapper::run(*args)),
         Command::Authority(args) => on_every_core(authority::run(args)),
+        Command::Member(args) => on_every_core(member::run(args)),
         Command::Scaler(args) => on_every_core(scaler::run(args)),
     }
 }

@@ -14,7 +14,8 @@ use x509_parser::prelude::{FromDer, X509Certificate};
 use zeroize::Zeroizing;
 
 use crate::{
-    Chain, Client, Error, Key, Purpose, client::ENROLMENT_BYTES, files, read_chain, tls::AUTHORITY,
+    Chain, Client, Error, Key, Purpose, chain_in, client::ENROLMENT_BYTES, files, read_chain,
+    tls::AUTHORITY,
 };
 
 /// The interoperable RA-TLS extension: the TCG's tagged evidence.
@@ -22,7 +23,7 @@ const EVIDENCE_OID: [u64; 6] = [2, 23, 133, 5, 4, 9];
 
 /// Every certificate starts on 1 January 2020. A later start would protect nothing, and would lock
 /// out all who were served while the issuer's clock was ahead, or whose own is behind.
-const START: Duration = Duration::from_secs(1_577_836_800);
+pub(crate) const START: Duration = Duration::from_secs(1_577_836_800);
 
 /// When a certificate is issued, as a time since the Unix epoch, and how long it is to last. It
 /// never outlasts its issuer.
@@ -43,8 +44,16 @@ impl Identity {
         Ok(Self { key: Key::read(path)?, chain: read_chain(path)? })
     }
 
+    pub fn from_pem(pem: &str) -> Result<Self, Error> {
+        Ok(Self { key: Key::from_pem(pem.as_bytes())?, chain: chain_in(pem.as_bytes())? })
+    }
+
+    pub fn to_pem(&self) -> String {
+        [key_pem(&self.key).as_str(), &chain_pem(&self.chain)].concat()
+    }
+
     pub fn write(&self, path: &Path) -> Result<(), Error> {
-        files::write_private(path, [key_pem(&self.key).as_str(), &chain_pem(&self.chain)].concat())
+        files::write_private(path, self.to_pem())
     }
 
     /// A self-signed root, which belongs offline.

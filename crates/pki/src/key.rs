@@ -35,9 +35,12 @@ impl Key {
 
     /// The first private key in a PEM file.
     pub fn read(path: &Path) -> Result<Self, Error> {
-        let der = PrivateKeyDer::from_pem_slice(&read_pem(path)?)
-            .map_err(|_| Error::in_file(path)("holds no unencrypted private key in PEM form"))?;
-        Self::load(der).map_err(Error::in_file(path))
+        Self::from_pem(&read_pem(path)?).map_err(Error::in_file(path))
+    }
+
+    pub fn from_pem(pem: &[u8]) -> Result<Self, Error> {
+        let none = |_| Error::Invalid("holds no unencrypted private key in PEM form".into());
+        Self::load(PrivateKeyDer::from_pem_slice(pem).map_err(none)?)
     }
 
     fn load(der: PrivateKeyDer<'static>) -> Result<Self, Error> {

@@ -26,5 +26,5 @@ pub use client::{Client, ClientVerifier};
 pub use error::Error;
 pub use key::{Key, verify_signature};
 pub use provider::provider;
-pub use roots::{Chain, Purpose, Roots, first_in_pem, read_chain};
+pub use roots::{Chain, Purpose, Roots, chain_in, first_in_pem, read_chain};
 pub use validity::is_valid_at;

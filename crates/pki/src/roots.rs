@@ -54,8 +54,7 @@ impl Roots {
     }
 
     pub fn from_pem(pem: &str) -> Result<Self, Error> {
-        let roots: Result<Chain, _> = CertificateDer::pem_slice_iter(pem.as_bytes()).collect();
-        Self::new(roots.map_err(|error| Error::Invalid(error.to_string()))?)
+        Self::new(chain_in(pem.as_bytes())?)
     }
 
     pub fn new(roots: Chain) -> Result<Self, Error> {
@@ -67,9 +66,13 @@ impl Roots {
 
 /// Every certificate in a PEM file, of which there must be one at least.
 pub fn read_chain(path: &Path) -> Result<Chain, Error> {
-    match CertificateDer::pem_slice_iter(&read_pem(path)?).collect::<Result<Chain, _>>() {
+    chain_in(&read_pem(path)?).map_err(Error::in_file(path))
+}
+
+pub fn chain_in(pem: &[u8]) -> Result<Chain, Error> {
+    match CertificateDer::pem_slice_iter(pem).collect::<Result<Chain, _>>() {
         Ok(chain) if !chain.is_empty() => Ok(chain),
-        _ => Err(Error::in_file(path)("holds no certificate in PEM form, or a damaged one")),
+        _ => Err(Error::Invalid("holds no certificate in PEM form, or a damaged one".into())),
     }
 }
 

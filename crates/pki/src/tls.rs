@@ -2,6 +2,8 @@
 //! so every peer proves its key in every handshake.
 
 mod any_key;
+#[cfg(feature = "issue")]
+pub mod members;
 mod one_app;
 mod one_user;
 
@@ -40,9 +42,11 @@ pub fn authority(key: &Key, chain: Chain) -> Result<Arc<ServerConfig>, Error> {
 
 /// An instance, a wrapper or an operator calling the authority.
 pub fn to_authority(key: &Key, roots: &Roots) -> Arc<ClientConfig> {
-    let bare = key.with_chain(vec![key.public().to_vec().into()]);
-    let identity = Arc::new(AlwaysResolvesClientRawPublicKeys::new(Arc::new(bare)));
-    Arc::new(client(&[&TLS13], roots, identity))
+    Arc::new(client(&[&TLS13], roots, Arc::new(AlwaysResolvesClientRawPublicKeys::new(bare(key)))))
+}
+
+fn bare(key: &Key) -> Arc<CertifiedKey> {
+    Arc::new(key.with_chain(vec![key.public().to_vec().into()]))
 }
 
 /// An instance's side, on which only `user` can finish a handshake. `groups` are those of the hello.

@@ -26,6 +26,15 @@ pub struct Description {
     pub enclave_mib: u32,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub service_kinds: Vec<String>,
+    /// Only for a part of Standby itself, whose needs do not follow from its roles.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub server: Option<ServerNeeds>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct ServerNeeds {
+    pub threads: usize,
+    pub descriptors: usize,
 }
 
 pub const fn default_enclave_mib() -> u32 {
@@ -42,7 +51,7 @@ pub const THREADS_PER_ROLE: usize = 2;
 impl Description {
     pub fn new(name: &str, roles: &[&str], enclave_mib: u32) -> Self {
         let roles = roles.iter().map(|&role| role.to_owned()).collect();
-        Self { name: name.to_owned(), roles, enclave_mib, service_kinds: Vec::new() }
+        Self { name: name.to_owned(), roles, enclave_mib, service_kinds: Vec::new(), server: None }
     }
 }
 

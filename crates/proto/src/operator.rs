@@ -1,5 +1,7 @@
 //! The people who run a service, and its authority. TLS proves the key of whoever is asking.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -23,7 +25,7 @@ impl Protocol for OperatorProtocol {
 /// The most entries in one command or one page of a listing.
 pub const PAGE: usize = 500;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Command {
     /// The owner's signature is what authorises this, whoever brings it.
     UploadPolicy(SignedPolicy),
@@ -33,7 +35,7 @@ pub enum Command {
     Owner(OwnerCommand),
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum OperatorCommand {
     /// Answered by `Summary`.
     Summary,
@@ -87,10 +89,15 @@ pub enum OperatorCommand {
     },
     /// Answered by `Audit`, with the latest entry of each order that has begun and not finished.
     Unfinished,
+    /// Like `Revoke`, as of an earlier moment if it is being repeated. Answered by `Moment`.
+    RevokeAt {
+        revocations: Vec<Revocation>,
+        at: Option<Duration>,
+    },
 }
 
 /// Those of version 1 that replace or erase heads are refused once the store is upgraded.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum OwnerCommand {
     /// Sets heads aside for an epoch that has not begun.
     StageHeads { epoch: u64, heads: Vec<(Account, Head)> },
@@ -153,6 +160,8 @@ pub enum Outcome {
         /// The `after` of the next page.
         next: Option<String>,
     },
+    /// Since the Unix epoch.
+    Moment(Duration),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -167,14 +176,14 @@ impl std::fmt::Debug for SignedPolicy {
     }
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Summary {
     pub policy: Option<PolicySummary>,
     pub epoch: Option<u64>,
     pub deletion_paused: bool,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct PolicySummary {
     pub serial: u64,
     pub domain: Domain,
@@ -182,7 +191,7 @@ pub struct PolicySummary {
     pub apps: Vec<AppSummary>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct AppSummary {
     pub name: AppName,
     pub leases: u32,

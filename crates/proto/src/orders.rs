@@ -18,6 +18,8 @@ pub struct Standing {
     pub is_settled: bool,
     /// The list of users has been kept since the deployment began.
     pub knows_everyone: bool,
+    /// The state is in the memory of a group of enclaves.
+    pub is_group: bool,
 }
 
 /// A head, and where its blobs are.
@@ -82,6 +84,8 @@ pub enum Change {
     Forget {
         grace: u64,
     },
+    /// What an erasure or a reopening left, by the owner's own record. It replaces only an older head.
+    Recall(Box<Record>),
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]

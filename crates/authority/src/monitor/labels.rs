@@ -3,7 +3,7 @@
 use standby_proto::authority::{Call, Reason, Refusal, Reply, Request};
 
 #[derive(Clone, Copy)]
-pub(crate) enum Kind {
+pub enum Kind {
     Admit,
     Reattest,
     Renew,

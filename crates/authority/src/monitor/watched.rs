@@ -36,9 +36,6 @@ impl State for Watched {
     }
 
     fn note(&self, failure: &Failure) {
-        match failure {
-            Failure::Unavailable(_) => self.monitor.figures().unavailable += 1,
-            Failure::Damaged(_) => self.monitor.figures().damaged += 1,
-        }
+        self.monitor.note(failure);
     }
 }

@@ -74,17 +74,29 @@ fn attest(
 ) -> Result<Genuine, Refusal> {
     // 1. The policy knows the application.
     let rules = &app(policy, name)?.accept;
-    // 2. The quote vouches for the key at the other end of this connection.
-    let quote = quote_for_key(evidence, context.peer).map_err(denied)?;
-    // 3. The quote comes from the kind of platform that the policy names.
-    let (manufacturer, collateral) = trust(context, policy.platform, &quote)?;
-    let genuine =
-        manufacturer.verify(&quote, &collateral, context.now.as_secs()).map_err(denied)?;
-    // 4. The policy accepts this code, on a platform in this condition.
+    // 2. The evidence is true.
+    let genuine = verify(context, policy, evidence)?;
+    // 3. The policy accepts this code, on a platform in this condition.
     rules
         .check(&genuine)
         .map_err(|refusal| denied(format!("in `apps.{name}.accept`, {refusal}")))?;
     Ok(genuine)
+}
+
+pub(super) fn attest_member(context: &Context, evidence: &[u8]) -> Result<Genuine, Refusal> {
+    let policy = context.policy()?;
+    let genuine = verify(context, &policy, evidence)?;
+    policy.accept_member(&genuine).map(|()| genuine).map_err(denied)
+}
+
+fn verify(context: &Context, policy: &Policy, evidence: &[u8]) -> Result<Genuine, Refusal> {
+    // 1. The quote vouches for the key at the other end of this connection.
+    let quote = quote_for_key(evidence, context.peer).map_err(denied)?;
+    // 2. It comes from the kind of platform that the policy names.
+    let (manufacturer, collateral) = trust(context, policy.platform, &quote)?;
+    // 3. The collateral is recent enough for the owner, and by it the quote is genuine.
+    policy.accept_collateral(&collateral).map_err(|cause| Reason::NotNow.because(cause))?;
+    manufacturer.verify(&quote, &collateral, context.now.as_secs()).map_err(denied)
 }
 
 fn trust(

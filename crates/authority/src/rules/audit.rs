@@ -33,7 +33,9 @@ pub(super) fn describe(command: &Command) -> Option<(&str, String)> {
                     chains.iter().filter_map(|it| Client::named_by(&it.first()?[..].into()).ok());
                 ("user add", list(clients.map(|it| format!("{} ({})", it.user, it.role))))
             }
-            OperatorCommand::Revoke(all) => ("user revoke", list(all.iter().map(revocation))),
+            OperatorCommand::Revoke(all) | OperatorCommand::RevokeAt { revocations: all, .. } => {
+                ("user revoke", list(all.iter().map(revocation)))
+            }
             OperatorCommand::ChangeLease { lease, change } => match change {
                 LeaseChange::Suspend => ("lease suspend", lease.to_string()),
                 LeaseChange::Resume => ("lease resume", lease.to_string()),

@@ -137,8 +137,13 @@ fn issue(
     context.credentials.clients.client(client, request, term).map_err(|error| error.to_string())
 }
 
-pub(super) fn revoke(context: &Context, revocations: &[Revocation]) -> Result<(), Refusal> {
-    let at = next_moment(context)?;
+/// Returns the moment before which enrolments no longer count.
+pub(super) fn revoke(
+    context: &Context,
+    revocations: &[Revocation],
+    earlier: Option<Duration>,
+) -> Result<Duration, Refusal> {
+    let at = next_moment(context)?.min(earlier.unwrap_or(Duration::MAX));
     for Revocation { user, scope } in revocations {
         transact(context.state, |state| {
             let key = records::revoked(user);
@@ -161,7 +166,7 @@ pub(super) fn revoke(context: &Context, revocations: &[Revocation]) -> Result<()
             Ok(())
         })?;
     }
-    Ok(())
+    Ok(at)
 }
 
 /// Now, or just after the last enrolment or revocation. Replicas' clocks differ, and a revocation

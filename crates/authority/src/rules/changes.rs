@@ -53,6 +53,12 @@ pub(super) fn apply(
                 let is_due = |mark: Mark| context.now.as_secs().saturating_sub(mark.at) >= grace;
                 record.mark.is_none_or(is_due).then_some(Record { mark: None, ..record })
             }
+            (Change::Recall(record), _)
+                if old.is_none_or(|old| old.now.head.stamp() < record.now.head.stamp()) =>
+            {
+                epochs::hand_out_from(state, record.now.head.epoch.max(record.now.generation.0))?;
+                Some(*record)
+            }
             _ => None,
         };
         if let Some(new) = new.filter(|new| Some(*new) != old) {

@@ -19,19 +19,12 @@ use crate::{AppPolicy, Platform, Policy, records, state::transact};
 const OWNER: &str = "owner";
 
 pub(super) fn obey(context: &Context, command: Command) -> Result<Outcome, Refusal> {
-    let key = Digest::of(context.peer);
     let who = match &command {
         Command::UploadPolicy(_) => OWNER.to_owned(),
-        _ if context.peer == context.credentials.owner => OWNER.to_owned(),
-        Command::Owner(_) => return Err(Reason::Denied.because("only the owner's key may do that")),
-        Command::Operator(_) if context.policy()?.operators.contains(&key) => {
-            format!("operator {key}")
+        Command::Owner(_) if context.peer != context.credentials.owner => {
+            return Err(Reason::Denied.because("only the owner's key may do that"));
         }
-        Command::Operator(_) => {
-            return Err(Reason::Denied.because(format!(
-                "this key is not an operator's: add \"{key}\" to `operators` in the policy"
-            )));
-        }
+        _ => identify(context)?,
     };
     // The authority does not hear how such an order ends.
     let noted =
@@ -56,15 +49,47 @@ pub(super) fn obey(context: &Context, command: Command) -> Result<Outcome, Refus
     outcome
 }
 
+/// An order that the rules do not know. It needs an operator's key or the owner's, and is audited.
+pub(super) fn oversee(
+    context: &Context,
+    order: (&str, &str),
+    work: impl FnOnce() -> Result<(), Refusal>,
+) -> Result<(), Refusal> {
+    let who = identify(context)?;
+    let entry = transact(context.state, |state| audit::enter(context, state, &who, order, None))?;
+    let outcome = work();
+    audit::try_to_conclude(context, entry, outcome.as_ref().err());
+    outcome
+}
+
+fn identify(context: &Context) -> Result<String, Refusal> {
+    match Digest::of(context.peer) {
+        _ if context.peer == context.credentials.owner => Ok(OWNER.to_owned()),
+        key if context.policy()?.operators.contains(&key) => Ok(format!("operator {key}")),
+        key => Err(Reason::Denied.because(format!(
+            "this key is not an operator's: add \"{key}\" to `operators` in the policy"
+        ))),
+    }
+}
+
 fn upload(context: &Context, signed: &SignedPolicy) -> Result<(), Refusal> {
     let policy = Policy::verify(signed, &context.credentials.owner);
     let policy = policy.map_err(|error| Reason::Denied.because(error))?;
     if let Some(old) = context.policy_if_any()?.filter(|old| old.serial != policy.serial) {
         policy.may_follow(&old).map_err(|cause| Reason::Invalid.because(cause))?;
     }
+    if let Some(cause) = context.members.iter().find_map(|it| policy.accept_member(it).err()) {
+        return Err(Reason::Invalid.because(format!(
+            "a member of the authority's group could not be replaced by one like it: {cause}. Keep \
+             its entry until every member has been upgraded"
+        )));
+    }
     // A replica of the first release could not read it.
     let is_new = |app: &AppPolicy| app.quota.is_some() || app.derives_keys();
-    if policy.apps.values().any(is_new) {
+    if policy.apps.values().any(is_new)
+        || policy.authority.is_some()
+        || policy.collateral_since.is_some()
+    {
         upgrade::upgrade(context, false)?;
     }
     transact(context.state, |state| {
@@ -100,7 +125,12 @@ fn operate(context: &Context, command: OperatorCommand) -> Result<Outcome, Refus
         Record(account) => accounts::one(context, account).map(Outcome::Records),
         PauseDeletion { backup, seconds } => pauses::pause(context, backup, seconds).map(done),
         Enrol(enrolments) => certificates::enrol(context, one_page(enrolments)?),
-        Revoke(revocations) => certificates::revoke(context, &one_page(revocations)?).map(done),
+        Revoke(revocations) => {
+            certificates::revoke(context, &one_page(revocations)?, None).map(|_| Outcome::Done)
+        }
+        RevokeAt { revocations, at } => {
+            certificates::revoke(context, &one_page(revocations)?, at).map(Outcome::Moment)
+        }
         Users { after } => users::page(context, after).map(Outcome::Users),
         Find(names) => users::find(context, &one_page(names)?).map(Outcome::Users),
         Introduce(chains) => users::introduce(context, one_page(chains)?).map(done),
@@ -146,6 +176,7 @@ fn standing(context: &Context) -> Result<Standing, Refusal> {
             is_upgraded: state.is_upgraded()?,
             is_settled: epochs::latest(state)?.is_some(),
             knows_everyone: state.get::<bool>(records::KNOWS_EVERYONE)?.is_some(),
+            is_group: !context.members.is_empty(),
         })
     })
 }

@@ -5,6 +5,7 @@ use std::{
     time::Duration,
 };
 
+use standby_attest::Genuine;
 use standby_proto::{
     AppName,
     authority::{Reason, Refusal},
@@ -13,7 +14,7 @@ use standby_proto::{
 use super::cap::Turns;
 use crate::{
     AppPolicy, Policy,
-    collateral::Cache,
+    collateral::Collaterals,
     credentials::Credentials,
     records,
     state::{State, Transaction, transact},
@@ -27,7 +28,8 @@ pub(super) struct Context<'a> {
     pub(super) now: Duration,
     pub(super) credentials: &'a Credentials,
     pub(super) state: &'a dyn State,
-    pub(super) collateral: Option<&'a Cache>,
+    pub(super) collateral: Option<&'a dyn Collaterals>,
+    pub(super) members: &'a [Genuine],
     pub(super) policy_cache: &'a PolicyCache,
     pub(super) turns: &'a Turns,
 }

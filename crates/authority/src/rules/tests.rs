@@ -22,7 +22,9 @@ use standby_proto::{
 };
 
 use super::*;
-use crate::{Config, Platform, Policy, credentials, deployment::Deployment};
+use crate::{
+    Authority, Config, Platform, Policy, credentials::files as credentials, deployment::Deployment,
+};
 
 const CODE: Digest = Digest([1; 32]);
 const START: Duration = Duration::from_secs(1_800_000_000);
@@ -74,7 +76,7 @@ impl World {
     }
 
     fn sweep(&self) {
-        self.authority.sweep(self.now.get(), self.steady.get()).unwrap();
+        self.authority.at(self.now.get()).sweep(self.steady.get()).unwrap();
     }
 
     /// The next policy: the first one, accepting [`CODE`], with `edits` made to its text.

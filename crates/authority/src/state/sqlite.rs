@@ -48,6 +48,12 @@ impl Sqlite {
         Ok(Self { reader: Mutex::new(connect(path)?), writer: Mutex::new(writer) })
     }
 
+    /// A record of a file that may be anything, and that is left as it is.
+    pub(crate) fn peek(path: &Path, key: &str) -> Option<Vec<u8>> {
+        let connection = connect(Some(path).filter(|path| path.exists())?).ok()?;
+        Some(get(&connection, key).ok()??.value)
+    }
+
     /// Renames the table, so that even an authority which has the file open can use it no more.
     pub(crate) fn retire(path: &Path) -> Result<Retired, Failure> {
         let connection = connect(path)?;

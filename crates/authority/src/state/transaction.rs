@@ -13,9 +13,11 @@ const MAX_ATTEMPTS: usize = 100;
 /// The record of the whole state's format, which is 1 while it is absent. A release that changes
 /// what records mean writes it first. Replicas may be running then, so every read includes it,
 /// and every commit expects it unchanged.
-const MARK: &str = "format";
+pub(super) const MARK: &str = "format";
 /// In format 2 each account has an epoch and a generation of its own.
-const FORMAT: u32 = 2;
+pub(super) const FORMAT: u32 = 2;
+/// Takes the place of [`FORMAT`] in a state that has been moved to a group.
+pub(super) const MOVED: u32 = u32::MAX;
 
 pub(crate) struct Transaction<'a> {
     state: &'a dyn State,
@@ -70,7 +72,10 @@ impl<'a> Transaction<'a> {
             let found = self.state.get(&keys)?;
             self.fetched.extend(keys.into_iter().map(str::to_owned).zip(found));
             if let Some(format) = self.peek::<u32>(MARK)?.filter(|format| *format > FORMAT) {
-                let cause = format!("it has format {format}, which needs a newer standby");
+                let cause = match format {
+                    MOVED => "it has moved to a group of enclaves".into(),
+                    _ => format!("it has format {format}, which needs a newer standby"),
+                };
                 return Err(Failure::Unavailable(cause));
             }
         }

@@ -14,11 +14,15 @@ use standby_authority::Monitor;
 use standby_sni_router::Router;
 use standby_wrapper::{InstanceStatus, Wrapper};
 
+use super::group::Group;
+
 #[derive(Clone)]
 pub(super) struct Parts {
     router: Router,
     wrappers: Vec<Wrapper>,
     authority: Monitor,
+    /// It takes that authority's place.
+    group: Option<Arc<Group>>,
     is_open: Arc<AtomicBool>,
 }
 
@@ -28,17 +32,24 @@ struct Status {
     #[serde(flatten)]
     pools: standby_sni_router::Status,
     instances: Vec<InstanceStatus>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    authority: Option<serde_json::Value>,
 }
 
 impl Parts {
-    pub(super) fn new(router: Router, wrappers: Vec<Wrapper>, authority: Monitor) -> Self {
-        Self { router, wrappers, authority, is_open: Arc::default() }
+    pub(super) fn new(
+        router: Router,
+        wrappers: Vec<Wrapper>,
+        (authority, group): (Monitor, Option<Arc<Group>>),
+    ) -> Self {
+        Self { router, wrappers, authority, group, is_open: Arc::default() }
     }
 
     pub(super) fn admin(&self) -> axum::Router {
         let status = async |State(parts): State<Self>| {
             let instances = parts.wrappers.iter().flat_map(Wrapper::instances).collect();
-            Json(Status { simulated: true, pools: parts.router.status(), instances })
+            let authority = parts.group.map(|group| group.status());
+            Json(Status { simulated: true, pools: parts.router.status(), instances, authority })
         };
         let metrics = async |State(parts): State<Self>| {
             standby_admin::metrics::response(parts.router.metrics())
@@ -51,7 +62,10 @@ impl Parts {
             .merge(standby_admin::probes(move || {
                 parts.is_open.load(Ordering::Relaxed)
                     && parts.router.is_ready()
-                    && parts.authority.is_ready()
+                    && parts
+                        .group
+                        .as_ref()
+                        .map_or_else(|| parts.authority.is_ready(), |it| it.is_ready())
             }))
     }
 
@@ -63,7 +77,8 @@ impl Parts {
                 && instances.all(|instance| instance.state != standby_wrapper::State::Starting)
         };
         let mut unfilled = self.wrappers.clone();
-        while !(unfilled.is_empty() && self.router.is_ready()) {
+        let has_members = || self.group.as_ref().is_none_or(|it| it.is_whole());
+        while !(unfilled.is_empty() && self.router.is_ready() && has_members()) {
             unfilled.retain(|wrapper| !filled(wrapper));
             tokio::time::sleep(Duration::from_millis(5)).await;
         }

@@ -1,12 +1,10 @@
 //! `dev` acts as the owner: it accepts the code that it is about to run, and starts the store.
 
-use std::net::SocketAddr;
-
 use anyhow::{Context, Result};
 use standby_authority::{Policy, deployment::app_policy};
 use standby_authority_client::Remote;
 use standby_backup::{Error, Runner, Site, places};
-use standby_pki::{Purpose, Roots, files};
+use standby_pki::files;
 use standby_proto::{Digest, operator::OwnerCommand};
 use standby_store::Location;
 use toml_edit::{Array, DocumentMut, InlineTable, value};
@@ -18,13 +16,11 @@ use crate::{
 pub(super) fn upload(
     directory: &Directory,
     Application { name: app, is_keyless, .. }: &Application,
-    authority: SocketAddr,
-    measurement: Option<Digest>,
+    remote: &Remote,
+    (measurement, member): (Option<Digest>, Option<Digest>),
 ) -> Result<()> {
     let deployment = directory.deployment();
     let owner = deployment.owner_key()?;
-    let roots = Roots::of(Purpose::Authority, &deployment.trust_dir())?;
-    let remote = &Remote::new(vec![authority.to_string()], &roots, &owner);
     let summary = remote.summary()?;
     // Nothing else can be running on this directory.
     if !remote.standing()?.is_upgraded && summary.policy.is_some() {
@@ -52,6 +48,9 @@ pub(super) fn upload(
     }
     policy["apps"][app.as_str()]["accept"]["enclaves"] =
         value(Array::from_iter(measurement.map(entry)));
+    if let Some(member) = member {
+        policy["authority"]["accept"]["enclaves"] = value(Array::from_iter([entry(member)]));
+    }
     let upload = Policy::sign(&policy.to_string(), &owner).map_err(anyhow::Error::from);
     let upload = upload.and_then(|signed| Ok(remote.upload(signed)?));
     upload.with_context(|| path.display().to_string())?;

@@ -11,7 +11,10 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use standby_pki::Purpose;
-use standby_proto::{Digest, instance::THREADS_PER_ROLE};
+use standby_proto::{
+    Digest,
+    instance::{Description, THREADS_PER_ROLE},
+};
 use standby_stub::Pin;
 
 use super::{libraries, size::EnclaveSize, tools};
@@ -36,12 +39,15 @@ const RESOLVER_FILES: [(&str, &[u8]); 2] =
 const OTHER_THREADS: usize = 7;
 /// What an application on the first release's runtime needs, whatever its roles.
 const FEWEST_THREADS: usize = 10;
+/// 256 clients, and the connections to the wrapper and the authority.
+const INSTANCE_DESCRIPTORS: usize = 512;
 
 pub(crate) struct Bundle(PathBuf);
 
 struct Needs {
     size: EnclaveSize,
     threads: usize,
+    descriptors: usize,
 }
 
 #[derive(clap::Args, Default)]
@@ -71,10 +77,13 @@ impl Bundle {
         let pins =
             bundle.pin([(program.to_owned(), PROGRAM.to_owned())].into_iter().chain(libraries))?;
         let files = bundle.add_trusted_files(trust_dir)?;
-        let (application, needed) = Application::with_enclave_mib(program)?;
+        let (application, Description { enclave_mib, server, .. }) =
+            Application::described(program)?;
+        let threads = server.map_or(application.roles.len() * THREADS_PER_ROLE, |it| it.threads);
         let needs = Needs {
-            size: EnclaveSize::from_mib(needed.into()).context("`App::ENCLAVE_MIB`")?,
-            threads: application.roles.len() * THREADS_PER_ROLE + OTHER_THREADS,
+            size: EnclaveSize::from_mib(enclave_mib.into()).context("`App::ENCLAVE_MIB`")?,
+            threads: threads + OTHER_THREADS,
+            descriptors: server.map_or(INSTANCE_DESCRIPTORS, |it| it.descriptors),
         };
         fs::write(
             bundle.0.join(MANIFEST),
@@ -95,7 +104,7 @@ impl Bundle {
         &self,
         application: &Application,
         (pins, files): (Vec<String>, Vec<String>),
-        Needs { size: needed, threads }: Needs,
+        Needs { size: needed, threads, descriptors }: Needs,
         options: &Options,
     ) -> Result<String> {
         // Noted, since the program may not run outside Gramine on a wrapper's machine.
@@ -112,6 +121,7 @@ impl Bundle {
             format!("-Dfiles={}", files.join(" ")),
             format!("-Denclave_size={size}"),
             format!("-Dthreads={}", threads.max(FEWEST_THREADS)),
+            format!("-Ddescriptors={descriptors}"),
             format!("-Dproduct_id={}", options.product_id),
             format!("-Dsecurity_version={}", options.security_version),
             format!("--string={TEMPLATE}"),

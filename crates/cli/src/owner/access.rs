@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use standby_authority::deployment::Deployment;
 use standby_authority_client::Remote;
+use standby_member_client::{Line, Logbook};
 use standby_pki::{Key, Purpose, Roots};
+use standby_proto::operator::{Account, PAGE, Revocation};
 
 use crate::dev_directory::{DEFAULT_DIR, Directory};
 
@@ -48,16 +50,40 @@ impl Access {
     }
 
     pub(super) fn with_key(&self, key: &Key) -> Result<Remote> {
-        let mut addresses = self.authorities.clone();
-        if addresses.is_empty() {
-            let dev = Directory::at(&self.dir).addresses()?;
-            addresses.push(
-                dev.context("name the authority with --authority HOST:PORT")?.authority.to_string(),
-            );
+        Ok(Remote::new(self.addresses()?, &self.roots()?, key))
+    }
+
+    pub(super) fn addresses(&self) -> Result<Vec<String>> {
+        if !self.authorities.is_empty() {
+            return Ok(self.authorities.clone());
         }
+        let dev = Directory::at(&self.dir).addresses()?;
+        Ok(dev.context("name the authority with --authority HOST:PORT")?.authorities())
+    }
+
+    pub(super) fn roots(&self) -> Result<Roots> {
         let roots = Roots::of(Purpose::Authority, &self.deployment().trust_dir());
-        let roots = roots.context("this needs the deployment's trust directory: see --dir")?;
-        Ok(Remote::new(addresses, &roots, key))
+        roots.context("this needs the deployment's trust directory: see --dir")
+    }
+
+    /// Revokes, and notes that in the logbook.
+    pub(super) fn revoke(&self, remote: &Remote, revocations: &[Revocation]) -> Result<()> {
+        revocations.chunks(PAGE).try_for_each(|page| {
+            let line = Line::Revoked { at: remote.revoke(page, None)?, revocations: page.to_vec() };
+            Logbook::note(&self.deployment(), remote, &line)
+        })
+    }
+
+    /// Notes in the logbook what an erasure or a reopening has left of the account.
+    pub(super) fn note_erasure(&self, remote: &Remote, account: &Account) -> Result<()> {
+        let Some(record) = remote.record(account)?.filter(|it| it.erased.is_some()) else {
+            return Ok(());
+        };
+        Logbook::note(
+            &self.deployment(),
+            remote,
+            &Line::Account { account: account.clone(), record },
+        )
     }
 
     /// Whether the command was given any way to an authority.

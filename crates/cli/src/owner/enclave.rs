@@ -10,7 +10,7 @@ use standby_proto::Digest;
 
 use crate::{
     gramine::{Bundle, Options},
-    serve::{LaunchArgs, ProgramArgs},
+    serve::{Kind, LaunchArgs, ProgramArgs, member},
 };
 
 #[derive(clap::Subcommand)]
@@ -22,6 +22,9 @@ pub(crate) enum Command {
         /// The `trust` directory that the wrapper is given
         #[arg(long, value_name = "DIR")]
         trust: PathBuf,
+        /// For `standby member` with no --app-command or --enclave: its entry in `authority.accept`
+        #[arg(long, conflicts_with_all = ["app", "app_command", "enclave", "program"])]
+        member: bool,
         #[command(flatten)]
         launch: LaunchArgs,
     },
@@ -52,7 +55,11 @@ pub(crate) struct Build {
 pub(super) fn run(command: Command) -> Result<()> {
     let mrenclave = match command {
         Command::Build(args) => build(&args)?,
-        Command::Measure { trust, launch } => launch.simulated_measurement(&trust)?,
+        Command::Measure { trust, member: true, .. } => {
+            LaunchArgs::of_server(Kind::Native, (None, None), member::BUILT_IN)
+                .simulated_measurement(&trust)?
+        }
+        Command::Measure { trust, launch, .. } => launch.simulated_measurement(&trust)?,
     };
     say!("{{ mrenclave = \"{mrenclave}\" }}");
     Ok(())
@@ -86,8 +93,12 @@ fn build(args: &Build) -> Result<Digest> {
         }
     };
     let mrenclave = bundle.sign(&args.key)?;
-    let mib = bundle.enclave_mib()?;
+    let (mib, name) = (bundle.enclave_mib()?, bundle.application()?.name);
     fs::rename(&draft, &out).with_context(|| format!("cannot create {}", out.display()))?;
-    note!("Each instance takes {mib} MiB of EPC. In the Helm chart, that is sgx.enclaveMiB={mib}.");
+    let (what, value) = match name.as_str() {
+        standby_member::NAME => ("member", "authority.group.enclaveMiB"),
+        _ => ("instance", "sgx.enclaveMiB"),
+    };
+    note!("Each {what} takes {mib} MiB of EPC. In the Helm chart, that is {value}={mib}.");
     Ok(mrenclave)
 }

@@ -50,14 +50,14 @@ pub(super) fn erase(access: &Access, args: &EraseArgs) -> Result<()> {
     let remote = access.as_owner()?;
     names::check(access, &remote, std::slice::from_ref(user))?;
     let erased = match &store {
-        Some(store) => Some((
-            store,
-            at_site(&remote, &*places::open(store)?, |site| {
-                site.erase(&account, store.is_unmarked())
-            })?,
-        )),
-        None => standby_backup::tombstone(&remote, &account).map(|_| None)?,
+        Some(store) => at_site(&remote, &*places::open(store)?, |site| {
+            Ok(Some((store, site.erase(&account, store.is_unmarked())?)))
+        }),
+        None => standby_backup::tombstone(&remote, &account).map(|_| None).map_err(Into::into),
     };
+    // The tombstone may stand though the rest has failed.
+    let noted = access.note_erasure(&remote, &account);
+    let erased = erased.and_then(|erased| noted.map(|()| erased))?;
     if let Some(data) = &data {
         erase_files(data, &account)?;
     }
@@ -109,6 +109,7 @@ pub(super) fn reopen(access: &Access, args: &AccountArgs) -> Result<()> {
     let (remote, account) = (access.as_owner()?, args.account(access)?);
     names::check(access, &remote, std::slice::from_ref(&args.user))?;
     standby_backup::reopen(&remote, &account)?;
+    access.note_erasure(&remote, &account)?;
     say!("{} can log in. If the account was erased, it starts empty, with any key.", args.user);
     say!(
         "The first login sets the key of every role. So if a meter's push locks out a customer who \

@@ -94,6 +94,6 @@ fn report_absent(apps: &[AppName]) {
     }
 }
 
-fn report(doubts: &[Doubt]) {
+pub(super) fn report(doubts: &[Doubt]) {
     doubts.iter().for_each(|doubt| note!("warning: {doubt}"));
 }

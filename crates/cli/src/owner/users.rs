@@ -132,7 +132,7 @@ fn revoke(access: &Access, RevokeArgs { mut users, from, role, cert }: RevokeArg
         revocations
             .push(Revocation { user: client.user, scope: Scope::Enrolment(client.enrolment) });
     }
-    remote.revoke(&revocations)?;
+    access.revoke(&remote, &revocations)?;
     say!(
         "Revocations made: {}. Sessions already open last until they expire, or `standby lease terminate`.",
         revocations.len()

@@ -4,7 +4,7 @@ use std::{net::SocketAddr, path::PathBuf};
 
 use anyhow::Result;
 use axum::routing::get;
-use standby_authority::{Authority, CollateralSource, Config, EtcdConfig};
+use standby_authority::{Authority, CollateralSource, Config, EtcdConfig, Office};
 
 use super::{AdminPort, announce, read_token};
 use crate::{listen, shutdown::Shutdown};
@@ -26,6 +26,20 @@ pub(crate) struct Args {
     /// A file of 64 hex digits, which an admin address off loopback needs
     #[arg(long, value_name = "FILE")]
     token_file: Option<PathBuf>,
+    #[command(flatten)]
+    collateral: CollateralArgs,
+    #[command(flatten)]
+    etcd: EtcdArgs,
+    /// Never compact etcd's history, since something else does
+    #[arg(long, requires = "etcd")]
+    etcd_keep_history: bool,
+    /// Move the state from its SQLite file to etcd for good, and exit
+    #[arg(long, requires = "etcd")]
+    move_to_etcd: bool,
+}
+
+#[derive(clap::Args)]
+pub(super) struct CollateralArgs {
     /// Fetch Intel's collateral from this caching service, or from Intel's own
     #[arg(long, value_name = "URL")]
     pccs: Option<String>,
@@ -35,7 +49,11 @@ pub(crate) struct Args {
     /// Read Intel's collateral from the .json files in this directory
     #[arg(long, value_name = "DIR", conflicts_with = "pccs")]
     collateral: Option<PathBuf>,
-    /// Keep the state in etcd, so that replicas can share it. Repeat it for each member
+}
+
+#[derive(clap::Args)]
+pub(crate) struct EtcdArgs {
+    /// The state is in etcd, where replicas can share it. Repeat it for each member
     #[arg(long, value_name = "URL", value_delimiter = ',', requires_all = ["etcd_ca", "etcd_cert", "etcd_key"])]
     etcd: Vec<String>,
     /// The roots of the etcd members' certificates
@@ -50,12 +68,6 @@ pub(crate) struct Args {
     /// What this deployment's keys in etcd begin with
     #[arg(long, value_name = "TEXT", default_value = "/standby")]
     etcd_prefix: String,
-    /// Never compact etcd's history, since something else does
-    #[arg(long, requires = "etcd")]
-    etcd_keep_history: bool,
-    /// Move the state from its SQLite file to etcd for good, and exit
-    #[arg(long, requires = "etcd")]
-    move_to_etcd: bool,
 }
 
 pub(super) async fn run(args: Args) -> Result<()> {
@@ -65,7 +77,7 @@ pub(super) async fn run(args: Args) -> Result<()> {
         return Ok(());
     }
     anyhow::ensure!(
-        args.state.is_none() || args.etcd.is_empty(),
+        args.state.is_none() || config.etcd.is_none(),
         "the state is in --state or in --etcd, and not in both: see --move-to-etcd"
     );
     let mut shutdown = Shutdown::listen()?;
@@ -76,31 +88,39 @@ pub(super) async fn run(args: Args) -> Result<()> {
     let (probed, scraped) = (authority.monitor().clone(), authority.monitor().clone());
     let metrics = get(async move || standby_admin::metrics::response(scraped.metrics()));
     admin.serve(standby_admin::probes(move || probed.is_ready()).route("/metrics", metrics))?;
-    shutdown.unless_requested(standby_authority::serve(authority, listener)).await;
+    shutdown.unless_requested(standby_authority::serve(authority.into(), listener)).await;
     Ok(())
 }
 
 impl Args {
     fn config(&self) -> Config {
-        let roots = self.pccs_ca.clone();
-        let pccs = self.pccs.clone().map(|url| CollateralSource::Pccs { url, roots });
         Config {
             dir: self.dir.clone(),
             state_file: self.state.clone(),
-            etcd: self.etcd(),
-            collateral: pccs.or(self.collateral.clone().map(CollateralSource::Files)),
+            etcd: self.etcd.config(!self.etcd_keep_history),
+            collateral: self.collateral.source(),
         }
     }
+}
 
+impl CollateralArgs {
+    pub(super) fn source(&self) -> Option<CollateralSource> {
+        let roots = self.pccs_ca.clone();
+        let pccs = self.pccs.clone().map(|url| CollateralSource::Pccs { url, roots });
+        pccs.or(self.collateral.clone().map(CollateralSource::Files))
+    }
+}
+
+impl EtcdArgs {
     /// The three files are named exactly when `--etcd` is.
-    fn etcd(&self) -> Option<EtcdConfig> {
+    pub(crate) fn config(&self, compact: bool) -> Option<EtcdConfig> {
         Some(EtcdConfig {
             endpoints: self.etcd.clone(),
             ca: self.etcd_ca.clone()?,
             cert: self.etcd_cert.clone()?,
             key: self.etcd_key.clone()?,
             prefix: self.etcd_prefix.clone(),
-            compact: !self.etcd_keep_history,
+            compact,
         })
     }
 }

@@ -63,7 +63,7 @@ impl Launch {
         Ok(launch)
     }
 
-    pub(super) fn simulation(&self, quoter_file: &Path) -> Result<Simulation> {
+    pub(crate) fn simulation(&self, quoter_file: &Path) -> Result<Simulation> {
         let quoter = standby_pki::files::read_text(quoter_file)?.trim().to_owned();
         Ok(Simulation { mrenclave: self.code.measure()?, quoter })
     }

@@ -39,10 +39,13 @@ pub(crate) struct LaunchArgs {
     /// Add this much to every start, to model an enclave's in a benchmark
     #[arg(long, hide = true, value_name = "D", default_value = "0s", value_parser = humantime::parse_duration)]
     start_delay: Duration,
+    /// The hidden command with which this program becomes one of Standby's own enclaves.
+    #[arg(skip)]
+    built_in: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Kind {
+pub(crate) enum Kind {
     /// A plain process, in simulation mode
     Native,
     /// Gramine without SGX, in simulation mode
@@ -52,6 +55,29 @@ enum Kind {
 }
 
 impl LaunchArgs {
+    /// For one of Standby's own enclaves, and not for an application.
+    pub(crate) fn of_server(
+        launcher: Kind,
+        (app_command, enclave): (Option<PathBuf>, Option<PathBuf>),
+        built_in: &'static str,
+    ) -> Self {
+        let (unmodified, start_delay) = (ProgramArgs::default(), Duration::ZERO);
+        Self {
+            launcher,
+            app: None,
+            app_command,
+            enclave,
+            unmodified,
+            start_delay,
+            built_in: Some(built_in),
+        }
+    }
+
+    /// The launcher, and the directory that holds the application's binary.
+    pub(crate) fn kind(&self) -> (Kind, Option<&Path>) {
+        (self.launcher, self.app_command.as_deref().and_then(Path::parent))
+    }
+
     pub(crate) fn wants_sgx(&self) -> bool {
         self.launcher == Kind::GramineSgx
     }
@@ -106,7 +132,7 @@ impl LaunchArgs {
     }
 
     /// The size of the enclave that `--enclave` names, if it names one.
-    pub(super) fn enclave_mib(&self) -> Result<Option<u64>> {
+    pub(crate) fn enclave_mib(&self) -> Result<Option<u64>> {
         self.enclave.as_deref().map(|dir| Bundle::open(dir)?.enclave_mib()).transpose()
     }
 
@@ -121,7 +147,7 @@ impl LaunchArgs {
         }
     }
 
-    pub(super) fn prepare(&self, trust_dir: &Path) -> Result<Launch> {
+    pub(crate) fn prepare(&self, trust_dir: &Path) -> Result<Launch> {
         let shielded = self.unmodified.shielded(self.app_command.as_deref())?;
         let (code, runner) = match (self.loader()?, shielded) {
             (None, Some((program, contents))) => {
@@ -132,6 +158,7 @@ impl LaunchArgs {
             (None, None) => {
                 let arguments = match self.app_command {
                     Some(_) => Vec::new(),
+                    None if let Some(command) = self.built_in => vec![command.to_owned()],
                     None if self.unmodified.is_given() => vec!["shield".to_owned()],
                     None => vec!["instance".to_owned(), self.application()?.name.to_string()],
                 };
@@ -165,6 +192,8 @@ impl LaunchArgs {
     /// A program's file is measured with its shield, since it decides what gets the secrets.
     fn binary(&self, trust_dir: &Path) -> Result<Code> {
         let text = self.unmodified.program()?.map(|program| program.text().to_owned());
+        // This program is an application too, and neither may pass for the other.
+        let text = text.or(self.built_in.filter(|_| self.app_command.is_none()).map(Into::into));
         Ok(Code {
             binary: Some(self.program()?),
             trust_dir: trust_dir.into(),

@@ -12,7 +12,7 @@ use standby_shield::Program;
 
 use crate::shielded::Contents;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub(crate) struct ProgramArgs {
     /// A TOML file that describes an unmodified program to run for each user
     #[arg(long, value_name = "FILE")]

@@ -16,7 +16,7 @@ impl World {
     }
 
     fn leases(&self) -> usize {
-        leases::list(&self.authority.context(&[], self.now.get()), None).unwrap().len()
+        leases::list(&self.authority.at(self.now.get()).context(&[]), None).unwrap().len()
     }
 }
 

@@ -65,6 +65,7 @@ impl Bundle {
             threads: standby_inner_shield::threads(program)
                 + usize::from(in_vault.threads)
                 + GRAMINE_THREADS,
+            descriptors: super::INSTANCE_DESCRIPTORS,
         };
         let mut manifest: Table =
             bundle.render(&Application::from(program), (pins, files), needs, options)?.parse()?;

@@ -38,7 +38,7 @@ fn share(cluster: &Cluster, user: &str) -> Value {
 
 #[tokio::test]
 async fn each_message_takes_effect_once_and_in_order_whatever_is_killed() {
-    for seed in super::model::seeds() {
+    for seed in standby_testkit::seeds(0..2) {
         let (mut cluster, mut random) = (cluster(), fastrand::Rng::with_seed(seed));
         let accounts =
             [("ana", "customer"), ("bob", "customer"), ("cy", "customer"), ("book", "utility")];

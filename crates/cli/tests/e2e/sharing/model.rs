@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use standby_testkit::{Signal, is_running, signal, wait_until};
+use standby_testkit::{Signal, is_running, seeds, signal, wait_until};
 
 use super::{HOUR, NOVEMBER, Street};
 
@@ -27,16 +27,9 @@ impl Household {
     }
 }
 
-/// `STANDBY_SEEDS=FROM..TO` chooses others.
-pub(super) fn seeds() -> std::ops::Range<u64> {
-    let chosen = std::env::var("STANDBY_SEEDS").unwrap_or_else(|_| "0..2".into());
-    let (from, to) = chosen.split_once("..").unwrap();
-    from.parse().unwrap()..to.parse().unwrap()
-}
-
 #[test]
 fn the_bills_come_right_after_any_restore_and_no_ended_share_revives() {
-    for seed in seeds() {
+    for seed in seeds(0..2) {
         let (street, mut random) = (Street::with("--kind=billing"), fastrand::Rng::with_seed(seed));
         let mut now = Household { state: Some("active"), ..Household::default() };
         street.by("bob", "share add grid --from=2023").ok();

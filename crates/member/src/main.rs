@@ -1,0 +1,3 @@
+fn main() {
+    standby_member::run()
+}
