@@ -2,6 +2,7 @@
 
 mod admissions;
 mod crowd;
+mod group;
 mod heads;
 mod idle;
 mod key_exchange;
@@ -41,6 +42,7 @@ pub(crate) const ALL: &[(&str, Experiment)] = &[
     ("pool", pool::run),
     ("admissions", admissions::run),
     ("heads", heads::run),
+    ("group", group::run),
     ("core", session_table::run),
     ("storage", storage::run),
     ("slow-store", slow_store::run),

@@ -19,6 +19,7 @@ WORKDIR /standby
 COPY . .
 RUN cargo build --locked --release --package standby-cli && install -D target/release/standby /out/standby
 # Another application than the meter, such as `--manifest-path crates/sql-server/Cargo.toml --bin standby-sql`.
+# `--member` makes the image for the members of the authority's group.
 ARG APP
 RUN program=$(gramine/compile $APP) && install "$program" /out/app
 

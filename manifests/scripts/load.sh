@@ -16,7 +16,7 @@ prepare_load() {
     for file in "$dir/users/$name"/customer/*; do files+=("--from-file=${name}_customer_${file##*/}=$file"); done
   done
   k create secret generic profiles "${files[@]}"
-  home=$(pods authority | jq -r '.[0].spec.nodeName')
+  home=$({ pods authority && pods member; } | jq -rs 'add[0].spec.nodeName')
   router=$(pods router | jq '.[0].spec')
   k get secret profiles --output json | jq --argjson router "$router" --arg home "$home" '
     (.data | keys | map({key: ., path: gsub("_"; "/")})) as $items | {

@@ -11,6 +11,9 @@ check_sgx() {
   kubectl create namespace "$namespace"
   kubectl label namespace "$namespace" pod-security.kubernetes.io/enforce=privileged
   helm template "${sgx[@]}" | k create --dry-run=server --validate=strict --filename - >"$dir/accepted"
+  helm template "${sgx[@]}" --set "authority.addresses=null,authority.group.members=3,authority.group.image=$image" \
+    --set authority.pccs.url=https://pccs.invalid --show-only templates/members.yaml |
+    k create --dry-run=server --validate=strict --filename - >>"$dir/accepted"
   pass "the API server accepts all $(wc -l <"$dir/accepted") objects of the SGX values"
 
   if kubectl get nodes --output json | jq -e 'any(.items[]; .status.allocatable["sgx.intel.com/epc"] // "0" != "0")' >/dev/null; then

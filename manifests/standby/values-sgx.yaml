@@ -1,5 +1,6 @@
-# Nodes with SGX, Intel's device plugin and an AESM service, and an authority outside the cluster.
-# Also set domain, image, sgx.image, authority.addresses, sgx.groups, and store.s3.url or store.volume.storageClass.
+# Nodes with SGX, Intel's device plugin and an AESM service.
+# Also set domain, image, sgx.image, sgx.groups, and store.s3.url or store.volume.storageClass. For the
+# authority, set authority.group.members, authority.group.image and authority.pccs.url.
 mode: sgx
 
 wrapper:

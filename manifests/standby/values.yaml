@@ -103,10 +103,25 @@ store:
     # Such as AWS_REGION and AWS_ENDPOINT_URL.
     env: {}
 
+# Choose one of group.members, addresses and inCluster.
 authority:
-  # HOST:PORT of each replica of an authority outside the cluster.
+  # Run it here as a group of enclaves, which needs no trusted machine. See docs/group.md.
+  group:
+    # 3 or 5, each on a node of its own. It must be what `standby group provision` was given.
+    members: 0
+    # On SGX, the target `sgx` of images/builder.Containerfile, built with APP=--member. In simulation, empty means `image`.
+    image: ""
+    # The size of a member's enclave, which its build prints.
+    enclaveMiB: 256
+    # How long a terminating member may stay while the others are no majority without it.
+    graceSeconds: 86400
+    # A claim for each member's encrypted checkpoint. It needs twice the size of the records.
+    checkpoints:
+      storageClass: ""
+      size: 1Gi
+  # Or HOST:PORT of each replica of an authority outside the cluster.
   addresses: []
-  # Run it here instead. Whoever controls the cluster then controls it.
+  # Or run it here with no enclave. Whoever controls the cluster then controls it.
   inCluster: false
   # Its own image, so that a change of `image` leaves it running. Empty means `image`.
   image: ""

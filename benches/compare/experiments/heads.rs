@@ -1,6 +1,8 @@
 //! How many head updates a second each back end of the authority takes.
 
 use std::{
+    any::Any,
+    collections::HashMap,
     net::SocketAddr,
     time::{Duration, Instant},
 };
@@ -10,19 +12,21 @@ use standby_testkit::{Cluster, Etcd, Server, StandIn, Standby};
 use crate::{
     bench::{Bench, mean, median},
     binaries, process,
-    report::Report,
+    report::{Cell, Report, Target},
     site::side_by_side,
 };
 
 /// Prepares one user's work, which is not timed.
 type Prepare = for<'a> fn(&'a Standby, &'a [SocketAddr], &'a str) -> Operation<'a>;
-type Operation<'a> = Box<dyn FnMut() + Send + 'a>;
+pub(super) type Operation<'a> = Box<dyn FnMut() + Send + 'a>;
 
 struct BackEnd {
     name: &'static str,
-    cluster: Cluster,
-    replica: Option<Server>,
-    etcd: Option<Etcd>,
+    standby: Standby,
+    addresses: Vec<SocketAddr>,
+    /// The authority's, and etcd's.
+    pids: [Vec<u32>; 2],
+    _servers: Box<dyn Any>,
 }
 
 pub(super) fn run(bench: &Bench, report: &mut Report) {
@@ -31,16 +35,17 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
         "**Stand-ins** for instances call real authorities, each for a user of its own. An update \
          is one durable swap of a head. A session is all that a meter's push asks of the \
          authority: a handshake, an admission, a login, one update and a release. etcd has three \
-         members over TLS behind two replicas, **all on this machine and its one disk**.",
+         members over TLS behind two replicas, and the group has three members, **all on this machine \
+         and its one disk**. The group's updates wait for a second member's memory, and for no disk.",
     );
     let (most, rounds) = (bench.pick(3, 32, 32), bench.pick(1, 3, 5));
     let users: Vec<_> = (0..most).map(|n| format!("user-{n}")).collect();
-    let mut back_ends = vec![BackEnd::start(bench, &users, None)];
+    let mut back_ends = vec![BackEnd::start(bench, &users, None), BackEnd::group(bench, &users)];
     match binaries::installed("etcd") {
         Some(_) => back_ends.push(BackEnd::start(bench, &users, Some(Etcd::start(3, &[])))),
         None => report.skipped("etcd", "it is not on the PATH"),
     }
-    let mut rows = Vec::new();
+    let (mut rows, mut rates) = (Vec::new(), HashMap::new());
     let loads: [(_, Prepare, _); 3] =
         [("update", updates, 1), ("update", updates, most), ("session", sessions, most)];
     for (operation, prepare, at_once) in loads {
@@ -57,11 +62,21 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
         for (back_end, figures) in back_ends.iter().zip(figures) {
             let [rate, time, own, etcd] =
                 [0, 1, 2, 3].map(|n| median(figures.iter().map(|round| round[n])));
+            rates.insert((back_end.name, operation), rate);
             rows.push(row![back_end.name, operation, at_once, rate, time, own, etcd]);
         }
     }
     let header = "State|Operation|At once|A second|Mean ms|Authority's CPU ms|etcd's CPU ms";
     report.table("heads", header, &rows);
+    let rate = |name, operation| rates.get(&(name, operation)).copied().unwrap_or(f64::NAN);
+    report.say(&format!(
+        "ReplicaTEE reports 9,800 updates a second on three machines. The group made {} on the {} \
+         cores that its three members and the stand-ins shared.",
+        rate("group", "update").text(),
+        std::thread::available_parallelism().map_or(1, usize::from)
+    ));
+    let ratio = rate("group", "session") / rate("etcd", "session");
+    report.target("Group: sessions a second, times etcd's", ratio, Target::AtLeast(3.0));
 }
 
 impl BackEnd {
@@ -73,20 +88,37 @@ impl BackEnd {
             cluster.move_to(etcd);
             cluster.start_replica()
         });
-        Self { name: if etcd.is_some() { "etcd" } else { "SQLite" }, cluster, replica, etcd }
+        let replicas = || replica.iter().chain([&cluster.authority]);
+        Self {
+            name: if etcd.is_some() { "etcd" } else { "SQLite" },
+            standby: cluster.standby.clone(),
+            addresses: replicas().map(|replica| replica.address).collect(),
+            pids: [
+                replicas().map(Server::pid).collect(),
+                etcd.iter().flat_map(Etcd::pids).collect(),
+            ],
+            _servers: Box::new((cluster, replica, etcd)),
+        }
+    }
+
+    fn group(bench: &Bench, users: &[String]) -> Self {
+        let group = super::group::for_stand_ins(bench, users);
+        let own = (0..3).flat_map(|place| [group.pid(place), group.hosts[place].pid()]).collect();
+        let (standby, addresses) = (group.standby.clone(), group.addresses());
+        Self {
+            name: "group",
+            standby,
+            addresses,
+            pids: [own, Vec::new()],
+            _servers: Box::new(group),
+        }
     }
 
     /// Operations a second, and for each its time and the CPU of the authority and of etcd.
     fn measure(&self, prepare: Prepare, users: &[String], length: Duration) -> [f64; 4] {
-        let replicas = || self.replica.iter().chain([&self.cluster.authority]);
-        let addresses: Vec<_> = replicas().map(|replica| replica.address).collect();
-        let pids = [
-            replicas().map(Server::pid).collect(),
-            self.etcd.iter().flat_map(Etcd::pids).collect(),
-        ];
-        let cpu = || pids.each_ref().map(|pids: &Vec<_>| process::total(pids, process::cpu));
-        let standby = &self.cluster.standby;
-        let operations = side_by_side(users, |user| prepare(standby, &addresses, user));
+        let Self { standby, addresses, pids, .. } = self;
+        let cpu = || pids.each_ref().map(|pids| process::total(pids, process::cpu));
+        let operations = side_by_side(users, |user| prepare(standby, addresses, user));
         let (before, began) = (cpu(), Instant::now());
         let times = side_by_side(operations, |operation| repeat(began + length, operation));
         let (times, took, after) = (times.concat(), began.elapsed(), cpu());
@@ -97,14 +129,22 @@ impl BackEnd {
 }
 
 /// A swap fails the run unless the one before it is still the head.
-fn updates<'a>(standby: &'a Standby, replicas: &'a [SocketAddr], user: &'a str) -> Operation<'a> {
+pub(super) fn updates<'a>(
+    standby: &'a Standby,
+    replicas: &'a [SocketAddr],
+    user: &'a str,
+) -> Operation<'a> {
     let mut instance = StandIn::new(standby, replicas);
     assert!(instance.admit());
     let mut head = instance.login(user);
     Box::new(move || head = instance.swap(head))
 }
 
-fn sessions<'a>(standby: &'a Standby, replicas: &'a [SocketAddr], user: &'a str) -> Operation<'a> {
+pub(super) fn sessions<'a>(
+    standby: &'a Standby,
+    replicas: &'a [SocketAddr],
+    user: &'a str,
+) -> Operation<'a> {
     let mut last = None;
     Box::new(move || {
         let mut instance = StandIn::new(standby, replicas);

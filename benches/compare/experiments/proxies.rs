@@ -94,7 +94,8 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
     for (proxy, its) in proxies.iter().zip(&figures) {
         rows.push(row![proxy.name, proxy.version, its[0], its[1], its[2], its[3]]);
         for (index, group) in ["a connection", "a round trip", "a GiB"].into_iter().enumerate() {
-            if !its[index].is_nan() {
+            // It would dwarf the others.
+            if !its[index].is_nan() && proxy.name != ENCLAVE {
                 plot.bar(proxy.name, group, its[index] / figures[0][index]);
             }
         }

@@ -62,6 +62,11 @@ impl Monitor {
         self.figures().certificates = certificates;
     }
 
+    /// For an office that cannot even look.
+    pub fn lose_state(&self) {
+        self.saw(None, false, Vec::new());
+    }
+
     pub fn note(&self, failure: &Failure) {
         match failure {
             Failure::Unavailable(_) => self.figures().unavailable += 1,

@@ -10,6 +10,7 @@ pub(crate) mod member;
 mod own_enclave;
 mod program;
 mod router;
+mod router_host;
 mod scaler;
 mod store_watch;
 mod wrapper;

@@ -13,6 +13,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
+use serde::Serialize;
 use socket2::{Domain, Socket, Type};
 use standby_attest::PlatformId;
 use standby_authority::{Cache, Collaterals, Figures, now};
@@ -53,11 +54,7 @@ pub struct Host {
 
 impl Host {
     /// The bytes of `files` go to the command's standard input first. Needs a tokio runtime.
-    pub fn start(
-        mut command: Command,
-        files: Vec<PathBuf>,
-        settings: Settings,
-    ) -> Result<Arc<Self>> {
+    pub fn start(command: Command, files: Vec<PathBuf>, settings: Settings) -> Result<Arc<Self>> {
         let (token, listener) =
             (Secret::random(), std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?);
         let Settings { listen, advertise, peers, memory_mib, log, simulation, .. } =
@@ -80,14 +77,7 @@ impl Host {
             token.clone(),
             settings.collateral.clone(),
         ));
-        // A group of its own, so that Ctrl-C reaches only the host. Gramine logs to standard output.
-        command.process_group(0).stdin(Stdio::piped()).stdout(io::stderr());
-        let mut child = command.spawn().context("cannot start the member")?;
-        let input = child.stdin.as_mut().expect("piped");
-        let sent =
-            files.iter().try_for_each(|path| io::copy(&mut File::open(path)?, input).map(drop));
-        // A member that does not get it all exits, and says more.
-        _ = sent.and_then(|()| writeln!(input, "{}", serde_json::json!(boot)));
+        let child = spawn(command, &files, &boot)?;
         let host = Arc::new(Self {
             settings,
             key: Key::generate(),
@@ -179,6 +169,18 @@ impl Drop for Host {
     fn drop(&mut self) {
         self.kill();
     }
+}
+
+/// Starts one of Standby's own enclaves, and writes `files` and then `boot` to its input, which stays open.
+pub fn spawn(mut command: Command, files: &[PathBuf], boot: &impl Serialize) -> Result<Child> {
+    // A group of its own, so that Ctrl-C reaches only the host. Gramine logs to standard output.
+    command.process_group(0).stdin(Stdio::piped()).stdout(io::stderr());
+    let mut child = command.spawn().context("cannot start the enclave")?;
+    let input = child.stdin.as_mut().expect("piped");
+    let sent = files.iter().try_for_each(|path| io::copy(&mut File::open(path)?, input).map(drop));
+    // One that does not get it all exits, and says more.
+    _ = sent.and_then(|()| input.write_all(format!("{}\n", serde_json::json!(boot)).as_bytes()));
+    Ok(child)
 }
 
 /// Chooses the port if `address` has none, and fails if it is in use. While the socket is kept, the

@@ -20,7 +20,7 @@ mod provision;
 mod recover;
 mod retire;
 
-pub use host::{Host, Settings, reserve};
+pub use host::{Host, Settings, reserve, spawn};
 pub use link::{survey, vouch};
 pub use logbook::{Line, Logbook};
 pub use metrics::metrics;

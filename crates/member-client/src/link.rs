@@ -70,7 +70,7 @@ impl Link {
     /// Replaces `path` once the whole checkpoint is on the disk.
     pub(crate) fn save_checkpoint(&mut self, path: &Path) -> Result<()> {
         let failed = || format!("cannot write {}", path.display());
-        let folder = std::path::absolute(path)?.with_file_name(".");
+        let folder = std::path::absolute(path)?.with_file_name("");
         let mut file = tempfile::NamedTempFile::new_in(&folder).with_context(failed)?;
         let mut outcome = self.ask(&Order::Checkpoint)?;
         while let Outcome::Part(part) = outcome {

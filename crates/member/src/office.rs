@@ -35,6 +35,7 @@ impl Office for Member {
         work: impl Fn(Scene) -> Result<T, Refusal>,
     ) -> Result<T, Refusal> {
         if self.entered()?.group.silence() >= STOPPED_AFTER {
+            self.monitor.lose_state();
             return Err(Reason::Failed.because(STOPPED));
         }
         let is_command = matches!(task, Task::Request(Kind::Command, _));
@@ -59,7 +60,7 @@ impl Office for Member {
             Task::Sweep => {
                 status.is_leader() && status.life.is_some_and(|it| it.stage == Stage::Open)
             }
-            _ => status.is_ready(),
+            _ => status.life.is_some(),
         }
     }
 

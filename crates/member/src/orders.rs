@@ -50,6 +50,10 @@ pub(crate) async fn serve(
             (Order::Figures, _) if is_host => {
                 Ok(Outcome::Figures(member.monitor.snapshot().into()))
             }
+            // A group that is being set up, or is over, has nothing to lose.
+            (Order::Leave, Ok((_, life))) if is_host && life.stage != Stage::Open => {
+                process::exit(0)
+            }
             (Order::Leave, _) if is_host => {
                 member.entered().unwrap_or_else(|_| process::exit(0)).group.leave();
                 Ok(Outcome::Done)

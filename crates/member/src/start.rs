@@ -47,7 +47,11 @@ fn description() -> Description {
         enclave_mib: ENCLAVE_MIB,
         service_kinds: Vec::new(),
         // Each live instance keeps a connection.
-        server: Some(ServerNeeds { threads: BLOCKING_THREADS + 2, descriptors: 16_384 }),
+        server: Some(ServerNeeds {
+            threads: BLOCKING_THREADS + 2,
+            descriptors: 16_384,
+            has_roots: true,
+        }),
     }
 }
 

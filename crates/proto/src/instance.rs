@@ -35,6 +35,8 @@ pub struct Description {
 pub struct ServerNeeds {
     pub threads: usize,
     pub descriptors: usize,
+    /// Whether a deployment's roots are measured with it.
+    pub has_roots: bool,
 }
 
 pub const fn default_enclave_mib() -> u32 {

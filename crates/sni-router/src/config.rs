@@ -3,6 +3,7 @@
 use std::{io, net::SocketAddr, time::Duration};
 
 use ipnet::IpNet;
+use serde::{Deserialize, Serialize};
 use standby_proto::{Domain, Secret};
 use tokio::sync::watch;
 
@@ -23,7 +24,7 @@ pub struct Config {
 }
 
 /// A wrapper to follow.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Listing {
     /// Where it listens for routers.
     pub address: SocketAddr,
@@ -46,7 +47,7 @@ impl From<SocketAddr> for Listing {
     }
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Limits {
     /// The most connections that wait for an instance.
     pub queue: usize,

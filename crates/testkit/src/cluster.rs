@@ -35,11 +35,18 @@ impl Cluster {
             .ok();
         let authority = Server::start(&standby, &["authority", "--dir=keys/authority"]);
         let entry = measure(&standby, wrappers.first().unwrap_or(&&[][..]));
-        edit_policy(&standby, &authority, "enclaves = []", &format!("enclaves = [{entry}]"));
-        owner(&standby, &authority, "store start").ok();
+        edit_policy(
+            &standby,
+            &authority.address.to_string(),
+            "enclaves = []",
+            &format!("enclaves = [{entry}]"),
+        );
+        owner(&standby, &authority.address.to_string(), "store start").ok();
 
         let router = own_address();
-        let start = |options: &&[&str]| start_wrapper(&standby, (&authority, router), options);
+        let start = |options: &&[&str]| {
+            start_wrapper(&standby, (&authority.address.to_string(), router), options)
+        };
         let wrappers: Vec<_> = wrappers.iter().map(start).collect();
         let addresses: Vec<_> = wrappers.iter().map(|wrapper| wrapper.address).collect();
         Self { router: start_router(&standby, &addresses, router), wrappers, authority, standby }
@@ -52,7 +59,11 @@ impl Cluster {
 
     /// One more wrapper, which no router knows of.
     pub fn start_wrapper(&self, options: &[&str]) -> Server {
-        start_wrapper(&self.standby, (&self.authority, self.router.address), options)
+        start_wrapper(
+            &self.standby,
+            (&self.authority.address.to_string(), self.router.address),
+            options,
+        )
     }
 
     /// One more router, over these wrappers.
@@ -80,12 +91,12 @@ impl Cluster {
 
     /// Runs a command of the owner or an operator, split at its spaces.
     pub fn owner(&self, line: &str) -> Outcome {
-        owner(&self.standby, &self.authority, line)
+        owner(&self.standby, &self.authority.address.to_string(), line)
     }
 
     /// Replaces text in the policy, raises its serial and uploads it.
     pub fn edit_policy(&self, old: &str, new: &str) {
-        edit_policy(&self.standby, &self.authority, old, new);
+        edit_policy(&self.standby, &self.authority.address.to_string(), old, new);
     }
 
     /// Enrols users as a real service would. Their profiles are `users/USER/ROLE`.
@@ -100,19 +111,12 @@ impl Cluster {
     }
 
     fn enrol(&self, users: &[&str], options: &[&str]) {
-        let (standby, address) = (&self.standby, self.router.address.to_string());
-        let request =
-            ["user", "request", "--out=new", "--domain", Self::DOMAIN, "--address", &address];
-        standby.run(&[&request, options, users].concat()).ok();
-        self.owner("user enrol new --out=issued").ok();
-        for file in files_under(&standby.path("issued")) {
-            let name = file.strip_prefix(standby.path("issued")).unwrap();
-            fs::rename(&file, standby.path("new").join(name)).unwrap();
-        }
-        for user in users {
-            copy_tree(&standby.path("new").join(user), &standby.path("users").join(user));
-        }
-        fs::remove_dir_all(standby.path("new")).unwrap();
+        enrol(
+            &self.standby,
+            (&self.authority.address.to_string(), self.router.address),
+            users,
+            options,
+        );
     }
 
     pub fn profile(&self, user: &str, role: &str) -> Profile {
@@ -124,7 +128,7 @@ impl Cluster {
     }
 }
 
-fn measure(standby: &Standby, options: &[&str]) -> String {
+pub(crate) fn measure(standby: &Standby, options: &[&str]) -> String {
     let is_measured = |option: &&str| {
         ["--app-command=", "--program=", "--launcher=native"]
             .iter()
@@ -136,11 +140,17 @@ fn measure(standby: &Standby, options: &[&str]) -> String {
     standby.run(&command).ok().trim().to_owned()
 }
 
-fn owner(standby: &Standby, authority: &Server, line: &str) -> Outcome {
-    standby.line(&format!("{line} --dir=keys --authority={}", authority.address))
+pub(crate) fn owner(standby: &Standby, authority: &str, line: &str) -> Outcome {
+    standby.line(&format!("{line} --dir=keys --authority={authority}"))
 }
 
-fn edit_policy(standby: &Standby, authority: &Server, old: &str, new: &str) {
+fn edit_policy(standby: &Standby, authority: &str, old: &str, new: &str) {
+    rewrite_policy(standby, old, new);
+    owner(standby, authority, "policy upload").ok();
+}
+
+/// Raises its serial too.
+pub(crate) fn rewrite_policy(standby: &Standby, old: &str, new: &str) {
     let path = standby.path("keys/policy.toml");
     let policy = fs::read_to_string(&path).unwrap();
     assert!(policy.contains(old), "the policy lacks {old}");
@@ -148,15 +158,14 @@ fn edit_policy(standby: &Standby, authority: &Server, old: &str, new: &str) {
     let raised = format!("serial = {}", serial.parse::<u64>().unwrap() + 1);
     fs::write(path, policy.replace(&format!("serial = {serial}"), &raised).replace(old, new))
         .unwrap();
-    owner(standby, authority, "policy upload").ok();
 }
 
-fn start_wrapper(
+pub(crate) fn start_wrapper(
     standby: &Standby,
-    (authority, router): (&Server, SocketAddr),
+    (authority, router): (&str, SocketAddr),
     options: &[&str],
 ) -> Server {
-    let authority = format!("--authority={}", authority.address);
+    let authority = format!("--authority={authority}");
     let mut arguments =
         vec!["wrapper", &authority, "--trust=keys/trust", "--simulate=keys/simulator/quoter"];
     if !options.iter().any(|option| option.starts_with("--store")) {
@@ -167,7 +176,11 @@ fn start_wrapper(
     Server::start(&standby, &[&arguments, options].concat())
 }
 
-fn start_router(standby: &Standby, wrappers: &[SocketAddr], address: SocketAddr) -> Server {
+pub(crate) fn start_router(
+    standby: &Standby,
+    wrappers: &[SocketAddr],
+    address: SocketAddr,
+) -> Server {
     let wrappers: Vec<_> = wrappers.iter().map(ToString::to_string).collect();
     let mut router = Server::start_at(
         standby,
@@ -176,4 +189,25 @@ fn start_router(standby: &Standby, wrappers: &[SocketAddr], address: SocketAddr)
     );
     router.wait_until_ready();
     router
+}
+
+pub(crate) fn enrol(
+    standby: &Standby,
+    (authority, router): (&str, SocketAddr),
+    users: &[&str],
+    options: &[&str],
+) {
+    let address = router.to_string();
+    let request =
+        ["user", "request", "--out=new", "--domain", Cluster::DOMAIN, "--address", &address];
+    standby.run(&[&request, options, users].concat()).ok();
+    owner(standby, authority, "user enrol new --out=issued").ok();
+    for file in files_under(&standby.path("issued")) {
+        let name = file.strip_prefix(standby.path("issued")).unwrap();
+        fs::rename(&file, standby.path("new").join(name)).unwrap();
+    }
+    for user in users {
+        copy_tree(&standby.path("new").join(user), &standby.path("users").join(user));
+    }
+    fs::remove_dir_all(standby.path("new")).unwrap();
 }

@@ -153,3 +153,14 @@ pub fn is_running(pid: u32) -> bool {
     let state = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
     test_kill_process(Pid::from_raw(pid as i32).unwrap()).is_ok() && !state.contains(") Z ")
 }
+
+/// Waits until the process has a child that is running, and returns that. It needs Linux.
+pub fn child_of(pid: u32) -> u32 {
+    let child = |entry: fs::DirEntry| {
+        let stat = fs::read_to_string(entry.path().join("stat")).ok()?;
+        let mut fields = stat.rsplit_once(") ")?.1.split(' ');
+        let is_it = fields.next()? != "Z" && fields.next()?.parse() == Ok(pid);
+        is_it.then(|| entry.file_name().to_str()?.parse().ok())?
+    };
+    wait_for("a child process", || fs::read_dir("/proc").unwrap().flatten().find_map(child))
+}

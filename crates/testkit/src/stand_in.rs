@@ -4,11 +4,11 @@ use std::{fs, net::SocketAddr, sync::Arc, time::Duration};
 
 use rustls::ServerConfig;
 use standby_attest::{Enclave, Quoter};
-use standby_authority_client::Replicas;
+use standby_authority_client::{Answer, Replicas};
 use standby_client::Profile;
 use standby_pki::{ClientVerifier, Key, Purpose, Roots, read_chain, tls};
 use standby_proto::{
-    Digest, Secret,
+    Der, Digest, Secret,
     authority::{AuthorityProtocol, Call, Reason, Refusal, Reply, Request},
     sharing::Pass,
     storage::{BlobId, Contents, Head, RootRef},
@@ -32,13 +32,17 @@ impl StandIn {
 
     /// Adds their application to the policy.
     pub fn allow(cluster: &Cluster, max_leases: usize) {
+        cluster.edit_policy("[apps.meter]", &Self::entry(max_leases));
+    }
+
+    /// What takes the place of `[apps.meter]` for that.
+    pub fn entry(max_leases: usize) -> String {
         let (app, secret) = (Self::APP, Secret::random().expose_hex());
-        let entry = format!(
+        format!(
             "[apps.{app}]\nmax_leases = {max_leases}\nvault_secrets = {{ 1 = \"{}\" }}\n\
              accept.enclaves = [{{ mrenclave = \"{CODE}\" }}]\n\n[apps.meter]",
             secret.as_str()
-        );
-        cluster.edit_policy("[apps.meter]", &entry);
+        )
     }
 
     /// Has the policy take them for the smart meter's code too.
@@ -107,23 +111,45 @@ impl StandIn {
 
     /// With the profile `users/USER/customer`.
     pub fn login(&mut self, user: &str) -> Head {
-        let chain = read_chain(&self.standby.path(format!("users/{user}/customer/cert.pem")));
-        let chain = chain.unwrap().iter().map(|cert| cert.to_vec().into()).collect();
-        match self.call(Call::Login { chain }) {
+        match self.call(Call::Login { chain: self.chain_of(user) }) {
             Reply::LoggedIn { head, .. } => head,
             other => panic!("{other:?}"),
         }
     }
 
+    /// Is admitted and logs in, unless either is refused.
+    pub fn try_to_enter(&mut self, user: &str) -> Result<Reply, Refusal> {
+        self.ask_to_be_admitted()?;
+        let call = Call::Login { chain: self.chain_of(user) };
+        self.ask(&Request::Leased { lease: self.token.digest(), call })
+    }
+
     /// Commits a made-up root on top of `expected`, and returns the new head.
     pub fn swap(&mut self, expected: Head) -> Head {
-        let (Head { epoch, .. }, version) = (expected, expected.version + 1);
-        let blob = BlobId { epoch, version, writer: standby_proto::random_bytes(), part: 0 };
-        let contents = Contents::Database(RootRef { blob, offset: 0, len: 4096, hash: CODE });
-        let new = Head { epoch, version, contents };
+        let new = Self::successor(expected);
         let reply = self.call(Call::Commit { expected, new, bytes: 4096 });
         assert!(matches!(reply, Reply::Swapped { .. }), "{reply:?}");
         new
+    }
+
+    /// A head with a made-up root, which differs each time.
+    pub fn successor(Head { epoch, version, .. }: Head) -> Head {
+        let (version, writer) = (version + 1, standby_proto::random_bytes());
+        let blob = BlobId { epoch, version, writer, part: 0 };
+        let root = RootRef { blob, offset: 0, len: 4096, hash: Digest::of(&writer) };
+        Head { epoch, version, contents: Contents::Database(root) }
+    }
+
+    /// Asks each replica once at most. `None` if none answered.
+    pub fn attempt(&mut self, call: Call) -> Option<Answer<Result<Reply, Refusal>>> {
+        self.authority
+            .call(&Request::Leased { lease: self.token.digest(), call }, Duration::ZERO)
+            .ok()
+    }
+
+    fn chain_of(&self, user: &str) -> Vec<Der> {
+        let chain = read_chain(&self.standby.path(format!("users/{user}/customer/cert.pem")));
+        chain.unwrap().iter().map(|cert| cert.to_vec().into()).collect()
     }
 
     pub fn release(mut self) {

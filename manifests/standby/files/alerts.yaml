@@ -150,13 +150,57 @@ groups:
         annotations:
           summary: "The clock of {{ $labels.instance }} is {{ $value | humanizeDuration }} from Prometheus's."
 
+  - name: standby-group
+    rules:
+      - alert: StandbyGroupStopped
+        expr: max by (namespace) (standby_group_ready * standby_group_open) == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: The authority's group serves nobody.
+      - alert: StandbyGroupShort
+        expr: sum by (namespace) (standby_group_ready) < max by (namespace) (standby_group_size)
+        for: 10m
+        labels: { severity: critical }
+        annotations:
+          summary: "The authority's group has only {{ $value }} working members."
+      - alert: StandbyGroupRenewalDue
+        expr: max by (namespace) (standby_group_renewal_timestamp_seconds) - time() < 30 * 86400
+        labels: { severity: warning }
+        annotations:
+          summary: "The group's keys end in {{ $value | humanizeDuration }}."
+      - alert: StandbyGroupTimeDue
+        expr: max by (namespace) (standby_group_clock_limit_timestamp_seconds) - time() < 3 * 86400
+        labels: { severity: critical }
+        annotations:
+          summary: "The group's time stops in {{ $value | humanizeDuration }}."
+      - alert: StandbyGroupNearlyFull
+        expr: max by (namespace) (standby_group_record_bytes / standby_group_capacity_bytes) > 0.6
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "The group's records take {{ $value | humanizePercentage }} of a member's room."
+      - alert: StandbyGroupCheckpointOld
+        expr: |
+          max by (namespace) (standby_group_open) == 1
+            unless on (namespace) time() - max by (namespace) (standby_group_checkpoint_timestamp_seconds) < 3600
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: No host has saved a checkpoint of the group in the last hour.
+
   - name: standby-expiry
     rules:
-      # etcd's certificates are often short-lived, so only the second rule covers them.
+      # etcd's certificates are often short-lived, and so are a group's, so only the second rule covers them.
       - alert: StandbyCertificateExpiring
         expr: |
-          min by (namespace, kind, purpose) (standby_authority_certificate_expiry_timestamp_seconds{purpose=~"authority|instances|clients"})
-            - time() < 90 * 86400
+          min by (namespace, kind, purpose) (
+            standby_authority_certificate_expiry_timestamp_seconds{purpose=~"authority|instances|clients"}
+            unless (
+              standby_authority_certificate_expiry_timestamp_seconds{kind="online", purpose=~"authority|instances"}
+              and on (instance) standby_group_ready
+            )
+          ) - time() < 90 * 86400
         labels: { severity: warning }
         annotations:
           summary: "The {{ $labels.kind }} certificate for {{ $labels.purpose }} expires in {{ $value | humanizeDuration }}."

@@ -30,5 +30,10 @@ labels:
 
 {{/* Those that have Pods, separated by spaces. */}}
 {{- define "standby.components" -}}
-router wrapper{{ if eq .Values.autoscaling.mode "scaler" }} scaler{{ end }}{{ if .Values.authority.inCluster }} authority{{ end }}
+router wrapper{{ if eq .Values.autoscaling.mode "scaler" }} scaler{{ end }}{{ if .Values.authority.inCluster }} authority{{ end }}{{ if include "standby.members" . }} member{{ end }}
+{{- end -}}
+
+{{/* How many members the authority's group has, or nothing. Values of the first release lack the key. */}}
+{{- define "standby.members" -}}
+{{ with int (dig "group" "members" 0 .Values.authority) }}{{ . }}{{ end }}
 {{- end -}}

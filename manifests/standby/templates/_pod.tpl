@@ -2,7 +2,7 @@
 {{- define "standby.podMetadata" -}}
 {{- $ := first . -}}
 {{- $annotations := deepCopy $.Values.podAnnotations -}}
-{{- $port := get (dict "router" "9180" "wrapper" "9181" "authority" "9182") (last .) -}}
+{{- $port := get (dict "router" "9180" "wrapper" "9181" "authority" "9182" "member" "9182") (last .) -}}
 {{- if and $port $.Values.monitoring.scrapeAnnotations -}}
 {{- $_ := merge $annotations (dict "prometheus.io/scrape" "true" "prometheus.io/port" $port "prometheus.io/path" "/metrics") -}}
 {{- end -}}
@@ -17,7 +17,7 @@ annotations:
 {{- define "standby.podSpec" -}}
 {{- $ := first . -}}
 {{- $component := last . -}}
-{{- $own := get $.Values $component -}}
+{{- $own := get $.Values (ternary "authority" $component (eq $component "member")) -}}
 serviceAccountName: {{ include "standby.name" $ }}-{{ $component }}
 automountServiceAccountToken: {{ has $component (list "router" "scaler") }}
 # A Service's variables would begin with STANDBY_, as options do.
@@ -30,7 +30,7 @@ securityContext:
   # Or every start would visit every blob.
   fsGroupChangePolicy: OnRootMismatch
   seccompProfile: {type: RuntimeDefault}
-  {{- if and (eq $component "wrapper") $.Values.sgx.groups }}
+  {{- if and (has $component (list "wrapper" "member")) $.Values.sgx.groups }}
   supplementalGroups: {{ toJson $.Values.sgx.groups }}
   {{- end }}
 {{- with $.Values.imagePullSecrets }}
@@ -62,6 +62,8 @@ topologySpreadConstraints:
 name: {{ last . }}
 {{- if and (eq (last .) "wrapper") (eq $.Values.mode "sgx") }}
 image: {{ required "set sgx.image to the image built from the target sgx of images/builder.Containerfile" $.Values.sgx.image | quote }}
+{{- else if and (eq (last .) "member") (or (eq $.Values.mode "sgx") $.Values.authority.group.image) }}
+image: {{ required "set authority.group.image to the image built from the target sgx of images/builder.Containerfile, with APP=--member" $.Values.authority.group.image | quote }}
 {{- else if and (eq (last .) "authority") $.Values.authority.image }}
 image: {{ quote $.Values.authority.image }}
 {{- else }}
@@ -118,4 +120,10 @@ secret:
 {{/* For the servers whose threads follow their load. See "Memory" in docs/operations.md. */}}
 {{- define "standby.levelHeap" -}}
 {name: GLIBC_TUNABLES, value: "glibc.malloc.tcache_count=0:glibc.malloc.arena_max=4"}
+{{- end -}}
+
+{{/* The directory and not the socket, which AESM makes anew when it restarts. */}}
+{{- define "standby.aesmVolume" -}}
+name: aesmd-socket
+hostPath: {path: {{ quote .Values.sgx.aesmDirectory }}, type: DirectoryOrCreate}
 {{- end -}}

@@ -3,13 +3,14 @@
 {{- if not .Values.mode -}}
 {{- fail "choose a mode, with --values values-simulation.yaml or --values values-sgx.yaml" -}}
 {{- end -}}
-{{- if eq $authority.inCluster (not (empty $authority.addresses)) -}}
-{{- fail "set authority.addresses to the HOST:PORT of an authority outside the cluster, or set authority.inCluster, but not both" -}}
+{{- $members := include "standby.members" . -}}
+{{- if ne (len (compact (list $members $authority.addresses $authority.inCluster))) 1 -}}
+{{- fail "choose one authority: authority.group.members for a group of enclaves, authority.addresses for one outside the cluster, or authority.inCluster" -}}
 {{- end -}}
 {{- if and (gt (int $authority.replicas) 1) (not $authority.etcd.endpoints) -}}
 {{- fail "more than one authority needs authority.etcd.endpoints" -}}
 {{- end -}}
-{{- if and $authority.inCluster (eq .Values.mode "sgx") (not $authority.pccs.url) -}}
+{{- if and (or $authority.inCluster $members) (eq .Values.mode "sgx") (not $authority.pccs.url) -}}
 {{- fail "an authority for SGX needs authority.pccs.url" -}}
 {{- end -}}
 {{- if and (or .Values.monitoring.podMonitor .Values.monitoring.scrapeAnnotations) .Values.networkPolicy.enabled (not .Values.networkPolicy.adminFrom) -}}

@@ -17,7 +17,7 @@ spec:
       app.kubernetes.io/name: standby
       app.kubernetes.io/instance: {{ quote .Release.Name }}
     matchExpressions:
-      - {key: app.kubernetes.io/component, operator: In, values: [router, wrapper, authority]}
+      - {key: app.kubernetes.io/component, operator: In, values: [router, wrapper, authority, member]}
   podMetricsEndpoints:
     - port: admin
       authorization:

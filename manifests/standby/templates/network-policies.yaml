@@ -24,8 +24,11 @@ spec:
     - from: [{{ include "standby.peer" (list $ "router") }}]
     - from: [{{ include "standby.peer" (list $ "scaler") }}]
       ports: [{port: routers}]
-    {{- else if eq $component "authority" }}
+    {{- else if has $component (list "authority" "member") }}
     - from:
+        {{- if eq $component "member" }}
+        - {{ include "standby.peer" (list $ "member") }}
+        {{- end }}
         - {{ include "standby.peer" (list $ "wrapper") }}
         - {{ include "standby.peer" (list $ "maintenance") }}
         {{- range $.Values.networkPolicy.authorityFrom }}

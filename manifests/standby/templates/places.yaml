@@ -14,7 +14,9 @@ place is recorded as a list of its names, and has moved when none of the recorde
 {{- end -}}
 {{- $own := .Values.authority -}}
 {{- $state := list -}}
-{{- if not $own.inCluster -}}
+{{- if include "standby.members" . -}}
+{{- $state = list (printf "group/%d" (int $own.group.members)) -}}
+{{- else if not $own.inCluster -}}
 {{- $state = list "outside" -}}
 {{- else if $own.etcd.endpoints -}}
 {{- range $own.etcd.endpoints -}}

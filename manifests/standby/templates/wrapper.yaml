@@ -66,7 +66,11 @@ spec:
             - --token-file=/etc/standby/keys/token
             - --trust=/etc/standby/keys
             - {{ printf "--store=%s" ($s3.url | default "/var/lib/standby/store") | quote }}
-            {{- if not .Values.authority.inCluster }}
+            {{- if include "standby.members" . }}
+            {{- range until (int .Values.authority.group.members) }}
+            - --authority={{ $name }}-member-{{ . }}:9443
+            {{- end }}
+            {{- else if not .Values.authority.inCluster }}
             - {{ printf "--authority=%s" (join "," .Values.authority.addresses) | quote }}
             {{- else if gt (int .Values.authority.replicas) 1 }}
             {{- range until (int .Values.authority.replicas) }}
@@ -128,7 +132,5 @@ spec:
           persistentVolumeClaim: {claimName: {{ .Values.store.volume.existingClaim | default (printf "%s-store" $name) | quote }}}
         {{- end }}
         {{- if $sgx }}
-        # The directory and not the socket, which AESM makes anew when it restarts.
-        - name: aesmd-socket
-          hostPath: {path: {{ quote .Values.sgx.aesmDirectory }}, type: DirectoryOrCreate}
+        - {{- include "standby.aesmVolume" . | nindent 10 }}
         {{- end }}

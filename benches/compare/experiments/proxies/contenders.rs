@@ -7,7 +7,9 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
-use standby_testkit::{Standby, http_get, own_address, wait_for, wait_until};
+use standby_testkit::{
+    Standby, child_of, http_get, own_address, slim_router, wait_for, wait_until,
+};
 
 use super::backend::{Backend, DOMAIN, residents};
 use crate::{bench::Bench, binaries::installed};
@@ -16,6 +18,7 @@ pub(super) const LUA: &str = "HAProxy, Lua";
 pub(super) const MAP: &str = "HAProxy, map";
 pub(super) const SPLICE: &str = "HAProxy, splice";
 pub(super) const NGINX: &str = "nginx";
+pub(super) const ENCLAVE: &str = "router, gramine-direct";
 pub(super) const BARE: &str = "bare relay";
 const NGINX_STREAM: &str = "/usr/lib/nginx/modules/ngx_stream_module.so";
 
@@ -36,6 +39,10 @@ impl Proxy {
     ) -> (Vec<Self>, Vec<(&'static str, String)>) {
         let (mut proxies, mut missing) =
             (vec![Self::router(bench, backend, 1), Self::bare(backend)], Vec::new());
+        match installed("gramine-direct") {
+            Some(_) => proxies.push(Self::router_as(ENCLAVE, bench, backend, 1)),
+            None => missing.push((ENCLAVE, "gramine-direct is not on the PATH".into())),
+        }
         for name in [LUA, MAP, SPLICE, NGINX] {
             match Self::peer(name, backend, idle + 100) {
                 Ok(proxy) => proxies.push(proxy),
@@ -46,19 +53,25 @@ impl Proxy {
     }
 
     pub(super) fn pid(&self) -> u32 {
-        self.child.id()
+        if self.name == ENCLAVE { child_of(self.child.id()) } else { self.child.id() }
     }
 
     pub(super) fn router(bench: &Bench, backend: &Backend, threads: usize) -> Self {
+        Self::router_as("standby router", bench, backend, threads)
+    }
+
+    fn router_as(name: &'static str, bench: &Bench, backend: &Backend, threads: usize) -> Self {
         let (dir, admin) = (Standby::new(&bench.build.standby), own_address());
-        let router =
-            Self::spawn("standby router", env!("CARGO_PKG_VERSION").into(), dir, |dir, address| {
-                let mut command = dir.command(&["router", "--domain", DOMAIN]);
-                command.arg(format!("--threads={threads}"));
-                command.arg(format!("--wrapper={}", backend.wrapper));
-                command.args([format!("--listen={address}"), format!("--admin={admin}")]);
-                command
-            });
+        let router = Self::spawn(name, env!("CARGO_PKG_VERSION").into(), dir, |dir, address| {
+            let mut command = dir.command(&["router", "--domain", DOMAIN]);
+            if name == ENCLAVE {
+                command.args(["--launcher=gramine-direct", "--app-command"]).arg(slim_router());
+            }
+            command.arg(format!("--threads={threads}"));
+            command.arg(format!("--wrapper={}", backend.wrapper));
+            command.args([format!("--listen={address}"), format!("--admin={admin}")]);
+            command
+        });
         let router = router.unwrap();
         wait_until("the router", || http_get(admin, "/readyz").is_some());
         router

@@ -108,7 +108,7 @@ pub(crate) fn fill(
     // Closing the last connection moves the log into the file, and synchronises that.
     drop(state);
     _ = remove("");
-    let folder = std::path::absolute(file).map(|it| it.with_file_name("."));
+    let folder = std::path::absolute(file).map(|it| it.with_file_name(""));
     let placed = fs::rename(&draft, file).and_then(|()| fs::File::open(folder?)?.sync_all());
     placed.map_err(standby_pki::Error::in_file(file))?;
     Ok(count)

@@ -76,9 +76,10 @@ impl Bundle {
         let libraries = libraries::of(program)?.into_iter().map(|it| in_lib(&glibc, it));
         let pins =
             bundle.pin([(program.to_owned(), PROGRAM.to_owned())].into_iter().chain(libraries))?;
-        let files = bundle.add_trusted_files(trust_dir)?;
         let (application, Description { enclave_mib, server, .. }) =
             Application::described(program)?;
+        let files =
+            bundle.add_trusted_files(server.is_none_or(|it| it.has_roots).then_some(trust_dir))?;
         let threads = server.map_or(application.roles.len() * THREADS_PER_ROLE, |it| it.threads);
         let needs = Needs {
             size: EnclaveSize::from_mib(enclave_mib.into()).context("`App::ENCLAVE_MIB`")?,
@@ -140,7 +141,7 @@ impl Bundle {
     }
 
     /// Adds the small files that Gramine checks itself, and returns their names.
-    fn add_trusted_files(&self, trust_dir: &Path) -> Result<Vec<String>> {
+    fn add_trusted_files(&self, trust_dir: Option<&Path>) -> Result<Vec<String>> {
         let mut names = Vec::new();
         for (name, contents) in RESOLVER_FILES.into_iter().chain([(STUB, standby_stub::PROGRAM)]) {
             fs::write(self.place(name)?, contents)?;
@@ -148,6 +149,7 @@ impl Bundle {
         }
         // Gramine asks it of an entry point. MRENCLAVE does not depend on modes.
         fs::set_permissions(self.0.join(STUB), fs::Permissions::from_mode(0o755))?;
+        let Some(trust_dir) = trust_dir else { return Ok(names) };
         for file in [Purpose::Authority, Purpose::Clients].map(Purpose::roots_file) {
             self.copy(&trust_dir.join(&file), &*names.push_mut(format!("{TRUST}/{file}")))?;
         }

@@ -95,10 +95,17 @@ fn build(args: &Build) -> Result<Digest> {
     let mrenclave = bundle.sign(&args.key)?;
     let (mib, name) = (bundle.enclave_mib()?, bundle.application()?.name);
     fs::rename(&draft, &out).with_context(|| format!("cannot create {}", out.display()))?;
-    let (what, value) = match name.as_str() {
-        standby_member::NAME => ("member", "authority.group.enclaveMiB"),
-        _ => ("instance", "sgx.enclaveMiB"),
-    };
-    note!("Each {what} takes {mib} MiB of EPC. In the Helm chart, that is {value}={mib}.");
+    match name.as_str() {
+        standby_router_enclave::NAME => {
+            note!("The router takes {mib} MiB of EPC. No policy needs its entry.")
+        }
+        standby_member::NAME => note!(
+            "Each member takes {mib} MiB of EPC. In the Helm chart, that is authority.group.enclaveMiB={mib}. \
+             Its entry goes in the policy's `authority.accept.enclaves`."
+        ),
+        _ => note!(
+            "Each instance takes {mib} MiB of EPC. In the Helm chart, that is sgx.enclaveMiB={mib}."
+        ),
+    }
     Ok(mrenclave)
 }

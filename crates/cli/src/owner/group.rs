@@ -149,8 +149,11 @@ fn provision(owner: &Owner, access: &Access, args: &Provision) -> Result<()> {
     let from = Config { state_file, etcd, ..Config::new(access.deployment().authority_dir()) };
     let is_move = from.state_file.is_some() || from.etcd.is_some();
     ensure!(
-        is_move || !from.file().exists() || from.has_moved(),
-        "an authority has run here, and the group would begin without its heads: give --state {}",
+        is_move
+            || !from.file().exists()
+            || from.has_moved()
+            || Papers::read(&access.deployment())?.has_group(),
+        "an authority has run here, and the group would begin without its heads: give --state {}, or --etcd",
         from.file().display()
     );
     let source = is_move.then(|| from.source()).transpose()?;

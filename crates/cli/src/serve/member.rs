@@ -48,6 +48,9 @@ pub(crate) struct Args {
     /// How often that is replaced
     #[arg(long, value_name = "D", default_value = "10m", value_parser = humantime::parse_duration)]
     checkpoint_every: Duration,
+    /// The memory that it may count on, most of which is for its records [default: the enclave's size, or 256MiB]
+    #[arg(long, value_name = "SIZE", conflicts_with = "enclave")]
+    memory: Option<bytesize::ByteSize>,
     /// Simulation mode, with this deployment's simulator/quoter
     #[arg(long, value_name = "FILE")]
     simulate: Option<PathBuf>,
@@ -84,7 +87,10 @@ pub(super) async fn run(args: Args) -> Result<()> {
     let admin = AdminPort::bind(args.admin, read_token(args.token_file.as_deref())?)?;
     let (listen, _reserved) = reserve(args.listen)
         .with_context(|| format!("cannot listen on {}: choose another --listen", args.listen))?;
-    let memory_mib = launch.enclave_mib()?.unwrap_or(standby_member::ENCLAVE_MIB.into());
+    let memory_mib = launch
+        .enclave_mib()?
+        .or(args.memory.map(|it| it.0 >> 20))
+        .unwrap_or(standby_member::ENCLAVE_MIB.into());
     let launch = Arc::new(launch.prepare(&args.trust)?);
     let settings = Settings {
         listen,
@@ -124,7 +130,7 @@ pub(crate) fn log_level() -> String {
 
 fn check_writable(file: &Path) -> Result<()> {
     ensure!(!file.is_dir(), "--checkpoint names a file, and {} is a directory", file.display());
-    let folder = std::path::absolute(file)?.with_file_name(".");
+    let folder = std::path::absolute(file)?.with_file_name("");
     let made = std::fs::create_dir_all(&folder).and_then(|()| tempfile::tempfile_in(&folder));
     made.map(drop)
         .with_context(|| format!("cannot write {}: choose another --checkpoint", file.display()))

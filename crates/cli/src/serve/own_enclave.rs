@@ -20,6 +20,10 @@ pub(crate) struct OwnEnclave {
 }
 
 impl OwnEnclave {
+    pub(crate) fn is_chosen(&self) -> bool {
+        self.launcher != Kind::Native || self.app_command.is_some() || self.enclave.is_some()
+    }
+
     /// `binary` is the slim one's name, and `built_in` the command of this program that stands in for it.
     pub(crate) fn launch(self, binary: &str, built_in: &'static str) -> Result<LaunchArgs> {
         let is_given = self.app_command.is_some() || self.enclave.is_some();

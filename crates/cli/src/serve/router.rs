@@ -8,7 +8,9 @@ use humantime::parse_duration;
 use standby_proto::Domain;
 use standby_sni_router::{Config, Limits, Listing, Router};
 
-use super::{AdminPort, announce, cluster::ClusterArgs, every_core, read_token};
+use super::{
+    AdminPort, OwnEnclave, announce, cluster::ClusterArgs, every_core, read_token, router_host,
+};
 use crate::{listen, shutdown::Shutdown};
 
 #[derive(clap::Args)]
@@ -53,6 +55,8 @@ pub(crate) struct Args {
     /// How long open connections get after SIGTERM
     #[arg(long, value_name = "D", default_value = "30s", value_parser = parse_duration)]
     drain: Duration,
+    #[command(flatten, next_help_heading = "In an enclave")]
+    enclave: OwnEnclave,
 }
 
 pub(super) async fn run(args: Args) -> Result<()> {
@@ -77,6 +81,13 @@ pub(super) async fn run(args: Args) -> Result<()> {
             ..Limits::default()
         },
     };
+    if args.enclave.is_chosen() {
+        let ports = router_host::Ports { listen: address, admin: admin.address };
+        drop((listener, admin));
+        let threads = args.threads;
+        return router_host::run(args.enclave, (config, threads), ports, (shutdown, args.drain))
+            .await;
+    }
     let router = Router::start(config, listener).await?;
     announce(address, admin.address);
     admin.serve(router.admin())?;

@@ -21,8 +21,17 @@ fn added(line: &str, variables: &[(&str, &str)], file: &str) -> Result<String, S
 fn sample(option: &Arg) -> String {
     let defaults = option.get_default_values().iter().map(|value| value.to_string_lossy().into());
     let choices = option.get_possible_values().into_iter().map(|choice| choice.get_name().into());
-    let usual =
-        ["/a", "7", "7s", "127.0.0.1:7", "127.0.0.0/8", "warn", "a.test", "https://localhost:7"];
+    let usual = [
+        "/a",
+        "7",
+        "3",
+        "7s",
+        "127.0.0.1:7",
+        "127.0.0.0/8",
+        "warn",
+        "a.test",
+        "https://localhost:7",
+    ];
     let fits = |text: &String| Setting::checked(option, vec![text.into()], String::new()).is_ok();
     let found = usual.map(String::from).into_iter().chain(choices).chain(defaults).find(fits);
     found.unwrap_or_else(|| panic!("add a sample that suits --{}", key(option)))

@@ -1,5 +1,7 @@
 //! Real Gramine, without SGX.
 
+mod own_servers;
+
 use std::{fs, path::PathBuf, process::Command};
 
 use standby_testkit::{

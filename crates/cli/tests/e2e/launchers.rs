@@ -49,3 +49,12 @@ fn the_doctor_and_a_wrapper_name_the_same_remedies() {
         assert!(wrapper.stderr.contains(remedy) && for_people.stdout.contains(remedy));
     }
 }
+
+#[test]
+fn a_router_is_refused_an_enclave_that_is_not_the_routers() {
+    let router = |options: &str| {
+        crate::standby().line(&format!("router --domain=a.test --wrapper=127.0.0.1:1 --listen=127.0.0.1:0 --admin=127.0.0.1:0 {options}"))
+    };
+    router("--launcher=gramine-direct").fails_with("standby-router");
+    router("--launcher=native --app-command=absent").fails_with("cannot run absent");
+}

@@ -12,6 +12,8 @@ mod firmware;
 mod first_steps;
 #[cfg(target_os = "linux")]
 mod gramine;
+#[cfg(target_os = "linux")]
+mod group;
 mod key_exchange;
 mod launchers;
 mod libraries;

@@ -9,7 +9,7 @@ use std::{
 
 use regex::Regex;
 use serde_json::{Value, json};
-use standby_testkit::{Cluster, Outcome, Raw, http_get, wait_until};
+use standby_testkit::{Cluster, Group, Outcome, Raw, http_get, wait_until};
 
 use crate::{readings, standby};
 
@@ -30,7 +30,9 @@ fn every_metric_label_and_value_in_the_dashboard_and_the_alerts_exists() {
     assert_eq!(unknown_names(wrong, &series), ["standby_b", "c", "d", "a", "e"]);
 
     let docs = read("docs/operations.md");
-    let families = series.keys().filter(|name| name.starts_with("standby_authority_"));
+    let families = series.keys().filter(|name| {
+        name.starts_with("standby_authority_") || name.starts_with("standby_group_")
+    });
     for name in families.filter(|name| !name.starts_with("standby_authority_request_seconds_")) {
         assert!(docs.contains(name), "docs/operations.md lacks {name}");
     }
@@ -128,10 +130,22 @@ fn unknown_names(query: &str, series: &Series) -> Vec<String> {
     unknown
 }
 
-fn pages(cluster: &Cluster) -> [String; 3] {
+/// Its first member shows every metric.
+pub(crate) fn watched_group() -> Group {
+    let group = Group::start(standby(), &[]);
+    for series in [
+        r#"standby_authority_max_leases{app="meter"}"#,
+        "standby_group_checkpoint_timestamp_seconds",
+    ] {
+        wait_until(series, || group.hosts[0].metric(series) > 0.0);
+    }
+    group
+}
+
+fn pages(cluster: &Cluster) -> [String; 4] {
     let cap = r#"standby_authority_max_leases{app="meter"}"#;
     wait_until("the policy to show", || cluster.authority.metric(cap) > 0.0);
-    [&cluster.router, &cluster.wrappers[0], &cluster.authority]
+    [&cluster.router, &cluster.wrappers[0], &cluster.authority, &watched_group().hosts[0]]
         .map(|server| http_get(server.admin, "/metrics").unwrap())
 }
 

@@ -6,7 +6,7 @@ use standby_testkit::{Cluster, Raw, Server, Signal, SmallDisk, http_get, signal,
 
 use crate::standby;
 
-const LIBFAKETIME: &str = "/usr/lib/x86_64-linux-gnu/faketime/libfaketimeMT.so.1";
+pub(crate) const LIBFAKETIME: &str = "/usr/lib/x86_64-linux-gnu/faketime/libfaketimeMT.so.1";
 
 fn is_ready(server: &Server) -> bool {
     http_get(server.admin, "/readyz").is_some()

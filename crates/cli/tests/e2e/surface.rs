@@ -8,7 +8,7 @@ use std::{
 use regex::Regex;
 use serde_json::Value;
 use standby_testkit::{
-    Cluster, Raw, Server, check_surface, http_get, listed_surface, test_data, wait_until,
+    Cluster, Group, Raw, Server, check_surface, http_get, listed_surface, test_data, wait_until,
 };
 
 use crate::{background::Background, bob, dev, readings, standby};
@@ -17,6 +17,7 @@ use crate::{background::Background, bob, dev, readings, standby};
 fn every_promised_route_still_exists() {
     let (meter, sql) = (dev(&[]), dev(&["--app=sql", "--launcher=native"]));
     let cluster = Cluster::start(standby(), &[&[]]);
+    let group = Group::start(standby(), &[]);
     let mut sessions = [bob(&meter, "customer"), bob(&sql, "customer")];
     let mut found = Vec::new();
     for route in listed_surface("route") {
@@ -32,6 +33,7 @@ fn every_promised_route_still_exists() {
             "router" => admin_methods(&cluster.router, path),
             "wrapper" => admin_methods(&cluster.wrappers[0], path),
             "authority" => admin_methods(&cluster.authority, path),
+            "member" => admin_methods(&group.hosts[0], path),
             _ => panic!("{route}"),
         };
         let methods = allowed.iter().flat_map(|list| list.split(',')).map(str::trim);
@@ -48,12 +50,14 @@ fn every_promised_metric_still_has_its_type_and_labels() {
     let cap = r#"standby_authority_max_leases{app="meter"}"#;
     wait_until("the policy to show", || cluster.authority.metric(cap) > 0.0);
 
+    let group = crate::monitoring::watched_group();
     let label = Regex::new(r#"(\w+)="[^"]*""#).unwrap();
     let mut found = Vec::new();
     for (name, server) in [
         ("router", &cluster.router),
         ("wrapper", &cluster.wrappers[0]),
         ("authority", &cluster.authority),
+        ("member", &group.hosts[0]),
     ] {
         let (page, mut family) = (http_get(server.admin, "/metrics").unwrap(), "");
         // Only a machine with SGX shows those.
@@ -71,8 +75,10 @@ fn every_promised_metric_still_has_its_type_and_labels() {
 
 #[test]
 fn every_promised_json_key_still_exists() {
-    let (meter, sql) = (dev(&[]), dev(&["--app=sql", "--launcher=native"]));
-    let cluster = Cluster::start(standby(), &[&["--standby=1"]]);
+    let (meter, sql) =
+        (dev(&[]), dev(&["--app=sql", "--launcher=native", "--authority-members=3"]));
+    let (cluster, group) =
+        (Cluster::start(standby(), &[&["--standby=1"]]), Group::start(standby(), &[]));
     let mut found = Vec::new();
     let mut note = |source: &str, json: Value| keys(&json, &format!("{source} "), &mut found);
     let run = |line: &str| meter.standby.line(&format!("{line} --json")).json();
@@ -128,9 +134,14 @@ fn every_promised_json_key_still_exists() {
     note("connect", serde_json::from_str(&connect).unwrap());
     note("doctor", serde_json::from_str(&meter.standby.line("doctor --json").stdout).unwrap());
     note("dev /v1/status", meter.server.page("/v1/status"));
+    note(
+        "dev /v1/status",
+        serde_json::json!({ "authority": sql.server.page("/v1/status")["authority"] }),
+    );
+    note("group status", group.owner("group status --json").json());
     note("router /v1/status", cluster.router.page("/v1/status"));
     note("wrapper /v1/pool", cluster.wrappers[0].page("/v1/pool"));
-    for server in [&cluster.router, &cluster.wrappers[0], &cluster.authority] {
+    for server in [&cluster.router, &cluster.wrappers[0], &cluster.authority, &group.hosts[0]] {
         let log = server.log();
         let line = log.lines().find(|line| line.starts_with('{')).unwrap();
         note(&format!("{} start-up", server.arguments[0]), serde_json::from_str(line).unwrap());

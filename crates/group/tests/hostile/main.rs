@@ -2,7 +2,7 @@
 
 mod net;
 
-use std::{sync::Arc, time::Duration};
+use std::{cell::Cell, sync::Arc, time::Duration};
 
 use net::Net;
 use standby_group::{Change, Charter, Error, Group, Node};
@@ -27,8 +27,8 @@ fn swap(key: &str, revision: Option<u64>, to: u64, padding: usize) -> Change {
     }
 }
 
-async fn call_on(net: Net, charter: Charter, histories: Arc<[History; 3]>, until: Instant) {
-    while Instant::now() < until {
+async fn call_on(net: Net, charter: Charter, histories: Arc<[History; 3]>, is_over: &Cell<bool>) {
+    while !is_over.get() {
         let (head, to, pause) =
             net.with(|it| (it.random.usize(..3), it.random.u64(1..), it.random.u64(..300)));
         sleep(Duration::from_millis(pause)).await;
@@ -87,12 +87,20 @@ fn reads_and_swaps_are_linearizable_whatever_the_host_does() {
         runtime.enable_time().start_paused(true).build().unwrap().block_on(async {
             let (net, histories) = (Net::new(seed), Arc::<[History; 3]>::default());
             let charter = net.found([3, 3, 5][seed as usize % 3]).await;
-            let until = Instant::now() + Duration::from_secs(60);
-            let callers = [(); 4].map(|()| call_on(net.clone(), charter, histories.clone(), until));
+            let is_over = Cell::new(false);
+            let callers =
+                [(); 4].map(|()| call_on(net.clone(), charter, histories.clone(), &is_over));
             let host = async {
-                while Instant::now() < until {
+                for _ in 0..15 {
+                    let swaps = || histories.iter().map(History::swaps).sum::<usize>();
                     misbehave(&net, charter).await;
+                    let (before, since) = (swaps(), Instant::now());
+                    while swaps() < before + 10 {
+                        assert!(since.elapsed().as_secs() < 60, "seed {seed}: it serves no more");
+                        sleep(Duration::from_millis(50)).await;
+                    }
                 }
+                is_over.set(true);
             };
             tokio::join!(host, futures_util::future::join_all(callers));
             net.with(|it| it.mischief = 0);
@@ -101,7 +109,6 @@ fn reads_and_swaps_are_linearizable_whatever_the_host_does() {
                 let call = history.begin();
                 let (last, _) = read(&net.members(charter)[&voter], key).await.unwrap();
                 history.end(call, HeadStep::Read(last));
-                assert!(history.swaps() > 20, "seed {seed}: only {} swaps", history.swaps());
                 assert!(history.is_linearizable(), "seed {seed}, the head of {key}");
             }
         });

@@ -42,9 +42,9 @@ impl Acceptor {
         // Accepted sockets inherit these, which saves two calls for each.
         socket.set_tcp_nodelay(true)?;
         socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
-        // The hello's acknowledgement then rides on the instance's answer.
+        // The hello's acknowledgement then rides on the instance's answer. Gramine lacks the option.
         #[cfg(target_os = "linux")]
-        socket.set_tcp_quickack(false)?;
+        let _ = socket.set_tcp_quickack(false);
         let mut listener = TcpListener::from_std(listener);
         registry.register(&mut listener, token, Interest::READABLE)?;
         let mut acceptor = Self {

@@ -13,6 +13,8 @@ pub(super) struct Pipes {
     idle: Vec<Pipe>,
     /// Each pipe has a clone, which counts them however they end.
     census: Arc<()>,
+    /// As under Gramine, where even trying is costly.
+    are_unsupported: bool,
 }
 
 pub(super) struct Pipe {
@@ -22,8 +24,17 @@ pub(super) struct Pipe {
 
 impl Pipes {
     pub(super) fn take(&mut self) -> Option<Pipe> {
-        if self.idle.is_empty() && Arc::strong_count(&self.census) <= MAX_PIPES {
-            return Some(Pipe { ends: system::open().ok()?, _counted: self.census.clone() });
+        if self.idle.is_empty()
+            && !self.are_unsupported
+            && Arc::strong_count(&self.census) <= MAX_PIPES
+        {
+            let ends = system::open().inspect_err(|error| {
+                self.are_unsupported = matches!(
+                    error.kind(),
+                    io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported
+                );
+            });
+            return Some(Pipe { ends: ends.ok()?, _counted: self.census.clone() });
         }
         self.idle.pop()
     }

@@ -139,7 +139,7 @@ fn connect(address: SocketAddr) -> io::Result<TcpStream> {
     let socket = Socket::new(Domain::for_address(address), Type::STREAM.nonblocking(), None)?;
     socket.set_tcp_nodelay(true)?;
     // The handshake's last acknowledgement then rides on the hello.
-    socket.set_tcp_quickack(false)?;
+    let _ = socket.set_tcp_quickack(false);
     match socket.connect(&address.into()) {
         Err(error)
             if error.raw_os_error() != Some(rustix::io::Errno::INPROGRESS.raw_os_error()) =>

@@ -54,7 +54,7 @@ impl Bundle {
         fs::write(bundle.0.join(PROGRAM_FILE), program.text())?;
         let libraries = contents.libraries.iter().map(|it| in_lib(&glibc, it.clone()));
         let pins = bundle.pin(libraries.chain([(contents.shield.clone(), SHIELD.to_owned())]))?;
-        let mut files = bundle.add_trusted_files(trust_dir)?;
+        let mut files = bundle.add_trusted_files(Some(trust_dir))?;
         files.push(format!("{INCLUDED}/"));
         let mounts = bundle.add_included(contents, &glibc)?;
 

@@ -98,3 +98,28 @@ tests:
         eval_time: 26m
         exp_samples:
           - { labels: '{alertname="StandbyStoreFailing", severity="critical"}', value: 1 }
+
+  - name: a group warns of its renewal, of a missing member and then of its stop
+    interval: 1m
+    input_series:
+      - { series: standby_authority_state_up, values: 1+0x40 }
+      - { series: 'standby_group_ready{instance="a"}', values: 1+0x30 0+0x10 }
+      - { series: 'standby_group_ready{instance="b"}', values: 1+0x30 0+0x10 }
+      - { series: 'standby_group_ready{instance="c"}', values: 1+0x10 0+0x30 }
+      - { series: 'standby_group_open{instance="a"}', values: 1+0x40 }
+      - { series: 'standby_group_size{instance="a"}', values: 3+0x40 }
+      - { series: 'standby_group_checkpoint_timestamp_seconds{instance="a"}', values: 0+60x40 }
+      - series: standby_group_renewal_timestamp_seconds{instance="a"}
+        values: 2592600+0x40 # 30 days and 10 minutes
+      - series: standby_authority_certificate_expiry_timestamp_seconds{instance="a", kind="online", purpose="instances"}
+        values: 2592600+0x40
+    promql_expr_test:
+      - { expr: *firing, eval_time: 5m, exp_samples: [] }
+      - expr: *firing
+        eval_time: 25m
+        exp_samples:
+          - &due { labels: '{alertname="StandbyGroupRenewalDue", severity="warning"}', value: 1 }
+          - &short { labels: '{alertname="StandbyGroupShort", severity="critical"}', value: 1 }
+      - expr: *firing
+        eval_time: 35m
+        exp_samples: [*due, *short, { labels: '{alertname="StandbyGroupStopped", severity="critical"}', value: 1 }]

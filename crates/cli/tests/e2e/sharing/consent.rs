@@ -3,7 +3,7 @@
 use std::fs;
 
 use serde_json::json;
-use standby_testkit::{Raw, files_under};
+use standby_testkit::{Raw, Signal, files_under};
 
 use super::{Street, columns, hours};
 
@@ -124,6 +124,7 @@ fn a_service_can_be_made_while_dev_is_stopped_and_outlasts_a_new_secret() {
     let second = format!("service_secrets = {{ 2 = '{}',", "2".repeat(64));
     fs::write(&path, fs::read_to_string(&path).unwrap().replace("service_secrets = {", &second))
         .unwrap();
+    street.0.server.stop(Signal::TERM);
     street.0.restart();
     let sums =
         |line: &str| street.owner(&format!("service {line} --profile=.standby/users/sums/utility"));

@@ -1,0 +1,3 @@
+fn main() {
+    standby_router_enclave::run()
+}
