@@ -29,12 +29,12 @@ fn every_metric_label_and_value_in_the_dashboard_and_the_alerts_exists() {
     let wrong = r#"sum by (a) (standby_b + standby_wrappers{c="x", state=~"connected|d"}) {{e}}"#;
     assert_eq!(unknown_names(wrong, &series), ["standby_b", "c", "d", "a", "e"]);
 
-    let docs = read("docs/operations.md");
+    let docs = read("docs/operations.md") + &read("docs/group.md");
     let families = series.keys().filter(|name| {
         name.starts_with("standby_authority_") || name.starts_with("standby_group_")
     });
     for name in families.filter(|name| !name.starts_with("standby_authority_request_seconds_")) {
-        assert!(docs.contains(name), "docs/operations.md lacks {name}");
+        assert!(docs.contains(name), "the docs lack {name}");
     }
 }
 
