@@ -89,7 +89,7 @@ pub enum OperatorCommand {
     },
     /// Answered by `Audit`, with the latest entry of each order that has begun and not finished.
     Unfinished,
-    /// Like `Revoke`, as of an earlier moment if it is being repeated. Answered by `Moment`.
+    /// Like `Revoke`, as of its first moment if it is being repeated. Answered by `Moment`.
     RevokeAt {
         revocations: Vec<Revocation>,
         at: Option<Duration>,

@@ -25,6 +25,8 @@ use crate::{
 };
 
 const MAX_REVOKED_ENROLMENTS: usize = 1000;
+/// How far ahead of now a repeated revocation may lie. No group's clock can have been further.
+const MAX_LEAD: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 
 /// An enclave's clock is its host's, so expiry is judged here. [`check_not_revoked`] must follow.
 pub(super) fn verify(context: &Context, chain: &[Der]) -> Result<Client, Refusal> {
@@ -112,7 +114,8 @@ pub(super) fn for_profile(context: &Context, chain: &Chain) -> Reply {
 }
 
 pub(super) fn enrol(context: &Context, enrolments: Vec<Enrolment>) -> Result<Outcome, Refusal> {
-    let (policy, at, mut issued) = (context.policy()?, next_moment(context)?, Vec::new());
+    let (policy, at, mut issued) =
+        (context.policy()?, next_moment(context, context.now)?, Vec::new());
     let enrol = |Enrolment { user, role, request }| {
         let client = Client::enrolled(user, role, at);
         if sharing::is_reserved(&client.role) {
@@ -141,9 +144,14 @@ fn issue(
 pub(super) fn revoke(
     context: &Context,
     revocations: &[Revocation],
-    earlier: Option<Duration>,
+    repeated: Option<Duration>,
 ) -> Result<Duration, Refusal> {
-    let at = next_moment(context)?.min(earlier.unwrap_or(Duration::MAX));
+    if repeated.is_some_and(|at| at > context.now + MAX_LEAD) {
+        return Err(Reason::Invalid.because("the revocation's time is over 100 years ahead"));
+    }
+    // The clock that first timed it may have been ahead, and so timed the enrolments that it ends.
+    let moment = next_moment(context, context.now.max(repeated.unwrap_or_default()))?;
+    let at = repeated.unwrap_or(moment);
     for Revocation { user, scope } in revocations {
         transact(context.state, |state| {
             let key = records::revoked(user);
@@ -169,13 +177,13 @@ pub(super) fn revoke(
     Ok(at)
 }
 
-/// Now, or just after the last enrolment or revocation. Replicas' clocks differ, and a revocation
+/// `earliest`, or just after the last enrolment or revocation. Replicas' clocks differ, and a revocation
 /// must still cover exactly what was enrolled before it.
-fn next_moment(context: &Context) -> Result<Duration, Refusal> {
+fn next_moment(context: &Context, earliest: Duration) -> Result<Duration, Refusal> {
     transact(context.state, |state| {
         let last = state.get::<Duration>(records::CLOCK)?.unwrap_or_default();
         // A certificate records whole microseconds.
-        let next = context.now.max(last + Duration::from_micros(2));
+        let next = earliest.max(last + Duration::from_micros(2));
         state.put(records::CLOCK, &next);
         Ok(next)
     })

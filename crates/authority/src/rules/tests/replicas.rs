@@ -25,6 +25,29 @@ fn a_revocation_covers_exactly_the_earlier_enrolments_whatever_the_replicas_cloc
 }
 
 #[test]
+fn a_repeated_revocation_stands_though_it_was_timed_by_a_clock_that_ran_ahead() {
+    let world = World::new();
+    world.wait(60);
+    let stolen = world.enrol("alice", "meter");
+    // As after a recovery from a checkpoint that was taken before that enrolment.
+    let forget = |state: &mut crate::state::Transaction| {
+        state.delete(crate::records::CLOCK);
+        Ok::<_, Refusal>(())
+    };
+    crate::state::transact(&world.authority.state, forget).unwrap();
+    world.now.set(START);
+    let revoke = |at| {
+        let revocations = vec![Revocation { user: "alice".parse().unwrap(), scope: Scope::All }];
+        world.operate(OperatorCommand::RevokeAt { revocations, at: Some(at) })
+    };
+    assert_refused(revoke(Duration::MAX), Reason::Invalid, "100 years");
+    revoke(START + Duration::from_secs(61)).unwrap();
+    let fresh = world.enrol("alice", "meter");
+    assert_refused(world.login(&world.admitted(), &stolen), Reason::Denied, "revoked");
+    assert!(world.login(&world.admitted(), &fresh).is_ok());
+}
+
+#[test]
 fn a_lowered_cap_counts_the_leases_that_exist_however_they_are_spread() {
     let world = World::new();
     // All in one stripe, which is then far over its share while the others are empty.
