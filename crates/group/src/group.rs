@@ -146,8 +146,9 @@ impl Group {
     }
 
     pub fn standing(&self) -> Standing {
-        let (leader, silence) =
-            (self.raft.metrics().borrow_watched().current_leader, self.silence());
+        // Each of these borrows the metrics, and two borrows at once can deadlock with their writer.
+        let silence = self.silence();
+        let leader = self.raft.metrics().borrow_watched().current_leader;
         let applied = self.machine.applied();
         let roster = applied.roster.membership();
         let is_voter = |id| roster.voter_ids().any(|voter| voter == id);

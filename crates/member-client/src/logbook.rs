@@ -28,7 +28,7 @@ pub enum Line {
     /// As an erasure or a reopening left it.
     Account {
         account: Account,
-        record: Record,
+        record: Box<Record>,
     },
 }
 
@@ -100,7 +100,7 @@ impl Logbook {
                 Line::Revoked { revocations, at } => _ = remote.revoke(revocations, Some(*at))?,
                 Line::Account { account, record } => {
                     let seen = remote.record(account)?;
-                    remote.change(account, seen.as_ref(), Change::Recall(Box::new(*record)))?;
+                    remote.change(account, seen.as_ref(), Change::Recall(record.clone()))?;
                 }
             }
         }

@@ -14,6 +14,9 @@ pub struct Papers {
     pub(crate) current: Option<Grant>,
     /// One that is being set up. It serves nobody unless it is the current one too.
     pub(crate) draft: Option<Grant>,
+    /// A state has been stopped for the draft, and no group has served with it yet.
+    #[serde(default)]
+    pub(crate) is_moving: bool,
     /// Until when a group that was given up for dead has keys, in Unix seconds.
     #[serde(default)]
     pub(crate) hidden_until: u64,
@@ -51,6 +54,11 @@ impl Papers {
     /// If that is still to come.
     pub fn hidden_until(&self) -> Option<Duration> {
         Some(Duration::from_secs(self.hidden_until)).filter(|it| *it > standby_authority::now())
+    }
+
+    /// Only then is a state that is marked as moved still the latest.
+    pub fn is_moving(&self) -> bool {
+        self.is_moving
     }
 
     pub fn has_group(&self) -> bool {

@@ -59,9 +59,14 @@ impl Post {
     /// Asks the member to leave, and waits until it has. [`Self::keep`] must have been stopped.
     pub async fn vacate(&self) {
         let host = self.host();
-        let asked = host.clone();
-        _ = tokio::task::spawn_blocking(move || asked.leave()).await;
+        let mut has_heard = false;
         while host.exit().is_none() {
+            // One that is still starting, or is too busy, is asked again.
+            if !has_heard {
+                let asked = host.clone();
+                let answer = tokio::task::spawn_blocking(move || asked.leave()).await;
+                has_heard = matches!(answer, Ok(Ok(())));
+            }
             sleep(WATCH_EVERY).await;
         }
     }

@@ -48,9 +48,17 @@ impl Owner {
             };
             return self.open(&mut papers, &mut link);
         }
-        source.map(|source| self.check_source(source, &papers)).transpose()?;
+        match source {
+            Some(source) => self.check_source(source, &papers)?,
+            None => ensure!(
+                !papers.is_moving,
+                "a move of the state into a group was begun: run that command again"
+            ),
+        }
         let mut link = self.found(&mut papers, shape)?;
         if let Some(source) = source {
+            papers.is_moving = true;
+            papers.write(&self.deployment)?;
             insist(&mut link, &Order::Clear)?;
             source.retire(|page| {
                 let packed = page.into_iter().map(|(key, value)| (pack(&key, &value), key));
@@ -62,11 +70,6 @@ impl Owner {
                     ))
                 })
             })?;
-        } else {
-            ensure!(
-                self.remote(&link).summary()?.epoch.is_none(),
-                "a move of the state into this group was begun: run that command again"
-            );
         }
         self.open(&mut papers, &mut link)
     }
@@ -74,7 +77,7 @@ impl Owner {
     fn check_source(&self, source: &Source, papers: &Papers) -> Result<()> {
         let text = source.policy()?;
         ensure!(
-            !source.has_moved()? || papers.draft.is_some(),
+            !source.has_moved()? || papers.is_moving,
             "that state was moved to a group before, and is out of date"
         );
         if text != self.signed.text {
@@ -161,6 +164,7 @@ impl Owner {
         let draft = papers.draft.context("no group is being set up")?;
         link.save_checkpoint(&papers::checkpoint(&self.deployment, draft.charter.founder))?;
         let old = papers.current.replace(draft).filter(|old| old.charter != draft.charter);
+        papers.is_moving = false;
         papers.hidden_until = papers.hidden_until.max(old.map_or(0, |old| old.keys_until));
         papers.write(&self.deployment)?;
         insist(link, &Order::Open)?;

@@ -47,18 +47,20 @@ impl Terms {
     }
 
     pub(crate) fn keys(&self, member: &Member, view: &View) -> Result<Arc<Keys>, Refusal> {
-        let (revision, mut made) =
-            (view.revision(KIT), self.0.lock().unwrap_or_else(PoisonError::into_inner));
-        match &*made {
-            Some((from, keys)) if Some(*from) >= revision => Ok(keys.clone()),
-            _ => {
-                let kit: Kit = get(view, KIT)?;
-                let keys = Arc::new(Keys::new(member, &kit)?);
-                member.monitor.set_certificates(kit.expiries().unwrap_or_default());
-                *made = revision.map(|revision| (revision, keys.clone()));
-                Ok(keys)
-            }
+        let made = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let revision = view.revision(KIT);
+        if let Some((_, keys)) = made().as_ref().filter(|(from, _)| Some(*from) >= revision) {
+            return Ok(keys.clone());
         }
+        // This may wait for a quorum, so the lock is not held meanwhile.
+        let kit: Kit = get(view, KIT)?;
+        let keys = Arc::new(Keys::new(member, &kit)?);
+        let mut made = made();
+        if made.as_ref().map(|(from, _)| *from) < revision {
+            member.monitor.set_certificates(kit.expiries().unwrap_or_default());
+            *made = revision.map(|revision| (revision, keys.clone()));
+        }
+        Ok(keys)
     }
 }
 

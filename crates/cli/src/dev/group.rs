@@ -187,16 +187,25 @@ pub(super) fn reclaim_state(deployment: &Deployment) -> Result<()> {
         // Lost state is the owner's to mend.
         return if config.file().exists() { Ok(()) } else { Papers::forget(deployment) };
     }
-    if Papers::read(deployment)?.has_group() {
+    let papers = Papers::read(deployment)?;
+    if papers.has_group() {
         let checkpoint = Checkpoint::latest(deployment, &checkpoints_in(deployment), |why| {
             tracing::warn!("{why}")
         })?;
         config.fill(checkpoint.pages(deployment)?)?;
         return if checkpoint.is_final() { Papers::forget(deployment) } else { Ok(()) };
     }
+    anyhow::ensure!(
+        papers.is_moving(),
+        "{} is out of date, since its state moved to a group: put the file that `standby group retire` wrote in its place",
+        config.file().display()
+    );
     // That group never served, so the file lacks nothing.
     let mut pages = Vec::new();
-    config.source()?.retire(|page| Ok(pages.push(Ok(page))))?;
+    config.source()?.retire(|page| {
+        pages.push(Ok(page));
+        Ok(())
+    })?;
     Ok(config.fill(pages.into_iter()).map(drop)?)
 }
 

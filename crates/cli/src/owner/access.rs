@@ -82,7 +82,7 @@ impl Access {
         Logbook::note(
             &self.deployment(),
             remote,
-            &Line::Account { account: account.clone(), record },
+            &Line::Account { account: account.clone(), record: Box::new(record) },
         )
     }
 

@@ -149,10 +149,7 @@ fn provision(owner: &Owner, access: &Access, args: &Provision) -> Result<()> {
     let from = Config { state_file, etcd, ..Config::new(access.deployment().authority_dir()) };
     let is_move = from.state_file.is_some() || from.etcd.is_some();
     ensure!(
-        is_move
-            || !from.file().exists()
-            || from.has_moved()
-            || Papers::read(&access.deployment())?.has_group(),
+        is_move || !from.file().exists() || Papers::read(&access.deployment())?.has_group(),
         "an authority has run here, and the group would begin without its heads: give --state {}, or --etcd",
         from.file().display()
     );
@@ -200,8 +197,8 @@ fn recover(owner: &Owner, access: &Access, args: &Recover) -> Result<()> {
     say_deadlines(life);
     if let Some(until) = Papers::read(&deployment)?.hidden_until() {
         note!(
-            "warning: if the old group was only hidden, its host can serve old data with it until {}, \
-             unless you replace the roots",
+            "warning: if the old group was only hidden, its host can serve old data with it until {}. \
+             Replace the roots to end that sooner, and to void any client certificate that it issues",
             time(until.as_secs())
         );
     }

@@ -120,6 +120,6 @@ fn upload(
     let moved =
         tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(moving);
     let revoked =
-        access.revoke(&remote, &[Revocation { user, scope: Scope::Enrolment(enrolled.enrolment) }]);
+        access.revoke(remote, &[Revocation { user, scope: Scope::Enrolment(enrolled.enrolment) }]);
     moved.and(Ok(revoked.map(|()| bytes)?))
 }

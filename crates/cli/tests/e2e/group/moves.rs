@@ -49,6 +49,8 @@ fn from_its_file_and_back() {
     let (mut cluster, group) = with_blank_members();
     group.owner("group provision").fails_with("give --state");
     there_and_back(&mut cluster, &group, "--state=keys/authority/state.db");
+    // The file that was moved is stale now, and a group without it would lack every head.
+    group.owner("group provision").fails_with("give --state");
 }
 
 #[test]
