@@ -153,7 +153,8 @@ impl Deployment {
         let term = Term { now, life: self.online_life() };
         for purpose in Purpose::ALL {
             let root = Ca::new(&Identity::read(&self.root_file(purpose, generation))?)?;
-            root.online(purpose, term)?.write(&dir.join(credentials::online_file(purpose)))?;
+            root.online(purpose, None, term)?
+                .write(&dir.join(credentials::online_file(purpose)))?;
             copy(&self.trust_dir(), &dir, &purpose.roots_file())?;
         }
         if simulated {
@@ -167,13 +168,18 @@ impl Deployment {
 
     /// New online keys for one group, which are written nowhere. Those that let it serve last for
     /// `life`. The issuer of clients' certificates lasts longer, since none of those outlasts it.
-    pub fn kit(&self, now: Duration, life: Duration) -> Result<Kit, Error> {
+    pub fn kit(
+        &self,
+        group: standby_proto::Digest,
+        now: Duration,
+        life: Duration,
+    ) -> Result<Kit, Error> {
         let generation = self.provisioned()?;
         let online = credentials::for_each_purpose(|purpose| {
             let life =
                 if purpose == Purpose::Clients { life.max(self.online_life()) } else { life };
             let root = Ca::new(&Identity::read(&self.root_file(purpose, generation))?)?;
-            Ok(root.online(purpose, Term { now, life })?.to_pem())
+            Ok(root.online(purpose, Some(group), Term { now, life })?.to_pem())
         })?;
         Ok(Kit {
             online,

@@ -140,6 +140,11 @@ impl<'a> Scene<'a> {
         admission::attest_member(&self.context(peer), evidence)
     }
 
+    /// For a state that has missed some: every later revocation must cover them too.
+    pub fn reckon_with_enrolments_before(self, moment: Duration) -> Result<(), Refusal> {
+        certificates::next_moment(&self.context(&[]), moment).map(drop)
+    }
+
     /// Frees the leases that have run out, and the space of old values. `steady` is the time by a
     /// clock that nobody sets.
     pub(crate) fn sweep(self, steady: Instant) -> Result<(), Refusal> {

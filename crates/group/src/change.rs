@@ -1,12 +1,15 @@
 //! One conditional write.
 
-use std::{collections::BTreeMap, fmt, io};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt, io,
+};
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use crate::Records;
+use crate::{MemberId, Records, types::Roster};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Change {
@@ -14,6 +17,9 @@ pub struct Change {
     pub expect: BTreeMap<String, Option<u64>>,
     /// `None` deletes the key.
     pub writes: BTreeMap<String, Option<ByteBuf>>,
+    /// If it was decided with these members in mind: there must be no other. Together with
+    /// [`crate::Group::admit`], a rule about who may join can thus never pass a newcomer by.
+    pub among: Option<BTreeSet<MemberId>>,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -39,9 +45,16 @@ impl Proposal {
     }
 
     /// Returns whether its expectations held.
-    pub(crate) fn apply(&self, records: &mut Records, index: u64) -> io::Result<bool> {
-        let Change { expect, writes } = postcard::from_bytes(&self.0).map_err(io::Error::other)?;
-        let holds = expect.iter().all(|(key, revision)| records.revision(key) == *revision);
+    pub(crate) fn apply(
+        &self,
+        records: &mut Records,
+        roster: &Roster,
+        index: u64,
+    ) -> io::Result<bool> {
+        let Change { expect, writes, among } =
+            postcard::from_bytes(&self.0).map_err(io::Error::other)?;
+        let holds = expect.iter().all(|(key, revision)| records.revision(key) == *revision)
+            && among.is_none_or(|known| roster.nodes().all(|(id, _)| known.contains(id)));
         if holds {
             records.write(&writes, index);
         }

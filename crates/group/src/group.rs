@@ -10,8 +10,8 @@ use std::{
 };
 
 use openraft::{
-    Config, Instant as _, RaftMetrics, ReadPolicy, SnapshotPolicy, StepDownPolicy,
-    async_runtime::WatchReceiver, raft::AppendError,
+    ChangeMembers, Config, Instant as _, Precondition, RaftMetrics, ReadPolicy, SnapshotPolicy,
+    StepDownPolicy, async_runtime::WatchReceiver, raft::AppendError,
 };
 use tokio::time::{Instant, sleep, timeout};
 
@@ -46,6 +46,8 @@ pub struct Group {
     pub(crate) is_removed: AtomicBool,
     last_contact: Mutex<Instant>,
     arrival: Mutex<Arrival>,
+    /// Keeps a change that counts on the members from coming between an admission's two entries.
+    door: tokio::sync::Mutex<()>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -72,6 +74,12 @@ impl Group {
         (id, joined): (MemberId, u64),
         wire: Arc<dyn Wire>,
     ) -> Self {
+        let flavor = tokio::runtime::Handle::current().runtime_flavor();
+        assert_eq!(
+            flavor,
+            tokio::runtime::RuntimeFlavor::CurrentThread,
+            "its clock is one thread's"
+        );
         let (log, machine) = (Log::default(), Machine::default());
         let network = Network::new(charter.founder, wire);
         let raft = Raft::new(id, settings(), network.clone(), log.clone(), machine.clone()).await;
@@ -87,6 +95,7 @@ impl Group {
             is_removed: AtomicBool::new(false),
             last_contact: Mutex::new(Instant::now()),
             arrival: Mutex::default(),
+            door: Default::default(),
         }
     }
 
@@ -120,7 +129,8 @@ impl Group {
         if proposal.len() > MAX_CHANGE_BYTES {
             return Err(Error::TooLarge);
         }
-        self.once(Errand::Commit(proposal)).await
+        let errand = if change.among.is_some() { Errand::CommitAmong } else { Errand::Commit };
+        self.once(errand(proposal)).await
     }
 
     pub fn has_reached(&self, index: u64) -> bool {
@@ -131,9 +141,16 @@ impl Group {
         timeout(PATIENCE, self.machine.reach(index)).await.map_err(|_| Error::NoQuorum)
     }
 
-    /// Makes a learner of a newcomer whom the caller trusts, and returns the index of that change.
-    pub async fn admit(&self, id: MemberId, node: Node) -> Result<u64, Error> {
-        Ok(self.once(Errand::Admit { id, node }).await?.index)
+    /// Makes a learner of a newcomer whom the caller trusts, provided that the records for which it
+    /// trusts it are still as it expects.
+    pub async fn admit(
+        &self,
+        id: MemberId,
+        node: Node,
+        expect: BTreeMap<String, Option<u64>>,
+    ) -> Result<Committed, Error> {
+        let grounds = Proposal::of(&Change { expect, ..Change::default() });
+        self.once(Errand::Admit { id, node, grounds }).await
     }
 
     /// Asks to be removed, which happens once the others can do without this member.
@@ -237,16 +254,31 @@ impl Group {
         if !self.is_leader() {
             return Some(Reply::NotLeader);
         }
+        let _turn = match errand {
+            Errand::Admit { .. } | Errand::CommitAmong(_) => Some(self.door.lock().await),
+            _ => None,
+        };
         let (is_applied, index) = match errand {
             Errand::Confirm => {
                 (true, self.raft.ensure_linearizable(ReadPolicy::ReadIndex).await.ok()?.index())
             }
-            Errand::Commit(proposal) => {
+            Errand::Commit(proposal) | Errand::CommitAmong(proposal) => {
                 let written = self.raft.client_write(proposal).await.ok()?;
                 (written.data, written.log_id.index)
             }
-            Errand::Admit { id, node } => {
-                let added = self.raft.add_learner(id, node, false).await;
+            Errand::Admit { id, node, grounds } => {
+                let checked = self.raft.client_write(grounds).await.ok()?;
+                if !checked.data {
+                    return Some(Reply::Committed(Committed {
+                        is_applied: false,
+                        index: checked.log_id.index,
+                    }));
+                }
+                // Under another leader, anything may have come between.
+                let committed_leader_id = checked.log_id.leader_id;
+                let unbroken = [Precondition::CommittedLeaderId { committed_leader_id }];
+                let learner = ChangeMembers::AddNodes([(id, node)].into());
+                let added = self.raft.change_membership_if(learner, true, unbroken).await;
                 (true, added.ok()?.log_id.index)
             }
         };

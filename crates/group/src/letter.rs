@@ -59,9 +59,13 @@ pub(crate) enum Errand {
     /// Finds the index that a read must wait for.
     Confirm,
     Commit(Proposal),
+    /// One that expects the members to be certain ones.
+    CommitAmong(Proposal),
+    /// Only if `grounds`, a change that writes nothing, holds.
     Admit {
         id: MemberId,
         node: Node,
+        grounds: Proposal,
     },
 }
 

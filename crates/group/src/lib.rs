@@ -23,6 +23,7 @@ mod log;
 mod machine;
 mod network;
 mod records;
+mod runtime;
 mod seating;
 mod standing;
 mod transfer;

@@ -50,7 +50,8 @@ impl Machine {
         match payload {
             EntryPayload::Blank => {}
             EntryPayload::Normal(change) => {
-                holds = change.apply(&mut applied.records, log_id.index)?
+                let Applied { records, roster, .. } = &mut *applied;
+                holds = change.apply(records, roster, log_id.index)?
             }
             EntryPayload::Membership(new) => applied.roster = Roster::new(Some(log_id), new),
         }

@@ -5,10 +5,11 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use standby_proto::Digest;
 
-use crate::{change::Proposal, machine::Machine};
+use crate::{change::Proposal, machine::Machine, runtime::Runtime};
 
 openraft::declare_raft_types!(
-    pub(crate) Types: D = Proposal, R = bool, NodeId = MemberId, Node = Node
+    pub(crate) Types: D = Proposal, R = bool, NodeId = MemberId, Node = Node,
+        AsyncRuntime = Runtime
 );
 
 pub(crate) type Raft = openraft::Raft<Types, Machine>;

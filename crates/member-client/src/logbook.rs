@@ -1,6 +1,7 @@
 //! An operator's own record of revocations and erasures, which no checkpoint's age can undo.
 
 use std::{
+    collections::BTreeMap,
     fs::{self, File},
     io::{ErrorKind, Write},
     os::unix::fs::{FileExt, OpenOptionsExt},
@@ -33,7 +34,12 @@ pub enum Line {
 }
 
 #[derive(Default)]
-pub struct Logbook(Vec<Line>);
+pub struct Logbook {
+    /// By their text.
+    lines: BTreeMap<String, Line>,
+    /// Those that the deployment's own file lacks.
+    foreign: Vec<String>,
+}
 
 impl Logbook {
     pub fn file(deployment: &Deployment) -> PathBuf {
@@ -46,19 +52,7 @@ impl Logbook {
             return Ok(());
         }
         let path = Self::file(deployment);
-        let append = || {
-            let mut file =
-                File::options().create(true).read(true).append(true).mode(0o600).open(&path)?;
-            file.lock()?;
-            // An editor may have dropped the last line's end.
-            let mut last = *b"\n";
-            file.read_at(&mut last, file.metadata()?.len().saturating_sub(1))?;
-            let start = if last == *b"\n" { "" } else { "\n" };
-            file.write_all(format!("{start}{}\n", serde_json::to_string(line)?).as_bytes())?;
-            file.sync_all()?;
-            File::open(deployment.dir())?.sync_all()
-        };
-        append().with_context(|| {
+        append(deployment, &serde_json::to_string(line)?).with_context(|| {
             format!(
                 "the order stands, but a recovery of the group could undo it, since it cannot be noted \
                  in {}: run it again where that file can be written",
@@ -71,22 +65,40 @@ impl Logbook {
     pub fn read(deployment: &Deployment, others: &[PathBuf]) -> Result<Self> {
         let own = Self::file(deployment);
         let is_absent = fs::metadata(&own).is_err_and(|error| error.kind() == ErrorKind::NotFound);
-        let mut lines = Vec::new();
-        for path in others.iter().chain((!is_absent).then_some(&own)) {
-            lines.extend(
-                lines_in(path)
-                    .with_context(|| format!("cannot read the logbook {}", path.display()))?,
-            );
+        let mut logbook = Self::default();
+        for path in (!is_absent).then_some(&own).into_iter().chain(others) {
+            let lines = lines_in(path);
+            for line in
+                lines.with_context(|| format!("cannot read the logbook {}", path.display()))?
+            {
+                let text = serde_json::to_string(&line)?;
+                if logbook.lines.insert(text.clone(), line).is_none() && *path != own {
+                    logbook.foreign.push(text);
+                }
+            }
         }
-        Ok(Self(lines))
+        Ok(logbook)
+    }
+
+    /// Adds the others' lines to the deployment's own file, so that no later run is without them.
+    pub(crate) fn keep(&self, deployment: &Deployment) -> Result<()> {
+        if self.foreign.is_empty() {
+            return Ok(());
+        }
+        append(deployment, &self.foreign.join("\n"))
+            .with_context(|| format!("cannot write {}", Self::file(deployment).display()))
     }
 
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.lines.len()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.lines.is_empty()
+    }
+
+    pub(crate) fn accounts(&self) -> usize {
+        self.lines.values().filter(|line| matches!(line, Line::Account { .. })).count()
     }
 
     /// As the owner. What the authority knows already is left as it is.
@@ -95,7 +107,7 @@ impl Logbook {
             return Ok(());
         }
         let order = remote.begin(("logbook replay", format!("{} lines", self.len())), None, 0)?;
-        for line in &self.0 {
+        for line in self.lines.values() {
             match line {
                 Line::Revoked { revocations, at } => _ = remote.revoke(revocations, Some(*at))?,
                 Line::Account { account, record } => {
@@ -106,6 +118,19 @@ impl Logbook {
         }
         Ok(remote.own(OwnerCommand::Finish { order: order.id, settles: false }).map(drop)?)
     }
+}
+
+fn append(deployment: &Deployment, lines: &str) -> std::io::Result<()> {
+    let path = Logbook::file(deployment);
+    let mut file = File::options().create(true).read(true).append(true).mode(0o600).open(path)?;
+    file.lock()?;
+    // An editor may have dropped the last line's end.
+    let mut last = *b"\n";
+    file.read_at(&mut last, file.metadata()?.len().saturating_sub(1))?;
+    let start = if last == *b"\n" { "" } else { "\n" };
+    file.write_all(format!("{start}{lines}\n").as_bytes())?;
+    file.sync_all()?;
+    File::open(deployment.dir())?.sync_all()
 }
 
 fn lines_in(path: &Path) -> Result<Vec<Line>> {

@@ -61,7 +61,7 @@ impl Owner {
         let mut papers = Papers::read(&self.deployment)?;
         let grant = papers.current.as_mut().context(NO_GROUP)?;
         let (mut link, now) = (self.reach(grant)?, now());
-        let kit = self.deployment.kit(now, life)?.into();
+        let kit = self.deployment.kit(grant.charter.founder.0, now, life)?.into();
         grant.keys_until = grant.keys_until.max((now + life).as_secs());
         papers.write(&self.deployment)?;
         insist(&mut link, &Order::Renew { kit, now })?;

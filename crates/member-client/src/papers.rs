@@ -14,12 +14,28 @@ pub struct Papers {
     pub(crate) current: Option<Grant>,
     /// One that is being set up. It serves nobody unless it is the current one too.
     pub(crate) draft: Option<Grant>,
+    #[serde(default)]
+    pub(crate) loaded: Loaded,
     /// A state has been stopped for the draft, and no group has served with it yet.
     #[serde(default)]
     pub(crate) is_moving: bool,
     /// Until when a group that was given up for dead has keys, in Unix seconds.
     #[serde(default)]
     pub(crate) hidden_until: u64,
+}
+
+/// What the draft has been sent. A host can hold an order back, so no draft is ever loaded twice.
+#[derive(Default, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Loaded {
+    #[default]
+    Nothing,
+    Some,
+    /// The checkpoint with this index, and so many of the logbook's erasures and reopenings.
+    All {
+        index: u64,
+        accounts: usize,
+    },
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -40,6 +56,18 @@ impl Papers {
 
     pub(crate) fn write(&self, deployment: &Deployment) -> Result<()> {
         Ok(files::write_private(&file(deployment), serde_json::to_vec(self)?)?)
+    }
+
+    pub(crate) fn note(&mut self, loaded: Loaded, deployment: &Deployment) -> Result<()> {
+        self.loaded = loaded;
+        self.write(deployment)
+    }
+
+    /// The draft may have been opened.
+    pub(crate) fn is_opening(&self) -> bool {
+        self.draft
+            .zip(self.current)
+            .is_some_and(|(draft, current)| draft.charter == current.charter)
     }
 
     /// For `dev`, whose group cannot outlive it.

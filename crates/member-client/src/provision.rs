@@ -19,7 +19,7 @@ use crate::{
     Owner, Papers,
     link::{Link, survey},
     owner::{PAUSE, describe, insist, life_of},
-    papers::{self, Grant},
+    papers::{self, Grant, Loaded},
 };
 
 #[derive(Clone, Copy)]
@@ -35,10 +35,8 @@ impl Owner {
     /// Starts a deployment's first group. With a `source`, that state moves into it.
     pub fn provision(&self, shape: Shape, source: Option<&Source>) -> Result<Life> {
         let mut papers = Papers::read(&self.deployment)?;
-        let is_unfinished =
-            papers.draft.map(|it| it.charter) == papers.current.map(|it| it.charter);
         if let Some(Grant { charter, .. }) = papers.current {
-            let resumed = self.resume(&papers).filter(|_| is_unfinished);
+            let resumed = self.resume(&papers).filter(|_| papers.is_opening());
             let Some(mut link) = resumed else {
                 bail!(
                     "this deployment has a group already, {}, and a second would fork its users' \
@@ -55,11 +53,10 @@ impl Owner {
                 "a move of the state into a group was begun: run that command again"
             ),
         }
-        let mut link = self.found(&mut papers, shape)?;
+        let mut link = self.found(&mut papers, shape, |_| false)?;
         if let Some(source) = source {
             papers.is_moving = true;
-            papers.write(&self.deployment)?;
-            insist(&mut link, &Order::Clear)?;
+            papers.note(Loaded::Some, &self.deployment)?;
             source.retire(|page| {
                 let packed = page.into_iter().map(|(key, value)| (pack(&key, &value), key));
                 let load = |batch| insist(&mut link, &Order::Load(batch));
@@ -93,9 +90,20 @@ impl Owner {
         self.reach(&papers.draft?).ok()
     }
 
-    /// Returns once every seat is filled.
-    pub(crate) fn found(&self, papers: &mut Papers, shape: Shape) -> Result<Link> {
-        let mut link = match self.resume(papers) {
+    /// Returns once every seat is filled. An earlier run's draft is given up if what it was sent does
+    /// not fit.
+    pub(crate) fn found(
+        &self,
+        papers: &mut Papers,
+        shape: Shape,
+        fits: impl Fn(Loaded) -> bool,
+    ) -> Result<Link> {
+        let is_usable =
+            papers.loaded == Loaded::Nothing || papers.is_opening() || fits(papers.loaded);
+        if let Some(draft) = papers.draft.filter(|_| !is_usable) {
+            self.dissolve(|status| status.group() == Some(draft.charter.founder));
+        }
+        let mut link = match is_usable.then(|| self.resume(papers)).flatten() {
             Some(link) => {
                 self.remote(&link).upload(self.signed.clone())?;
                 link
@@ -105,9 +113,11 @@ impl Owner {
                 let (now, size) = (now(), shape.size);
                 let charter = Charter { founder: MemberId(Digest::of(&link.key)), size };
                 papers.draft = Some(Grant { charter, keys_until: (now + shape.life).as_secs() });
-                papers.write(&self.deployment)?;
-                let (kit, policy) =
-                    (self.deployment.kit(now, shape.life)?.into(), self.signed.clone());
+                papers.note(Loaded::Nothing, &self.deployment)?;
+                let (kit, policy) = (
+                    self.deployment.kit(charter.founder.0, now, shape.life)?.into(),
+                    self.signed.clone(),
+                );
                 link.ask(&Order::Found {
                     kit,
                     policy,
@@ -162,6 +172,8 @@ impl Owner {
     /// The papers name the group before it may serve, so no later run can take it for a draft.
     pub(crate) fn open(&self, papers: &mut Papers, link: &mut Link) -> Result<Life> {
         let draft = papers.draft.context("no group is being set up")?;
+        // A quorum confirms this, so the member's copy then lacks nothing that was loaded.
+        self.remote(link).standing()?;
         link.save_checkpoint(&papers::checkpoint(&self.deployment, draft.charter.founder))?;
         let old = papers.current.replace(draft).filter(|old| old.charter != draft.charter);
         papers.is_moving = false;

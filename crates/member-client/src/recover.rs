@@ -20,8 +20,8 @@ use standby_member::{
 use crate::{
     Logbook, Owner, Papers, Shape,
     link::{LEISURELY, Link, survey},
-    owner::{NO_GROUP, insist, life_of},
-    papers,
+    owner::{NO_GROUP, insist},
+    papers::{self, Loaded},
 };
 
 /// A file that has been read through once, and is whole.
@@ -29,12 +29,15 @@ pub struct Checkpoint {
     pub path: PathBuf,
     cover: Cover,
     policy_serial: u64,
+    clock_span: Duration,
 }
 
 pub struct Recovery<'a> {
     pub checkpoint: &'a Checkpoint,
     pub logbook: &'a Logbook,
-    /// Without a size, which stays.
+    /// The old members had this machine's clock, as those of `dev` have.
+    pub shares_clock: bool,
+    /// Of the new group's online keys.
     pub life: Duration,
     pub patience: Duration,
 }
@@ -65,14 +68,14 @@ impl Checkpoint {
                 "it is of the group {}, and not of {group}",
                 cover.charter.founder
             );
-            let mut policy_serial = 0;
+            let (mut policy_serial, mut clock_span) = Default::default();
             for batch in batches {
                 if let Some((_, text)) = batch?.iter().find(|(key, _)| key == records::POLICY) {
-                    policy_serial =
-                        Policy::parse(&serde_json::from_slice::<String>(&unpack(text)?)?)?.serial;
+                    let policy = Policy::parse(&serde_json::from_slice::<String>(&unpack(text)?)?)?;
+                    (policy_serial, clock_span) = (policy.serial, policy.clock_span());
                 }
             }
-            Ok(Self { path: path.into(), cover, policy_serial })
+            Ok(Self { path: path.into(), cover, policy_serial, clock_span })
         };
         read().with_context(|| format!("the checkpoint {} cannot be used", path.display()))
     }
@@ -124,12 +127,11 @@ impl Owner {
     pub fn inspect_loss(&self) -> Result<Vec<PathBuf>> {
         let papers = Papers::read(&self.deployment)?;
         let group = papers.current.context(NO_GROUP)?.charter.founder;
-        let is_unfinished = papers.draft.is_some_and(|it| it.charter.founder == group);
         let folder = self.deployment.dir().join("checkpoints");
         for (address, status) in survey(&self.addresses) {
             let Some(status) = status.ok().filter(|it| it.group() == Some(group)) else { continue };
             ensure!(
-                status.is_stopped() || is_unfinished,
+                status.is_stopped() || papers.is_opening(),
                 "the member at {address} has heard from a majority in the last {} s, so the group may \
                  need no recovery: see `standby group status`",
                 STOPPED_AFTER.as_secs()
@@ -149,7 +151,7 @@ impl Owner {
         recovery: Recovery,
         settle: impl FnOnce(&Remote) -> Result<()>,
     ) -> Result<Life> {
-        let Recovery { checkpoint, logbook, life, patience } = recovery;
+        let Recovery { checkpoint, logbook, shares_clock, life, patience } = recovery;
         let mut papers = Papers::read(&self.deployment)?;
         let old = papers.current.context(NO_GROUP)?.charter;
         ensure!(
@@ -159,14 +161,33 @@ impl Owner {
             self.policy.serial,
             checkpoint.policy_serial
         );
+        let loaded = Loaded::All { index: checkpoint.cover.index, accounts: logbook.accounts() };
+        if let Loaded::All { index, .. } = papers.loaded
+            && papers.draft.is_some()
+            && !papers.is_opening()
+        {
+            ensure!(
+                index <= checkpoint.cover.index,
+                "this recovery was begun from a later checkpoint than {}: give that --checkpoint again",
+                checkpoint.path.display()
+            );
+        }
+        logbook.keep(&self.deployment)?;
         self.dissolve(|status| status.group() == Some(old.founder) && status.is_stopped());
-        let mut link = self.found(&mut papers, Shape { size: old.size, life, patience })?;
-        if life_of(&mut link)?.stage == Stage::Founded {
-            insist(&mut link, &Order::Clear)?;
+        // An erasure must be repeated before the heads are settled, so a new one means starting over.
+        let shape = Shape { size: old.size, life, patience };
+        let mut link = self.found(&mut papers, shape, |earlier| earlier == loaded)?;
+        if papers.loaded == Loaded::Nothing {
+            papers.note(Loaded::Some, &self.deployment)?;
             for batch in checkpoint.batches(&self.deployment)? {
                 insist(&mut link, &Order::Load(batch?))?;
             }
-            insist(&mut link, &Order::Distrust)?;
+            // A host can have moved the old group's time to the end of its span.
+            let span = checkpoint.clock_span.max(self.policy.clock_span());
+            let enrolled_before =
+                standby_authority::now() + if shares_clock { Duration::ZERO } else { span };
+            insist(&mut link, &Order::Distrust { enrolled_before })?;
+            papers.note(loaded, &self.deployment)?;
         }
         let remote = self.remote(&link);
         logbook.replay(&remote)?;
@@ -184,14 +205,17 @@ impl Owner {
         Ok(life)
     }
 
-    /// Each exits without an answer, and its host starts a blank one.
+    /// Each exits without an answer, and its host starts a blank one. All are told at once, so that
+    /// none is left for a blank one to join.
     pub(crate) fn dissolve(&self, is_doomed: impl Fn(&crate::Status) -> bool) {
-        for (address, _) in
-            survey(&self.addresses).iter().filter(|(_, it)| it.as_ref().is_ok_and(&is_doomed))
-        {
-            _ = Link::open(address, &self.key, None, LEISURELY)
-                .and_then(|mut it| it.ask(&Order::Dissolve));
-        }
+        let found = survey(&self.addresses);
+        let doomed = found.iter().filter(|(_, it)| it.as_ref().is_ok_and(&is_doomed));
+        let links = doomed.flat_map(|(address, _)| Link::open(address, &self.key, None, LEISURELY));
+        std::thread::scope(|scope| {
+            for mut link in Vec::from_iter(links) {
+                scope.spawn(move || _ = link.ask(&Order::Dissolve));
+            }
+        });
     }
 }
 

@@ -1,7 +1,8 @@
 //! How a blank member gets into a group.
 //!
 //! Its sponsor checks its quote against the policy. It knows its sponsor by the authority's
-//! certificate, whose key the owner gave to one attested member, and each member only to others.
+//! certificate, which names the group. The owner gave its key to one attested member, and each
+//! member only to others.
 
 use std::{
     sync::Arc,
@@ -9,10 +10,13 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use standby_authority::Caller;
+use standby_authority::{Caller, records::POLICY};
 use standby_channel::{Error, GREETING_TIMEOUT};
-use standby_group::{Charter, MemberId, Node};
-use standby_pki::tls::{authority_name, members};
+use standby_group::{Charter, Committed, MemberId, Node};
+use standby_pki::{
+    issue::group_in,
+    tls::{authority_name, members},
+};
 use standby_proto::{
     Der, Digest, Protocol, Secret,
     authority::{Reason, Refusal},
@@ -67,12 +71,13 @@ pub(crate) async fn ask(member: Arc<Member>) {
         }
         said = trouble;
     };
-    let mut was_refused = false;
+    let (evidence, address) = (member.evidence.clone().into(), member.boot.advertise.clone());
+    let (application, mut was_refused) = (Application { evidence, address }, false);
     for address in member.boot.peers.iter().cycle() {
         if member.entered().is_ok() {
             return;
         }
-        match apply(&member, &tls, address).await {
+        match apply(&tls, address, &application).await {
             Ok(Ok(Welcome { charter, secret, index })) => {
                 _ = member.enter((charter, secret), Way::Join(index)).await;
             }
@@ -90,17 +95,21 @@ pub(crate) async fn ask(member: Arc<Member>) {
 }
 
 async fn apply(
-    member: &Member,
     tls: &TlsConnector,
     address: &str,
+    application: &Application,
 ) -> Result<Result<Welcome, Refusal>, Error> {
     let handshake = async { tls.connect(authority_name(), dial(address).await?).await };
     let stream = timeout(HANDSHAKE_TIMEOUT, handshake).await.map_err(|_| Error::TimedOut)??;
+    let group = stream.get_ref().1.peer_certificates().and_then(|chain| group_in(chain.first()?));
     let (mut sender, mut receiver) =
         standby_channel::connect::<JoinProtocol, _>(stream, None).await?;
-    let (evidence, address) = (member.evidence.clone().into(), member.boot.advertise.clone());
-    sender.send(&Application { evidence, address }).await?;
-    timeout(ANSWER_TIMEOUT, receiver.recv()).await.map_err(|_| Error::TimedOut)?
+    sender.send(application).await?;
+    let answer = timeout(ANSWER_TIMEOUT, receiver.recv()).await.map_err(|_| Error::TimedOut)??;
+    Ok(answer.and_then(|welcome| match group == Some(welcome.charter.founder.0) {
+        true => Ok(welcome),
+        false => Err(Reason::Denied.because("the sponsor's certificate is not that group's")),
+    }))
 }
 
 pub(crate) async fn sponsor(
@@ -135,10 +144,59 @@ async fn admit(
     }
     let attest = move |member: &Member| {
         let view = View::careful(member)?;
-        member.set_scene(&view, false, |scene, _, _| scene.attest_member(&peer, &evidence))
+        let policy = view.revision(POLICY);
+        member.set_scene(&view, false, |scene, _, _| {
+            Ok((scene.attest_member(&peer, &evidence)?, policy))
+        })
     };
-    let note = serde_json::to_string(&member.on_a_thread(attest).await?).expect("plain data");
-    let admitted = entered.group.admit(id, Node { address, note }).await;
-    let index = admitted.map_err(|error| Reason::Failed.because(error))?;
+    let (genuine, policy) = member.on_a_thread(attest).await?;
+    let node = Node { address, note: serde_json::to_string(&genuine).expect("plain data") };
+    let admitted = entered.group.admit(id, node, [(POLICY.into(), policy)].into()).await;
+    let Committed { is_applied, index } =
+        admitted.map_err(|error| Reason::Failed.because(error))?;
+    if !is_applied {
+        return Err(Reason::Failed.because("the policy has changed meanwhile"));
+    }
     Ok(Welcome { charter: standing.charter, secret: entered.secret.clone(), index })
+}
+
+#[cfg(test)]
+mod tests {
+    use standby_pki::{
+        Key, Purpose, Roots,
+        issue::{Ca, Identity, Term, chain_pem},
+    };
+    use tokio::net::TcpListener;
+    use tokio_rustls::TlsAcceptor;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn whoever_has_stolen_the_key_of_one_group_cannot_pose_as_another() {
+        let term = Term { now: standby_authority::now(), life: Duration::from_hours(1) };
+        let root = Identity::root(Purpose::Authority, term).unwrap();
+        let roots = Roots::from_pem(&chain_pem(&root.chain)).unwrap();
+        let tls = TlsConnector::from(members::to_group(&Key::generate(), &roots));
+        let [new, old] = [b"new", b"old"].map(|name| Digest::of(name));
+        for (group, is_believed) in [(Some(new), true), (Some(old), false), (None, false)] {
+            let online = Ca::new(&root).unwrap().online(Purpose::Authority, group, term).unwrap();
+            let config = standby_pki::tls::authority(&online.key, online.chain).unwrap();
+            let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+            let address = listener.local_addr().unwrap().to_string();
+            let sponsor = async {
+                let stream = TlsAcceptor::from(config).accept(listener.accept().await.unwrap().0);
+                let caller = Caller::hear(stream.await.unwrap()).await.unwrap();
+                let (mut sender, mut receiver) = caller.welcome::<JoinProtocol>().await.unwrap();
+                receiver.recv().await.unwrap();
+                let charter = Charter { founder: MemberId(new), size: 3 };
+                sender
+                    .send(&Ok(Welcome { charter, secret: Secret::random(), index: 1 }))
+                    .await
+                    .unwrap();
+            };
+            let application = Application { evidence: Vec::new().into(), address: String::new() };
+            let (answer, ()) = tokio::join!(apply(&tls, &address, &application), sponsor);
+            assert_eq!(answer.unwrap().is_ok(), is_believed);
+        }
+    }
 }

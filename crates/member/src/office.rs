@@ -88,7 +88,7 @@ impl Member {
         work: impl FnOnce(Scene, &Keys, Life) -> Result<T, Refusal>,
     ) -> Result<T, Refusal> {
         let (keys, life) = self.terms.read(self, view)?;
-        let seats = if with_members { self.entered()?.group.standing().seats } else { Vec::new() };
+        let seats = if with_members { view.seats() } else { &[] };
         let notes = seats.iter().filter_map(|seat| serde_json::from_str(&seat.node.note).ok());
         let members: Vec<Genuine> = notes.collect();
         work(

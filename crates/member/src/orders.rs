@@ -9,8 +9,8 @@ use standby_authority::{
     state::{Change, State},
 };
 use standby_channel::{Error, GREETING_TIMEOUT};
-use standby_group::{Charter, Node};
-use standby_pki::{Purpose, tls::members};
+use standby_group::{Charter, MemberId, Node};
+use standby_pki::{Purpose, issue::group_in, tls::members};
 use standby_proto::{
     Secret,
     authority::{Reason, Refusal},
@@ -28,7 +28,6 @@ use crate::{
 
 /// An owner's command may wait this long for members, or for a store.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(900);
-const KEYS_IN_A_DELETE: usize = 5000;
 
 type Record = (String, Option<Vec<u8>>);
 
@@ -95,7 +94,7 @@ async fn obey(member: &Arc<Member>, peer: Arc<[u8]>, order: Order) -> Result<(),
     let Order::Found { kit, policy, size, note, now } = order else {
         return member.on_a_thread(move |member| change(member, &peer, order)).await;
     };
-    check_kit(member, &kit)?;
+    check_kit(member, &kit, member.id)?;
     if *kit.owner != *peer || ![3, 5].contains(&size) {
         return Err(Reason::Denied.because("only the owner founds a group, of 3 or 5 members"));
     }
@@ -112,9 +111,13 @@ async fn obey(member: &Arc<Member>, peer: Arc<[u8]>, order: Order) -> Result<(),
 }
 
 /// Only the holder of a root can make a kit that passes.
-fn check_kit(member: &Member, kit: &Kit) -> Result<(), Refusal> {
-    let identity = kit.identity(Purpose::Authority);
-    identity.and_then(|it| members::check_identity(&it, &member.roots)).map_err(|error| {
+fn check_kit(member: &Member, kit: &Kit, group: MemberId) -> Result<(), Refusal> {
+    let identity =
+        kit.identity(Purpose::Authority).map_err(|error| Reason::Invalid.because(error))?;
+    if identity.chain.first().and_then(group_in) != Some(group.0) {
+        return Err(Reason::Denied.because("those keys were made for another group"));
+    }
+    members::check_identity(&identity, &member.roots).map_err(|error| {
         Reason::Denied.because(format!(
             "those keys are under no root that this member was built with ({error}): build it with \
              this deployment's trust directory"
@@ -130,14 +133,14 @@ fn change(member: &Member, peer: &[u8], order: Order) -> Result<(), Refusal> {
             scene.oversee(peer, ("group time", ""), || raise_floor(view, time, life))
         }
         (Order::Renew { kit, now }, Stage::Open) if keys.owner == peer => {
-            check_kit(member, &kit)?;
+            check_kit(member, &kit, member.entered()?.group.standing().charter.founder)?;
             let records = [terms::record(KIT, &kit), terms::record(FLOOR, &now)];
             scene.oversee(peer, ("group renew", ""), || put(view, records))
         }
         _ if keys.owner != peer => Err(Reason::Denied.because("only the owner's key may do that")),
-        (Order::Clear, Stage::Founded) => clear(view),
         (Order::Load(batch), Stage::Founded) => load(view, batch),
-        (Order::Distrust, Stage::Founded) => {
+        (Order::Distrust { enrolled_before }, Stage::Founded) => {
+            scene.reckon_with_enrolments_before(enrolled_before)?;
             put(view, [stage(Stage::Recovering), (UNSETTLED.into(), Some(b"true".into()))])
         }
         (Order::Open, Stage::Recovering) if view.get(&[UNSETTLED])?[0].is_some() => {
@@ -156,7 +159,7 @@ fn change(member: &Member, peer: &[u8], order: Order) -> Result<(), Refusal> {
             put(view, [stage(Stage::Retired)])?;
             view.get(&[STAGE]).map(drop).map_err(Into::into)
         }
-        (Order::Distrust, Stage::Recovering)
+        (Order::Distrust { .. }, Stage::Recovering)
         | (Order::Open, Stage::Open)
         | (Order::Retire, Stage::Retired) => Ok(()),
         (_, stage) => {
@@ -191,17 +194,6 @@ fn load(view: &View, batch: Batch) -> Result<(), Refusal> {
     let writes = batch.into_iter().filter(|(key, _)| is_loadable(key));
     let writes = writes.map(|(key, value)| (key, Some(value))).collect();
     applied(view.commit_packed(standby_group::Change { writes, ..Default::default() })?)
-}
-
-fn clear(view: &View) -> Result<(), Refusal> {
-    loop {
-        let keys = view.scan("", "", KEYS_IN_A_DELETE)?.into_iter().map(|(key, _)| key);
-        let doomed = Vec::from_iter(keys.filter(|key| is_loadable(key)).map(|key| (key, None)));
-        if doomed.is_empty() {
-            return Ok(());
-        }
-        put(view, doomed)?;
-    }
 }
 
 fn stage(stage: Stage) -> Record {

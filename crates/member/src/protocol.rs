@@ -91,11 +91,12 @@ pub enum Order {
         note: String,
         now: Duration,
     },
-    /// Deletes what an earlier attempt loaded.
-    Clear,
     Load(Batch),
     /// What was loaded may be out of date, so the heads must be recovered before `Open`.
-    Distrust,
+    Distrust {
+        /// No certificate that the old group issued claims a later enrolment.
+        enrolled_before: Duration,
+    },
     Open,
     /// New online keys, and the time, even if it is earlier than the last that was vouched for.
     Renew {

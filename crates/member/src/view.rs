@@ -7,14 +7,14 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
 };
 
 use standby_authority::{
-    records::{HEADS, USERS},
+    records::{HEADS, POLICY, USERS},
     state::{Change, Entry, Failure, State, Stored},
 };
-use standby_group::{Found, Group};
+use standby_group::{Found, Group, Seat};
 use standby_proto::authority::Refusal;
 
 use crate::{member::Member, packing, terms::STAGE};
@@ -23,6 +23,7 @@ pub(crate) struct View<'a> {
     member: &'a Member,
     group: &'a Arc<Group>,
     trust: Mutex<Trust>,
+    seats: OnceLock<Vec<Seat>>,
 }
 
 enum Trust {
@@ -40,7 +41,7 @@ enum Trust {
 impl<'a> View<'a> {
     pub(crate) fn hasty(member: &'a Member) -> Result<Self, Refusal> {
         let trust = Mutex::new(Trust::Unconfirmed(BTreeMap::new()));
-        Ok(Self { member, group: &member.entered()?.group, trust })
+        Ok(Self { member, group: &member.entered()?.group, trust, seats: OnceLock::new() })
     }
 
     pub(crate) fn careful(member: &'a Member) -> Result<Self, Refusal> {
@@ -68,6 +69,11 @@ impl<'a> View<'a> {
         let revision = self.group.read(|records| records.revision(key));
         self.trust().saw(key, revision);
         revision
+    }
+
+    /// The members, as the request first saw them. It writes a policy only if no other has joined.
+    pub(crate) fn seats(&self) -> &[Seat] {
+        self.seats.get_or_init(|| self.group.standing().seats)
     }
 
     /// For values that are packed already.
@@ -186,8 +192,10 @@ impl State for View<'_> {
         let pack = |(key, value): (&String, &Option<Vec<u8>>)| {
             (key.clone(), value.as_ref().map(|value| packing::pack(key, value).into()))
         };
+        let among =
+            writes.contains_key(POLICY).then(|| self.seats().iter().map(|it| it.id).collect());
         let writes = writes.iter().map(pack).collect();
-        self.commit_packed(standby_group::Change { expect: expect.collect(), writes })
+        self.commit_packed(standby_group::Change { expect: expect.collect(), writes, among })
     }
 
     /// A quorum that confirms a read takes a write too, since no member has a disk to fill.

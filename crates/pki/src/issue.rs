@@ -8,7 +8,7 @@ use rcgen::{
     PublicKeyData, SubjectPublicKeyInfo,
 };
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use standby_proto::{AppName, Domain, Role, UserName, random_bytes};
+use standby_proto::{AppName, Digest, Domain, Role, UserName, random_bytes};
 use time::OffsetDateTime;
 use x509_parser::prelude::{FromDer, X509Certificate};
 use zeroize::Zeroizing;
@@ -81,12 +81,21 @@ impl Ca {
     }
 
     /// What the authority keeps online for `purpose`, signed by this root: its own server
-    /// certificate, or an intermediate that signs for instances or for clients.
-    pub fn online(&self, purpose: Purpose, term: Term) -> Result<Identity, Error> {
-        let params = match purpose {
+    /// certificate, or an intermediate that signs for instances or for clients. If the authority is a
+    /// `group`, it names that.
+    pub fn online(
+        &self,
+        purpose: Purpose,
+        group: Option<Digest>,
+        term: Term,
+    ) -> Result<Identity, Error> {
+        let mut params = match purpose {
             Purpose::Authority => server_params("Standby authority", AUTHORITY, term)?,
             _ => ca_params(&format!("{} issuer", purpose.name()), 0, term),
         };
+        if let Some(group) = group {
+            params.distinguished_name.push(DnType::OrganizationalUnitName, group.to_string());
+        }
         let key = Key::generate();
         let chain = vec![self.sign(params, &key_pair(&key)?, term)?];
         Ok(Identity { key, chain })
@@ -190,6 +199,11 @@ pub fn evidence_in<'a>(cert: &'a CertificateDer<'_>) -> Result<(&'a [u8], &'a [u
     });
     let extension = extension.ok_or(Error::Invalid("the certificate carries no quote".into()))?;
     Ok((extension.value, cert.subject_pki.raw))
+}
+
+/// The group for which one of the authority's online certificates was made.
+pub fn group_in(cert: &CertificateDer<'_>) -> Option<Digest> {
+    parse(cert).ok()?.subject().iter_organizational_unit().next()?.as_str().ok()?.parse().ok()
 }
 
 /// When `cert` ends, as a time since the Unix epoch.

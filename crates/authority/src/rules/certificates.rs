@@ -179,7 +179,7 @@ pub(super) fn revoke(
 
 /// `earliest`, or just after the last enrolment or revocation. Replicas' clocks differ, and a revocation
 /// must still cover exactly what was enrolled before it.
-fn next_moment(context: &Context, earliest: Duration) -> Result<Duration, Refusal> {
+pub(super) fn next_moment(context: &Context, earliest: Duration) -> Result<Duration, Refusal> {
     transact(context.state, |state| {
         let last = state.get::<Duration>(records::CLOCK)?.unwrap_or_default();
         // A certificate records whole microseconds.

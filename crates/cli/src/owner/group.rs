@@ -184,8 +184,14 @@ fn recover(owner: &Owner, access: &Access, args: &Recover) -> Result<()> {
          commits in the store for true, and ends every session: give every other operator's --logbook, \
          and add --yes to do it"
     );
-    let recovery =
-        Recovery { checkpoint, logbook, life: args.term.life(), patience: args.wait.wait };
+    let shares_clock = crate::dev_directory::Directory::at(deployment.dir()).has_run();
+    let recovery = Recovery {
+        checkpoint,
+        logbook,
+        shares_clock,
+        life: args.term.life(),
+        patience: args.wait.wait,
+    };
     let life = owner.recover(recovery, |remote| {
         let store = args.store.if_known(access).context(
             "the new group waits for its heads: run this again with --store, or first run `standby \

@@ -24,6 +24,7 @@ fn swap(key: &str, revision: Option<u64>, to: u64, padding: usize) -> Change {
     Change {
         expect: [(key.into(), revision)].into(),
         writes: [(key.into(), Some(value.into()))].into(),
+        among: None,
     }
 }
 
@@ -80,11 +81,17 @@ async fn misbehave(net: &Net, charter: Charter) {
     }
 }
 
+/// On a new thread, since a thread's clock never goes back.
+fn in_virtual_time(test: impl AsyncFnOnce() + Send) {
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    let runtime = runtime.enable_time().start_paused(true).build().unwrap();
+    std::thread::scope(|scope| _ = scope.spawn(move || runtime.block_on(test())));
+}
+
 #[test]
 fn reads_and_swaps_are_linearizable_whatever_the_host_does() {
     for seed in seeds(0..6) {
-        let mut runtime = tokio::runtime::Builder::new_current_thread();
-        runtime.enable_time().start_paused(true).build().unwrap().block_on(async {
+        in_virtual_time(async || {
             let (net, histories) = (Net::new(seed), Arc::<[History; 3]>::default());
             let charter = net.found([3, 3, 5][seed as usize % 3]).await;
             let is_over = Cell::new(false);
@@ -157,7 +164,8 @@ async fn without_a_majority_nothing_is_read_and_no_newcomer_makes_one() {
     sleep(Duration::from_secs(30)).await;
     for group in net.members(charter).values() {
         assert!(
-            group.confirm().await.is_err() && group.admit(spare, Node::default()).await.is_err()
+            group.confirm().await.is_err()
+                && group.admit(spare, Node::default(), [].into()).await.is_err()
         );
     }
 }
@@ -180,4 +188,29 @@ async fn when_all_ask_to_leave_at_once_a_majority_stays_until_others_have_come()
     }
     net.await_whole(charter).await;
     assert_eq!(read(&net.any(charter).1, "ana").await.unwrap().0, 7);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_newcomer_and_a_rule_that_did_not_reckon_with_it_never_both_get_in() {
+    let net = Net::new(0);
+    let charter = net.found(3).await;
+    let leader = net.members(charter).into_values().find(|it| it.is_leader()).unwrap();
+    let mut winners = std::collections::BTreeSet::new();
+    for lead in -20..20_i64 {
+        let (_, revision) = read(&leader, "rule").await.unwrap();
+        let among = Some(leader.standing().seats.iter().map(|seat| seat.id).collect());
+        let after = |millis: i64| sleep(Duration::from_millis(millis.max(0) as u64));
+        let admitting = async {
+            after(lead).await;
+            leader.admit(net.new_id(), Node::default(), [("rule".into(), revision)].into()).await
+        };
+        let ruling = async {
+            after(-lead).await;
+            leader.commit(&Change { among, ..swap("rule", revision, 1, 0) }).await
+        };
+        let (admitted, ruled) = tokio::join!(admitting, ruling);
+        winners.insert([admitted, ruled].map(|it| it.is_ok_and(|it| it.is_applied)));
+    }
+    winners.remove(&[false, false]);
+    assert_eq!(winners, [[false, true], [true, false]].into());
 }

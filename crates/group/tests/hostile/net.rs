@@ -8,7 +8,7 @@ use std::{
 };
 
 use futures_util::future::BoxFuture;
-use standby_group::{Answer, Charter, Group, Letter, MemberId, Node, Wire};
+use standby_group::{Answer, Charter, Committed, Group, Letter, MemberId, Node, Wire};
 use standby_proto::Digest;
 use tokio::{task::JoinHandle, time::sleep};
 
@@ -53,7 +53,9 @@ impl Net {
     pub(crate) async fn add(&self, charter: Charter) -> MemberId {
         let id = self.new_id();
         for _ in 0..1000 {
-            if let Ok(joined) = self.any(charter).1.admit(id, Node::default()).await {
+            if let Ok(Committed { index: joined, .. }) =
+                self.any(charter).1.admit(id, Node::default(), [].into()).await
+            {
                 let wire = Arc::new(End(self.clone(), id));
                 self.run(id, Group::join(charter, (id, joined), wire).await);
                 return id;
@@ -104,7 +106,7 @@ impl Net {
         self.with(|net| net.cut.extend(net.members.keys().flat_map(|&it| [(id, it), (it, id)])));
     }
 
-    fn new_id(&self) -> MemberId {
+    pub(crate) fn new_id(&self) -> MemberId {
         MemberId(Digest::of(&self.with(|net| net.random.u64(..)).to_be_bytes()))
     }
 

@@ -81,3 +81,25 @@ fn collateral_from_before_the_policys_day_admits_no_instance_and_no_member() {
     group.hosts.push(group.start_host(own_address(), &[format!("--peer={}", group.authority())]));
     wait_until("the refusal", || group.hosts[3].log().contains("collateral_since"));
 }
+
+#[test]
+#[ignore = "needs Debian's libfaketime"]
+fn a_revocation_after_a_recovery_covers_whoever_was_enrolled_while_the_clock_ran_ahead() {
+    let standby = standby();
+    Group::init(&standby);
+    let option = with_a_clock(&standby, "member");
+    let mut group =
+        Group::blank(standby, [(); 3].map(|()| own_address()), |_| vec![option.clone()]);
+    _ = ["group provision", "store start"].map(|line| group.owner(line).ok());
+    set_clock(&group.standby, "member", "+80d");
+    group.add_users(&["eve"]);
+    set_clock(&group.standby, "member", "+0");
+    group.hosts.iter_mut().for_each(|host| host.kill());
+    group.hosts.iter_mut().for_each(|host| host.restart());
+    group.owner("group recover --store=store --yes").ok();
+    group.serve(&[]);
+    let eve = group.profile("eve", "customer");
+    assert_eq!(super::count(&eve), Ok(0));
+    group.owner("user revoke eve").ok();
+    assert_eq!(super::count(&eve), Err(403));
+}

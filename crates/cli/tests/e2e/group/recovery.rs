@@ -116,3 +116,32 @@ fn a_group_that_was_only_hidden_is_never_renewed_and_its_checkpoints_are_refused
     let offered = hidden.owner(&format!("group recover --checkpoint={theirs}"));
     assert!(offered.stderr.contains("it is of the group"), "{offered:?}");
 }
+
+#[test]
+fn a_second_run_takes_up_a_later_checkpoint_and_a_logbook_that_the_first_lacked() {
+    let mut group = serving(&["gone"]);
+    let (standby, gone) = (group.standby.clone(), group.profile("gone", "customer"));
+    write(&gone, 0..2);
+    copy_tree(&standby.path("store/meter/gone"), &standby.path("hoard"));
+    group.hosts[0].stop(Signal::TERM);
+    let saved = standby.path(format!("hosts/{}/checkpoint", group.hosts[0].address));
+    fs::copy(saved, standby.path("later")).unwrap();
+    group.hosts[0].restart();
+    group.await_whole();
+    group.owner("user erase gone --store=store --yes").ok();
+    fs::rename(standby.path("keys/logbook.jsonl"), standby.path("theirs.jsonl")).unwrap();
+    fs::remove_dir_all(standby.path("store/meter/gone")).unwrap();
+    copy_tree(&standby.path("hoard"), &standby.path("store/meter/gone"));
+    group.hosts.iter_mut().for_each(|host| host.kill());
+    group.hosts.iter_mut().for_each(|host| host.restart());
+
+    let recover = |options: &str| group.owner(&format!("group recover --yes {options}"));
+    recover("").fails_with("waits for its heads");
+    recover("--checkpoint=later").fails_with("waits for its heads");
+    recover("").fails_with("give that --checkpoint again");
+    group.owner("store recover --store=store --yes").ok();
+    recover("--checkpoint=later --logbook=theirs.jsonl").fails_with("waits for its heads");
+    recover("--checkpoint=later --store=store").ok();
+    assert_eq!(count(&gone), Err(403));
+    assert!(group.owner("audit").ok().contains("user enrol"));
+}
