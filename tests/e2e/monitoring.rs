@@ -87,7 +87,7 @@ fn promtool_accepts_the_rules_their_tests_the_dashboards_queries_and_every_serve
     let check = |command: &mut Command| Outcome::of(command).ok();
     let rules = "manifests/standby/files/alerts.yaml";
     check(&mut promtool(&["check", "rules", "--lint-fatal", rules]));
-    check(&mut promtool(&["test", "rules", "crates/cli/tests/e2e/monitoring/alerts.test.yaml"]));
+    check(&mut promtool(&["test", "rules", "tests/e2e/monitoring/alerts.test.yaml"]));
 
     let cluster = Cluster::start(standby(), &[&[]]);
     let file = cluster.standby.path("input");

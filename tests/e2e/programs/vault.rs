@@ -33,7 +33,7 @@ fn site(file: &str) -> Standby {
 
 /// As Debian builds programs, so that it calls glibc's checked functions too.
 fn compile(binary: PathBuf, options: &[&str]) -> PathBuf {
-    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/programs/vault/clerk.c");
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/e2e/programs/vault/clerk.c");
     let usual = ["-O2", "-D_FORTIFY_SOURCE=2", "-Wall", "-Wextra", "-pthread", source, "-o"];
     Outcome::of(Command::new("cc").args(options).args(usual).arg(&binary)).ok();
     binary

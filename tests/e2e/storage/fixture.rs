@@ -17,7 +17,7 @@ const PIN: &str = "0101010101010101010101010101010101010101010101010101010101010
 
 #[test]
 fn directories_that_earlier_versions_wrote_still_open() {
-    let fixtures = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures"));
+    let fixtures = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures"));
     let dirs = fixtures.unwrap().map(|entry| entry.unwrap().path());
     let dirs: Vec<_> = dirs.filter(|dir| dir.join("store").is_dir()).collect();
     assert!(!dirs.is_empty());

@@ -37,7 +37,7 @@ fn a_guest_reads_everything_changes_nothing_and_is_revoked_at_once() {
     let mut guest = Raw::logged_in(&invite(&dev, "fitter", ""));
     assert_eq!(as_guest(&dev, "fitter", "export").ok(), dev.standby.line("export").ok());
     let described: Value =
-        serde_json::from_str(include_str!("../../../../../docs/openapi.json")).unwrap();
+        serde_json::from_str(include_str!("../../../docs/openapi.json")).unwrap();
     for (path, methods) in described["paths"].as_object().unwrap() {
         for (method, operation) in methods.as_object().unwrap() {
             let is_allowed =

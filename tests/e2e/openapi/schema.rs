@@ -4,9 +4,8 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-pub(super) static DOCUMENT: LazyLock<Value> = LazyLock::new(|| {
-    serde_json::from_str(include_str!("../../../../../docs/openapi.json")).unwrap()
-});
+pub(super) static DOCUMENT: LazyLock<Value> =
+    LazyLock::new(|| serde_json::from_str(include_str!("../../../docs/openapi.json")).unwrap());
 
 pub(super) fn resolve(part: &Value) -> &Value {
     part["$ref"].as_str().map_or(part, |target| DOCUMENT.pointer(&target[1..]).expect(target))

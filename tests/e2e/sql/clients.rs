@@ -7,7 +7,7 @@ use standby_testkit::Outcome;
 use super::start;
 use crate::connect::Connect;
 
-const CLIENTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/clients");
+const CLIENTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/clients");
 
 fn interpreter() -> String {
     env::var("STANDBY_TEST_PYTHON").expect("STANDBY_TEST_PYTHON has tests/clients/requirements.txt")
