@@ -47,7 +47,7 @@ pub struct Rules {
     credentials: Credentials,
     collateral: Option<Arc<dyn Collaterals>>,
     policy: PolicyCache,
-    turns: cap::Turns,
+    stripes: cap::StripeLocks,
     sweeper: sweep::Sweeper,
 }
 
@@ -66,8 +66,8 @@ impl Rules {
         kit: &Kit,
         collateral: Option<Arc<dyn Collaterals>>,
     ) -> Result<Self, standby_pki::Error> {
-        let (policy, turns, sweeper) = Default::default();
-        Ok(Self { credentials: Credentials::new(kit)?, collateral, policy, turns, sweeper })
+        let (policy, stripes, sweeper) = Default::default();
+        Ok(Self { credentials: Credentials::new(kit)?, collateral, policy, stripes, sweeper })
     }
 
     pub fn tls(&self) -> Arc<rustls::ServerConfig> {
@@ -178,7 +178,7 @@ impl<'a> Scene<'a> {
             collateral: rules.collateral.as_deref(),
             members,
             policy_cache: &rules.policy,
-            turns: &rules.turns,
+            stripes: &rules.stripes,
         }
     }
 }

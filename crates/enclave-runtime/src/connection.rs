@@ -22,7 +22,7 @@ use tokio::{
 
 use crate::{
     allowance::Allowance,
-    dispatch::{Service, close_after},
+    dispatch::{Switchboard, close_after},
     stream::{MAX_HEAD_BYTES, Stream},
 };
 
@@ -34,7 +34,7 @@ const TIME_TO_BE_REFUSED: Duration = Duration::from_secs(2);
 const TIME_IN_A_CROWD: Duration = Duration::from_millis(20);
 const TIME_TO_CLOSE_VAULT: Duration = Duration::from_secs(1);
 
-impl standby_instance::Service for Service {
+impl standby_instance::Occupant for Switchboard {
     type Client = Authenticated;
 
     fn lease(&self) -> Option<&Arc<Lease>> {
@@ -109,7 +109,7 @@ impl standby_instance::Service for Service {
     }
 }
 
-impl Service {
+impl Switchboard {
     /// Answers requests until the connection ends. Returns whether the last was not read to its end.
     async fn converse(
         &self,

@@ -32,12 +32,12 @@ use crate::{
     transaction::Step,
 };
 
-pub(crate) struct Service {
+pub(crate) struct Switchboard {
     pub(crate) instance: Arc<Instance>,
     routes: Routes,
 }
 
-impl Service {
+impl Switchboard {
     pub(crate) fn new(instance: Instance, routes: Vec<Route>) -> Result<Self, String> {
         Ok(Self { routes: Routes::new(routes, &instance.app)?, instance: Arc::new(instance) })
     }

@@ -15,7 +15,7 @@ use tokio::task::spawn_blocking;
 use crate::{
     app::{Guests, Route},
     builtin,
-    dispatch::Service,
+    dispatch::Switchboard,
     error::Error,
     instance::Definition,
     login, start,
@@ -28,7 +28,7 @@ const POLL: Duration = Duration::from_micros(100);
 
 /// An admitted instance with the account's routes, and a vault that the authority's key opens.
 #[derive(Clone)]
-pub struct Keyless(Arc<Service>);
+pub struct Keyless(Arc<Switchboard>);
 
 impl Keyless {
     pub async fn admit(
@@ -52,15 +52,17 @@ impl Keyless {
             guests: Guests::None,
             kinds: Vec::new(),
         };
-        let service = start::admit(definition, routes, boot).await?;
+        let switchboard = start::admit(definition, routes, boot).await?;
         // So that a policy which does not allow it fails the start, and not a login.
-        let lease = service.instance.lease.clone();
+        let lease = switchboard.instance.lease.clone();
         spawn_blocking(move || lease.call(Call::AccountKeys)).await??;
-        Ok(Self(service))
+        Ok(Self(switchboard))
     }
 
     /// What answers the account's routes.
-    pub fn service(&self) -> &Arc<impl standby_instance::Service<Client = Authenticated> + use<>> {
+    pub fn occupant(
+        &self,
+    ) -> &Arc<impl standby_instance::Occupant<Client = Authenticated> + use<>> {
         &self.0
     }
 

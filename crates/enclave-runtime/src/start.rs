@@ -11,7 +11,7 @@ use crate::{
     blobs::WrapperLink,
     builtin,
     bus::{self, UTILITY},
-    dispatch::Service,
+    dispatch::Switchboard,
     instance::{Definition, Instance},
 };
 
@@ -30,7 +30,7 @@ pub fn describe<A: App>(app: &A) -> Description {
     Description { service_kinds, ..Description::new(A::NAME, A::ROLES, A::ENCLAVE_MIB) }
 }
 
-async fn prepare<A: App>(app: A, boot: Boot) -> Result<Arc<Service>, Failure> {
+async fn prepare<A: App>(app: A, boot: Boot) -> Result<Arc<Switchboard>, Failure> {
     let kinds = app.service_kinds();
     let mut routes = app.routes();
     for kind in &kinds {
@@ -59,18 +59,18 @@ async fn prepare<A: App>(app: A, boot: Boot) -> Result<Arc<Service>, Failure> {
         guests,
         kinds,
     };
-    let service = admit(definition, routes, boot).await?;
-    if !service.instance.app.kinds.is_empty() {
-        tokio::spawn(bus::run_errands(service.instance.clone()));
+    let switchboard = admit(definition, routes, boot).await?;
+    if !switchboard.instance.app.kinds.is_empty() {
+        tokio::spawn(bus::run_errands(switchboard.instance.clone()));
     }
-    Ok(service)
+    Ok(switchboard)
 }
 
 pub(crate) async fn admit(
     definition: Definition,
     routes: Vec<Route>,
     boot: Boot,
-) -> Result<Arc<Service>, Failure> {
+) -> Result<Arc<Switchboard>, Failure> {
     // Otherwise its commits would sweep away another application's blobs as strays.
     if definition.name != boot.app {
         let (own, served) = (definition.name, boot.app);
@@ -81,5 +81,5 @@ pub(crate) async fn admit(
         let blobs = WrapperLink::connect(boot.wrapper, boot.token.clone())?;
         Ok::<_, Failure>(Instance::new(definition, &boot, lease, blobs))
     });
-    Ok(Arc::new(Service::new(instance.await??, routes)?))
+    Ok(Arc::new(Switchboard::new(instance.await??, routes)?))
 }

@@ -11,7 +11,7 @@ use std::{
 };
 
 use standby_enclave_runtime::Keyless;
-use standby_instance::Service;
+use standby_instance::Occupant;
 use standby_shield::Board;
 use standby_vault::{
     Vault,
@@ -87,12 +87,12 @@ impl Account {
 
     /// Resolves once nothing more can be committed.
     pub(crate) async fn lost(&self) {
-        let is_over = || self.keyless.get().is_some_and(|it| it.service().is_ending());
+        let is_over = || self.keyless.get().is_some_and(|it| it.occupant().is_ending());
         self.board.until(|_| is_over()).await;
     }
 
     pub(crate) fn end(&self) {
-        self.keyless.get().inspect(|keyless| keyless.service().end());
+        self.keyless.get().inspect(|keyless| keyless.occupant().end());
     }
 
     fn attempt(

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //!            the shield's threads        │        the program's threads
-//! client ──TLS──▶ service ──▶ pipe ──────┼──▶ Sockets ◀── accept, read, write
+//! client ──TLS──▶ door ─────▶ pipe ──────┼──▶ Sockets ◀── accept, read, write
 //!                 session ──▶ console ◀──┼─────────────── standard output
 //!  vault ◀─────── account ◀── mirror ◀───┼─── Files ◀──── write, fsync, rename
 //! ```
@@ -21,8 +21,8 @@
 mod places;
 mod shield;
 
+mod door;
 mod rehearsal;
-mod service;
 mod session;
 
 mod compaction;
@@ -40,11 +40,11 @@ mod rows;
 #[cfg(all(test, target_os = "linux"))]
 mod testing;
 
+pub use door::{CONSOLE_ROUTE, FILES_ROUTE, threads};
 pub use files::{Files, Opening, Writing};
 pub use mirror::pack;
 pub use places::Places;
 pub use rehearsal::{REHEARSAL, REHEARSED};
-pub use service::{CONSOLE_ROUTE, FILES_ROUTE, threads};
 pub use shield::{Shield, System};
 pub use sockets::{Address, Sockets};
 pub use standby_instance::Process;

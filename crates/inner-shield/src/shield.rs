@@ -22,9 +22,10 @@ use tokio::sync::watch;
 use crate::{
     account::Account,
     console::Console,
+    door,
     files::Files,
     places::Places,
-    rehearsal, service,
+    rehearsal,
     sockets::{Address, Sockets},
 };
 
@@ -114,7 +115,7 @@ impl Shield {
         self.spawn(move || {
             _ = catch_unwind(AssertUnwindSafe(|| match boot.trim() {
                 rehearsal::REHEARSAL => rehearsal::run(self, &log),
-                _ => service::run(self, &boot),
+                _ => door::run(self, &boot),
             }));
             (process.exit)(1)
         })?;

@@ -15,14 +15,14 @@ mod wire;
 
 mod budget;
 mod call;
-mod service;
+mod occupant;
 mod task;
 
 pub use budget::{Charge, Share};
 pub use call::Way;
 pub use handshake::{Authenticated, Hello, Peer, TlsStream};
 pub use lease::{Grant, Lease, unexpected};
-pub use service::{Presence, Service};
+pub use occupant::{Occupant, Presence};
 pub use start::{Process, log_to, read_boot, run, run_in};
 
 /// Why an instance could not start. The wrapper shows it.

@@ -19,7 +19,7 @@ use tokio::{
 use crate::{
     handshake::Hello,
     lease::Lease,
-    service::{Presence, Service},
+    occupant::{Occupant, Presence},
     task::erased,
     wire::Wire,
 };
@@ -49,8 +49,8 @@ enum End {
     WrapperGone,
 }
 
-struct Life<S: Service> {
-    service: Arc<S>,
+struct Life<S: Occupant> {
+    occupant: Arc<S>,
     phase: Phase,
     /// The policy has dropped this code, so it should take no new user.
     retiring: watch::Receiver<bool>,
@@ -64,19 +64,19 @@ struct Life<S: Service> {
     outbox: Vec<Report>,
 }
 
-pub(crate) async fn live<S: Service>(
-    service: Arc<S>,
+pub(crate) async fn live<S: Occupant>(
+    occupant: Arc<S>,
     listener: TcpListener,
     mut reports: Reports,
     mut orders: Orders,
 ) {
     let (retire, retiring) = watch::channel(false);
-    if let Some(lease) = service.lease() {
-        tokio::spawn(erased(keep_lease(service.clone(), lease.clone(), retire)));
+    if let Some(lease) = occupant.lease() {
+        tokio::spawn(erased(keep_lease(occupant.clone(), lease.clone(), retire)));
     }
     let port = listener.local_addr().map_or(0, |address| address.port());
     let mut life = Life {
-        service: service.clone(),
+        occupant: occupant.clone(),
         phase: Phase::Ready,
         retiring,
         hellos: JoinSet::new(),
@@ -87,7 +87,7 @@ pub(crate) async fn live<S: Service>(
         outbox: vec![Report::Ready { port }],
     };
     let end = life.serve(listener, &mut reports, &mut orders).await;
-    service.end();
+    occupant.end();
     let is_orphan = match end {
         End::Leave => tokio::select! {
             () = life.leave() => false,
@@ -98,10 +98,10 @@ pub(crate) async fn live<S: Service>(
             true
         }
     };
-    service.clone().finish(is_orphan).await;
+    occupant.clone().finish(is_orphan).await;
     if !is_orphan {
-        let _ = timeout(LAST_CHORE, reports.send_all(&service.reports())).await;
-    } else if let Some(lease) = service.lease().cloned() {
+        let _ = timeout(LAST_CHORE, reports.send_all(&occupant.reports())).await;
+    } else if let Some(lease) = occupant.lease().cloned() {
         let _ = timeout(LAST_CHORE, spawn_blocking(move || lease.release())).await;
     }
 }
@@ -113,22 +113,22 @@ pub(crate) async fn wait_for_stop(reports: &mut Reports, orders: &mut Orders) {
     {}
 }
 
-impl<S: Service> Life<S> {
+impl<S: Occupant> Life<S> {
     async fn serve(
         &mut self,
         listener: TcpListener,
         reports: &mut Reports,
         orders: &mut Orders,
     ) -> End {
-        let service = self.service.clone();
+        let occupant = self.occupant.clone();
         loop {
-            let held = || (!service.lets_go()).then(|| Instant::now() + MUCH_LATER);
+            let held = || (!occupant.lets_go()).then(|| Instant::now() + MUCH_LATER);
             let next = self.review().or_else(held);
-            self.outbox.append(&mut service.reports());
+            self.outbox.append(&mut occupant.reports());
             if next.is_none() {
                 // Before the port closes, so that routers learn of it first.
                 self.outbox.push(Report::Leaving);
-                self.outbox.extend(service.time_to_finish().map(Report::Finishing));
+                self.outbox.extend(occupant.time_to_finish().map(Report::Finishing));
             }
             if !self.outbox.is_empty()
                 && reports.send_all(&std::mem::take(&mut self.outbox)).await.is_err()
@@ -145,7 +145,7 @@ impl<S: Service> Life<S> {
                 Some(_) = self.connections.join_next() => {}
                 Some(done) = self.handshakes.join_next() => self.handshake_ended(done.ok().flatten()),
                 Some(hello) = self.hellos.join_next() => self.hello(hello.ok().flatten()),
-                () = service.changed().notified() => {}
+                () = occupant.changed().notified() => {}
                 () = sleep_until(wake) => {}
                 accepted = listener.accept() => match accepted {
                     Ok((stream, _)) => self.accept(stream),
@@ -159,24 +159,24 @@ impl<S: Service> Life<S> {
     fn review(&mut self) -> Option<Instant> {
         let now = Instant::now();
         let much_later = now + MUCH_LATER;
-        if self.service.is_ending() {
+        if self.occupant.is_ending() {
             return None;
         }
         match &mut self.phase {
             Phase::Ready => {
-                let is_in_date = self.service.lease().is_none_or(|lease| lease.is_in_date());
+                let is_in_date = self.occupant.lease().is_none_or(|lease| lease.is_in_date());
                 (is_in_date && !*self.retiring.borrow()).then_some(much_later)
             }
             Phase::Reserved { .. } if !self.handshakes.is_empty() => Some(much_later),
             Phase::Reserved { until, .. } if now < *until => Some(*until),
-            Phase::Reserved { .. } if !self.service.is_untouched() => None,
+            Phase::Reserved { .. } if !self.occupant.is_untouched() => None,
             Phase::Reserved { .. } => {
                 self.phase = Phase::Ready;
                 self.outbox.push(Report::Released);
                 self.review()
             }
             Phase::Active { resident, deserted_since, .. } => {
-                match self.service.presence() {
+                match self.occupant.presence() {
                     Presence::Session(expiry) => {
                         *deserted_since = None;
                         return Some(expiry);
@@ -191,7 +191,7 @@ impl<S: Service> Life<S> {
                 let deadline = *deserted_since.get_or_insert(now) + GRACE;
                 if *resident && !*self.retiring.borrow() {
                     if just_deserted {
-                        self.service.clone().rest();
+                        self.occupant.clone().rest();
                     }
                     return Some(much_later);
                 }
@@ -207,7 +207,7 @@ impl<S: Service> Life<S> {
     fn obey(&mut self, order: Order) {
         match order {
             Order::Ping => self.outbox.push(Report::Pong),
-            Order::Stop => self.service.end(),
+            Order::Stop => self.occupant.end(),
             Order::Synced => drop(self.early.drain(..self.early.len().min(1))),
             Order::Reserve { user, resident } if matches!(self.phase, Phase::Ready) => {
                 if resident {
@@ -228,7 +228,7 @@ impl<S: Service> Life<S> {
         let open =
             self.hellos.len() + self.early.len() + self.handshakes.len() + self.connections.len();
         if open < MAX_CONNECTIONS
-            && let Some(wire) = Wire::admit(stream, self.service.strangers())
+            && let Some(wire) = Wire::admit(stream, self.occupant.strangers())
         {
             self.hellos.spawn(Hello::read(wire));
         }
@@ -243,8 +243,8 @@ impl<S: Service> Life<S> {
                 self.outbox.push(Report::Sync);
             }
             Phase::Reserved { user, .. } | Phase::Active { user, .. } => {
-                if hello.names(self.service.lease().map(|lease| &**lease), user) {
-                    self.handshakes.spawn(self.service.clone().answer(hello, user.clone()));
+                if hello.names(self.occupant.lease().map(|lease| &**lease), user) {
+                    self.handshakes.spawn(self.occupant.clone().answer(hello, user.clone()));
                 }
             }
         }
@@ -258,7 +258,7 @@ impl<S: Service> Life<S> {
                     self.bind(user, false);
                 }
                 let wind_down = self.wind_down.subscribe();
-                self.connections.spawn(erased(self.service.clone().serve(client, wind_down)));
+                self.connections.spawn(erased(self.occupant.clone().serve(client, wind_down)));
             }
             (None, Phase::Reserved { until, .. }) => *until = Instant::now(),
             (None, _) => {}
@@ -280,20 +280,20 @@ impl<S: Service> Life<S> {
 }
 
 /// Renews the lease for as long as the authority will, then ends the instance.
-async fn keep_lease(service: Arc<impl Service>, lease: Arc<Lease>, retire: watch::Sender<bool>) {
+async fn keep_lease(occupant: Arc<impl Occupant>, lease: Arc<Lease>, retire: watch::Sender<bool>) {
     let mut life = lease.grant().admission.lease_life;
     let mut renewed = Instant::now();
     // Instances that started together should not all renew together.
     let spread = f64::from(standby_proto::random_bytes::<1>()[0]) / 256.0;
     let mut pause = (life / 3).mul_f64(1.0 - spread);
-    while renewed.elapsed() < life && !service.is_ending() {
+    while renewed.elapsed() < life && !occupant.is_ending() {
         sleep(pause).await;
         let lease = lease.clone();
         match spawn_blocking(move || lease.renew()).await {
             Ok(Ok(renewal)) => {
                 (renewed, life, pause) = (Instant::now(), renewal.life, renewal.life / 3);
                 retire.send_replace(renewal.retiring);
-                service.changed().notify_one();
+                occupant.changed().notify_one();
             }
             Ok(Err(refusal)) => {
                 tracing::warn!("an instance cannot renew its lease: {refusal}");
@@ -302,5 +302,5 @@ async fn keep_lease(service: Arc<impl Service>, lease: Arc<Lease>, retire: watch
             Err(_) => break,
         }
     }
-    service.end();
+    occupant.end();
 }

@@ -13,7 +13,7 @@ use standby_proto::instance::{Boot, InstanceProtocol, MAX_BOOT_BYTES, Report};
 use tokio::net::{TcpListener, TcpStream};
 use tracing_subscriber::fmt::MakeWriter;
 
-use crate::{Failure, life, service::Service};
+use crate::{Failure, life, occupant::Occupant};
 
 const THREAD_STACK_BYTES: usize = 1 << 20;
 /// About what a login and a first write take.
@@ -27,9 +27,9 @@ pub struct Process {
     pub exit: fn(i32) -> !,
 }
 
-/// Serves what `prepare` makes, and exits the process when that is over. The service may block on
+/// Serves what `prepare` makes, and exits the process when that is over. The occupant may block on
 /// up to `threads` threads.
-pub fn run<S: Service>(
+pub fn run<S: Occupant>(
     threads: usize,
     prepare: impl AsyncFnOnce(Boot) -> Result<Arc<S>, Failure>,
 ) -> ! {
@@ -39,7 +39,7 @@ pub fn run<S: Service>(
 }
 
 /// Like [`run`], in a process that has other work. The caller has used [`log_to`] and [`read_boot`].
-pub fn run_in<S: Service>(
+pub fn run_in<S: Occupant>(
     process: Process,
     boot: &str,
     threads: usize,
@@ -61,7 +61,7 @@ pub fn log_to(log: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) {
     }));
 }
 
-fn serve<S: Service>(
+fn serve<S: Occupant>(
     Process { enter_thread, exit }: Process,
     boot: &str,
     threads: usize,
@@ -73,7 +73,7 @@ fn serve<S: Service>(
     preheat();
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
-        // One more than the service can take, so that the lease is always renewed.
+        // One more than the occupant can take, so that the lease is always renewed.
         .max_blocking_threads(threads + 1)
         // A login should not have to wait for a new thread.
         .thread_keep_alive(Duration::from_secs(24 * 3600))
@@ -95,8 +95,8 @@ fn serve<S: Service>(
             () = life::wait_for_stop(&mut reports, &mut orders) => exit(0),
         };
         match prepared {
-            Ok((service, listener)) => {
-                life::live(service, listener, reports, orders).await;
+            Ok((occupant, listener)) => {
+                life::live(occupant, listener, reports, orders).await;
                 exit(0)
             }
             Err(failure) => {

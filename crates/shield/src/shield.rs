@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use standby_instance::{Authenticated, Hello, Lease, Presence, Service};
+use standby_instance::{Authenticated, Hello, Lease, Occupant, Presence};
 use standby_proto::{
     UserName,
     authority::{Call, Reply},
@@ -128,7 +128,7 @@ impl Shield {
     }
 }
 
-impl Service for Shield {
+impl Occupant for Shield {
     type Client = Client;
 
     fn lease(&self) -> Option<&Arc<Lease>> {

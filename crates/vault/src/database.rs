@@ -24,7 +24,7 @@ use crate::{
     ledger::Ledger,
     pages::{Pages, SharedPages},
     quota::{self, Quota},
-    root::Manifest,
+    root::Preface,
     sql::Sql,
     transaction::Open,
     tree::Tree,
@@ -40,7 +40,7 @@ pub(crate) struct Database {
     pub(crate) open: Option<Open>,
     pub(crate) pages: SharedPages,
     pub(crate) ledger: Ledger,
-    pub(crate) manifest: Manifest,
+    pub(crate) preface: Preface,
     pub(crate) terms: Terms,
     /// The run that this opening's commits belong to.
     pub(crate) run: Run,
@@ -58,14 +58,9 @@ pub(crate) struct Stored {
 type Outcome<T, E> = Result<Result<T, E>, Error>;
 
 impl Database {
-    pub(crate) fn new(
-        pages: SharedPages,
-        ledger: Ledger,
-        manifest: Manifest,
-        terms: Terms,
-    ) -> Self {
+    pub(crate) fn new(pages: SharedPages, ledger: Ledger, preface: Preface, terms: Terms) -> Self {
         let run = next_run(&ledger);
-        Self { sql: None, open: None, pages, ledger, manifest, terms, run, snapshots: Vec::new() }
+        Self { sql: None, open: None, pages, ledger, preface, terms, run, snapshots: Vec::new() }
     }
 
     pub(crate) fn quota(&self) -> Quota {
@@ -76,12 +71,12 @@ impl Database {
     pub(crate) fn receipt(&self) -> Receipt {
         let head = self.ledger.head();
         let version = self.ledger.root().map_or(head.version, |root| root.blob.version);
-        Receipt { epoch: head.epoch, version, run: self.manifest.run.id }
+        Receipt { epoch: head.epoch, version, run: self.preface.run.id }
     }
 
     pub(crate) fn lineage(&mut self, receipt: Receipt) -> Result<Lineage, Error> {
         let latest = self.receipt();
-        if receipt.version < self.manifest.run.first_version {
+        if receipt.version < self.preface.run.first_version {
             self.read(|sql| Ok(history::look_up(sql.unconfined(), receipt)?))
         } else if receipt.version <= latest.version && receipt.run == latest.run {
             Ok(Lineage::Ancestor)
@@ -110,17 +105,17 @@ impl Database {
         result
     }
 
-    /// Commits what `f` does, with `manifest` in place of the present one.
+    /// Commits what `f` does, with `preface` in place of the present one.
     pub(crate) fn write<T, E: From<Error>>(
         &mut self,
-        mut manifest: Manifest,
+        mut preface: Preface,
         f: impl FnOnce(&Sql) -> Result<T, E>,
     ) -> Result<(T, Receipt), E> {
         self.roll_back();
         self.ledger.check_writable()?;
-        manifest.run = self.run;
-        let outcome = self.guarded(|this| this.prepare(&manifest, f))?;
-        self.conclude(outcome, manifest)
+        preface.run = self.run;
+        let outcome = self.guarded(|this| this.prepare(&preface, f))?;
+        self.conclude(outcome, preface)
     }
 
     /// Commits the same data in as few pages as it needs.
@@ -130,16 +125,16 @@ impl Database {
     ) -> Result<Receipt, E> {
         self.roll_back();
         self.ledger.check_writable()?;
-        let manifest = Manifest { run: self.run, ..self.manifest.clone() };
+        let preface = Preface { run: self.run, ..self.preface.clone() };
         let outcome = self.guarded(|this| {
             let sql = this.begin_sql()?;
             sql.commit()?;
             match around(sql.unconfined(), &|| sql.vacuum()) {
-                Ok(()) => Ok(Ok(((), this.store(&manifest)?))),
+                Ok(()) => Ok(Ok(((), this.store(&preface)?))),
                 Err(error) => Ok(Err(error)),
             }
         })?;
-        Ok(self.conclude(outcome, manifest)?.1)
+        Ok(self.conclude(outcome, preface)?.1)
     }
 
     /// Commits another database in place of this one, with the same keys and a history of its own.
@@ -153,8 +148,7 @@ impl Database {
         let before = self.read(|sql| quota::used(sql.unconfined()))?;
         self.discard();
         let run = next_run(&self.ledger);
-        let manifest =
-            Manifest { run, migrations: migrations.len() as u32, ..self.manifest.clone() };
+        let preface = Preface { run, migrations: migrations.len() as u32, ..self.preface.clone() };
         let outcome = self.guarded(|this| {
             if let Err(error) = this.receive(next)? {
                 return Ok(Err(error));
@@ -172,9 +166,9 @@ impl Database {
                 other => other,
             })?;
             this.sql()?.commit()?;
-            Ok(Ok(((), this.store(&manifest)?)))
+            Ok(Ok(((), this.store(&preface)?)))
         })?;
-        let ((), receipt) = self.conclude(outcome, manifest)?;
+        let ((), receipt) = self.conclude(outcome, preface)?;
         self.run = run;
         Ok(receipt)
     }
@@ -182,11 +176,11 @@ impl Database {
     fn conclude<T, E: From<Error>>(
         &mut self,
         outcome: Result<(T, Stored), E>,
-        manifest: Manifest,
+        preface: Preface,
     ) -> Result<(T, Receipt), E> {
         match outcome {
             Ok((value, stored)) => {
-                self.commit(stored, manifest)?;
+                self.commit(stored, preface)?;
                 Ok((value, self.receipt()))
             }
             Err(error) => {
@@ -265,7 +259,7 @@ impl Database {
     /// Does all of a commit but the swap.
     fn prepare<T, E>(
         &mut self,
-        manifest: &Manifest,
+        preface: &Preface,
         f: impl FnOnce(&Sql) -> Result<T, E>,
     ) -> Outcome<(T, Stored), E> {
         let value = match f(self.begin_sql()?) {
@@ -273,13 +267,13 @@ impl Database {
             Err(error) => return Ok(Err(error)),
         };
         self.sql()?.commit()?;
-        Ok(Ok((value, self.store(manifest)?)))
+        Ok(Ok((value, self.store(preface)?)))
     }
 
     pub(crate) fn begin_sql(&mut self) -> Result<&Sql, Error> {
         let tree = self.pages.lock().committed.clone();
         self.begin_draft(tree);
-        let new_run = Some(self.run).filter(|run| *run != self.manifest.run);
+        let new_run = Some(self.run).filter(|run| *run != self.preface.run);
         let parent = self.ledger.root().map(|root| root.blob.version);
         let sql = self.sql()?;
         sql.begin()?;
@@ -319,7 +313,7 @@ impl Database {
     }
 
     /// Stores the draft, once SQLite has committed to it.
-    pub(crate) fn store(&mut self, manifest: &Manifest) -> Result<Stored, Error> {
+    pub(crate) fn store(&mut self, preface: &Preface) -> Result<Stored, Error> {
         let bytes = quota::used(self.sql()?.unconfined())?;
         let Pages { reader, draft, recent, fault, scratch, rework, .. } = &mut *self.pages.lock();
         if let Some(fault) = fault.take() {
@@ -330,13 +324,13 @@ impl Database {
         compaction::compact(draft, reader)?;
         compaction::vouch_for_one(draft, reader)?;
         reader.waits = 0;
-        Ok(Stored { root: draft.finish(reader, manifest, recent)?, bytes })
+        Ok(Stored { root: draft.finish(reader, preface, recent)?, bytes })
     }
 
     pub(crate) fn commit(
         &mut self,
         Stored { root, bytes }: Stored,
-        manifest: Manifest,
+        preface: Preface,
     ) -> Result<(), Error> {
         // From here the draft's blobs must survive any failure: even a swap that is reported lost
         // may have landed on an earlier sending, and been built upon. And a recovery may take the
@@ -349,7 +343,7 @@ impl Database {
             }
             return Err(error);
         }
-        self.manifest = manifest;
+        self.preface = preface;
         let mut pages = self.pages.lock();
         let kept = self.needed(&draft.tree, Some(root));
         let candidates = reached(&pages.committed, old_root).into_iter().chain(draft.blobs_sent());
@@ -377,7 +371,7 @@ impl Database {
             Some(sql) => sql,
             None => Sql::connect(&self.pages)?,
         };
-        sql.lend_version(self.manifest.migrations == 0);
+        sql.lend_version(self.preface.migrations == 0);
         Ok(self.sql.insert(sql))
     }
 

@@ -18,7 +18,7 @@ use crate::{
     quota::Quota,
     reader::Reader,
     recent::Recent,
-    root::{Manifest, TAIL},
+    root::{Preface, TAIL},
     tree::{Leaf, Listed, PAGES_PER_LEAF, Place, Tree},
 };
 
@@ -206,7 +206,7 @@ impl Draft {
     pub(crate) fn finish(
         &mut self,
         reader: &mut Reader,
-        manifest: &Manifest,
+        preface: &Preface,
         recent: &Recent,
     ) -> Result<RootRef, Error> {
         let mut hot = BTreeSet::from_iter(self.tree.patches.keys().copied());
@@ -224,7 +224,7 @@ impl Draft {
         let records = self.open.records();
         let (blob, number, mut bytes) = self.seal(reader);
         let own = self.tree.is_upgraded.then(|| Fingerprint::of_records(&bytes));
-        let root = manifest.seal(&self.tree, own, &reader.keys.cipher(blob));
+        let root = preface.seal(&self.tree, own, &reader.keys.cipher(blob));
         let at = RootRef {
             blob,
             offset: bytes.len() as u32,

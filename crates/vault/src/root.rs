@@ -89,7 +89,7 @@ pub(crate) fn root_in(bytes: &[u8]) -> Option<(u32, &[u8])> {
 
 /// What a root holds beside the tree: all that a login needs, unless its receipt is from an earlier run.
 #[derive(Clone)]
-pub(crate) struct Manifest {
+pub(crate) struct Preface {
     pub(crate) slots: Vec<NamedLock>,
     /// A copy of SQLite's `user_version`.
     pub(crate) migrations: u32,
@@ -97,7 +97,7 @@ pub(crate) struct Manifest {
     pub(crate) run: Run,
 }
 
-impl Manifest {
+impl Preface {
     /// `own` is of the records before the root, if the tree is upgraded.
     pub(crate) fn seal(&self, tree: &Tree, own: Option<Fingerprint>, cipher: &Cipher) -> Vec<u8> {
         let mut root = vec![if tree.is_upgraded { FORMAT } else { 1 }, self.slots.len() as u8];
@@ -189,7 +189,7 @@ impl SealedRoot {
         Ok(Self { clear, tail, body })
     }
 
-    pub(crate) fn open(&self, cipher: &Cipher) -> Result<(Manifest, Tree), Error> {
+    pub(crate) fn open(&self, cipher: &Cipher) -> Result<(Preface, Tree), Error> {
         let root = self.tail.extra();
         let mut body = root[self.body.clone()].to_vec();
         cipher
@@ -228,10 +228,7 @@ fn parse_clear(fields: &mut Fields) -> Option<Clear> {
     Some(Clear { locks, blobs, own: fingerprint()? })
 }
 
-fn parse_body(
-    fields: &mut Fields,
-    Clear { locks, blobs, own }: &Clear,
-) -> Option<(Manifest, Tree)> {
+fn parse_body(fields: &mut Fields, Clear { locks, blobs, own }: &Clear) -> Option<(Preface, Tree)> {
     let migrations = fields.u32()?;
     let run = Run { id: fields.u64()?, first_version: fields.u64()? };
     let mut tree = Tree { pages: fields.u32()?, is_upgraded: own.is_some(), ..Tree::default() };
@@ -258,7 +255,7 @@ fn parse_body(
         .0
         .iter()
         .all(|padding| *padding == 0)
-        .then_some((Manifest { slots, migrations, run }, tree))
+        .then_some((Preface { slots, migrations, run }, tree))
 }
 
 /// What is left to parse.

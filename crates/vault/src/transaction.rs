@@ -10,7 +10,7 @@ use crate::{
     memory::{MAX_SCHEMA_BYTES, schema_is_over},
     pages::SharedPages,
     quota,
-    root::Manifest,
+    root::Preface,
     sql::Sql,
 };
 
@@ -58,18 +58,18 @@ impl Database {
         transaction: &Transaction,
     ) -> Result<Option<Receipt>, Error> {
         let (before, quota) = (self.open_for(transaction)?.bytes_before, self.quota());
-        let manifest = Manifest { run: self.run, ..self.manifest.clone() };
+        let preface = Preface { run: self.run, ..self.preface.clone() };
         let stored = self.guarded(|this| {
             let sql = this.sql()?;
             quota.check(sql.unconfined(), before)?;
             match sql.commit() {
                 Err(Error::Refused(_)) if sql.is_in_transaction() => Ok(None),
-                done => done.and_then(|()| this.store(&manifest)).map(Some),
+                done => done.and_then(|()| this.store(&preface)).map(Some),
             }
         })?;
         let Some(stored) = stored else { return Ok(None) };
         self.open = None;
-        self.commit(stored, manifest)?;
+        self.commit(stored, preface)?;
         Ok(Some(self.receipt()))
     }
 

@@ -23,7 +23,7 @@ use crate::{
     quota::Usage,
     reader::Reader,
     replies::{self, Once},
-    root::{Manifest, SealedRoot},
+    root::{Preface, SealedRoot},
     slots::{self, Locksmith, NamedLock, Slot, SlotId},
     sql::Sql,
     transaction::Transaction,
@@ -149,8 +149,8 @@ impl Vault {
         &mut self,
         f: impl FnOnce(&Connection) -> Result<T, E>,
     ) -> Result<(T, Receipt), E> {
-        let (manifest, quota) = (self.database.manifest.clone(), self.database.quota());
-        self.database.write(manifest, |sql| quota.hold(sql.unconfined(), || sql.confined(f)))
+        let (preface, quota) = (self.database.preface.clone(), self.database.quota());
+        self.database.write(preface, |sql| quota.hold(sql.unconfined(), || sql.confined(f)))
     }
 
     /// Like [`write`](Self::write), for a small change that even a user who is over quota may make.
@@ -158,7 +158,7 @@ impl Vault {
         &mut self,
         f: impl FnOnce(&Connection) -> Result<T, E>,
     ) -> Result<(T, Receipt), E> {
-        self.database.write(self.database.manifest.clone(), |sql| sql.confined(f))
+        self.database.write(self.database.preface.clone(), |sql| sql.confined(f))
     }
 
     /// Like [`write`](Self::write), and keeps the reply that `f` returns, in the same commit. If
@@ -171,8 +171,8 @@ impl Vault {
         if let Some(kept) = self.kept_reply(once)? {
             return Ok(kept);
         }
-        let (manifest, quota) = (self.database.manifest.clone(), self.database.quota());
-        self.database.write(manifest, |sql| {
+        let (preface, quota) = (self.database.preface.clone(), self.database.quota());
+        self.database.write(preface, |sql| {
             let reply = quota.hold(sql.unconfined(), || sql.confined(f))?;
             replies::record(sql.unconfined(), once, &reply, quota.bytes()).map_err(Error::from)?;
             Ok(reply)
@@ -255,7 +255,7 @@ impl Vault {
     /// The keys that open the database.
     pub fn slots(&mut self) -> Result<Vec<Slot>, Error> {
         self.database.ledger.confirm()?;
-        let slots = self.database.manifest.slots.iter().cloned();
+        let slots = self.database.preface.slots.iter().cloned();
         Ok(slots
             .map(|NamedLock { name, lock }| Slot { id: lock.id, name, role: lock.role })
             .collect())
@@ -282,13 +282,13 @@ impl Vault {
         guest: (&Role, &Secret),
         terms: &str,
     ) -> Result<Receipt, Error> {
-        let mut manifest = self.database.manifest.clone();
+        let mut preface = self.database.preface.clone();
         let slot =
-            self.locksmith.add_in_any_role(&mut manifest.slots, name, guest, &self.database_key)?;
-        let kept = Vec::from_iter(manifest.slots.iter().map(|slot| slot.lock.id));
+            self.locksmith.add_in_any_role(&mut preface.slots, name, guest, &self.database_key)?;
+        let kept = Vec::from_iter(preface.slots.iter().map(|slot| slot.lock.id));
         let record =
             |sql: &Sql| Ok::<_, Error>(guests::record(sql.unconfined(), (slot, terms), &kept)?);
-        Ok(self.database.write(manifest, record)?.1)
+        Ok(self.database.write(preface, record)?.1)
     }
 
     /// None after an upload. The caller confirms the head.
@@ -353,10 +353,10 @@ impl Vault {
         for role in &locksmith.roles {
             locksmith.add(&mut slots, role.as_str(), (role, key), &database_key)?;
         }
-        let manifest = Manifest { slots, migrations: 0, run: Run { id: 0, first_version: 0 } };
+        let preface = Preface { slots, migrations: 0, run: Run { id: 0, first_version: 0 } };
         let reader = Reader::new(blobs, BlobKeys::new(&database_key, locksmith.identity.clone()));
         let database =
-            Database::new(SharedPages::new(reader, Tree::default()), ledger, manifest, terms);
+            Database::new(SharedPages::new(reader, Tree::default()), ledger, preface, terms);
         let vault = Self { database, locksmith, database_key };
         let slot = vault.slot_of(role, key)?;
         Ok((vault, slot))
@@ -377,14 +377,14 @@ impl Vault {
         let (slot, database_key) = locksmith.unlock(&root.clear.locks, role, key)?;
         let mut reader =
             Reader::new(blobs, BlobKeys::new(&database_key, locksmith.identity.clone()));
-        let (manifest, tree) = root.open(&reader.keys.cipher(at.blob))?;
+        let (preface, tree) = root.open(&reader.keys.cipher(at.blob))?;
         reader.keep_span(root.tail)?;
-        let database = Database::new(SharedPages::new(reader, tree), ledger, manifest, terms);
+        let database = Database::new(SharedPages::new(reader, tree), ledger, preface, terms);
         Ok((Self { database, locksmith, database_key }, slot))
     }
 
     fn slot_of(&self, role: &Role, key: &Secret) -> Result<SlotId, Error> {
-        let locks = self.database.manifest.slots.iter().map(|slot| &slot.lock);
+        let locks = self.database.preface.slots.iter().map(|slot| &slot.lock);
         Ok(self.locksmith.unlock(locks, role, key)?.0)
     }
 
@@ -401,7 +401,7 @@ impl Vault {
     }
 
     fn migrate(&mut self, migrations: &[&str]) -> Result<(), Error> {
-        let (had, known) = (self.database.manifest.migrations, migrations.len() as u32);
+        let (had, known) = (self.database.preface.migrations, migrations.len() as u32);
         let Some(pending) = migrations.get(had as usize..) else {
             return Err(Error::Newer(format!(
                 "the database has had {had} migrations, and this program knows only {known}: upgrade it"
@@ -410,17 +410,17 @@ impl Vault {
         if pending.is_empty() && self.database.ledger.root().is_some() {
             return Ok(());
         }
-        let manifest = Manifest { migrations: known, ..self.database.manifest.clone() };
-        self.database.write(manifest, |sql| sql.migrate(pending, known)).map(drop)
+        let preface = Preface { migrations: known, ..self.database.preface.clone() };
+        self.database.write(preface, |sql| sql.migrate(pending, known)).map(drop)
     }
 
     /// Ends a login by wrapping its slot under the newest secret, which takes the key.
     fn renew(&mut self, slot: SlotId, key: &Secret, restored: bool) -> Result<Entry, Error> {
-        let mut manifest = self.database.manifest.clone();
+        let mut preface = self.database.preface.clone();
         if !self.database.is_busy()
-            && self.locksmith.renew(&mut manifest.slots, (slot, key), &self.database_key)?
+            && self.locksmith.renew(&mut preface.slots, (slot, key), &self.database_key)?
         {
-            match self.database.write(manifest, |_| Ok(())) {
+            match self.database.write(preface, |_| Ok(())) {
                 // A full store must not keep a user from reading. The next login tries again.
                 Ok(_) | Err(Error::Unavailable(_)) => {}
                 Err(error) => return Err(error),
@@ -435,13 +435,13 @@ impl Vault {
         change: impl FnOnce(&Self, &mut Vec<NamedLock>) -> Result<T, Error>,
     ) -> Result<(T, Receipt), Error> {
         self.database.ledger.confirm()?;
-        let mut manifest = self.database.manifest.clone();
-        let value = change(self, &mut manifest.slots)?;
+        let mut preface = self.database.preface.clone();
+        let value = change(self, &mut preface.slots)?;
         let id = |slot: &NamedLock| slot.lock.id;
-        if manifest.slots.iter().map(id).eq(self.database.manifest.slots.iter().map(id)) {
+        if preface.slots.iter().map(id).eq(self.database.preface.slots.iter().map(id)) {
             return Ok((value, self.database.receipt()));
         }
-        self.database.write(manifest, |_| Ok(value))
+        self.database.write(preface, |_| Ok(value))
     }
 }
 

@@ -20,9 +20,9 @@ const STRIPES: u8 = 16;
 
 /// Within a replica, changes to one stripe take turns and do not collide.
 #[derive(Default)]
-pub(super) struct Turns([Mutex<()>; STRIPES as usize]);
+pub(super) struct StripeLocks([Mutex<()>; STRIPES as usize]);
 
-impl Turns {
+impl StripeLocks {
     pub(super) fn wait(&self, lease: Digest) -> MutexGuard<'_, ()> {
         self.0[usize::from(preferred(lease))].lock().unwrap_or_else(PoisonError::into_inner)
     }

@@ -11,7 +11,7 @@ use standby_proto::{
     authority::{Reason, Refusal},
 };
 
-use super::cap::Turns;
+use super::cap::StripeLocks;
 use crate::{
     AppPolicy, Policy,
     collateral::Collaterals,
@@ -31,7 +31,7 @@ pub(super) struct Context<'a> {
     pub(super) collateral: Option<&'a dyn Collaterals>,
     pub(super) members: &'a [Genuine],
     pub(super) policy_cache: &'a PolicyCache,
-    pub(super) turns: &'a Turns,
+    pub(super) stripes: &'a StripeLocks,
 }
 
 impl Context<'_> {

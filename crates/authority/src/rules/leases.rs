@@ -31,7 +31,7 @@ pub(super) fn grant(
     mut lease: Lease,
     (max, pin): (u32, Option<Pin>),
 ) -> Result<(), Refusal> {
-    let _turn = context.turns.wait(id);
+    let _lock = context.stripes.wait(id);
     transact(context.state, |state| {
         state.fetch(&[cap::keys(&lease.app), vec![records::lease(id)]].concat())?;
         if state.get::<Lease>(&records::lease(id))?.is_some() {
@@ -143,7 +143,7 @@ pub(super) fn end_if<'a>(
     durability: impl Fn(&mut Transaction<'a>),
     condition: impl Fn(&Lease) -> bool,
 ) -> Result<bool, Refusal> {
-    let _turn = context.turns.wait(id);
+    let _lock = context.stripes.wait(id);
     transact(context.state, |state| {
         let Some(lease) = state.get::<Lease>(&records::lease(id))?.filter(&condition) else {
             return Ok(false);

@@ -8,13 +8,13 @@ use std::sync::Arc;
 use super::error::Error;
 use super::merge::{self, Repeats, Rules};
 use super::sample::Sample;
-use super::spool::Spool;
+use super::scratch::Scratch;
 
 const RUN: usize = 1 << 16;
 const BLOCK: usize = 1 << 9;
 
 pub(super) struct Sorter {
-    spool: Spool,
+    scratch: Scratch,
     pending: Vec<Sample>,
     /// The blocks of each sorted run.
     runs: Vec<Range<usize>>,
@@ -23,8 +23,8 @@ pub(super) struct Sorter {
 
 impl Sorter {
     pub(super) fn new() -> Result<Self, Error> {
-        let spool = Spool::new().map_err(Error::Temporary)?;
-        Ok(Self { spool, pending: Vec::new(), runs: Vec::new(), last_key: None })
+        let scratch = Scratch::new().map_err(Error::Temporary)?;
+        Ok(Self { scratch, pending: Vec::new(), runs: Vec::new(), last_key: None })
     }
 
     pub(super) fn push(&mut self, sample: Sample) -> Result<(), Error> {
@@ -34,22 +34,22 @@ impl Sorter {
 
     pub(super) fn finish(mut self, rules: Rules) -> Result<Sorted, Error> {
         self.write_run()?;
-        Ok(Sorted { spool: Arc::new(self.spool), runs: self.runs, rules })
+        Ok(Sorted { scratch: Arc::new(self.scratch), runs: self.runs, rules })
     }
 
     fn write_run(&mut self) -> Result<(), Error> {
         self.pending.sort_unstable_by_key(Sample::key);
-        let (start, mut block) = (self.spool.blocks(), Vec::new());
+        let (start, mut block) = (self.scratch.blocks(), Vec::new());
         for samples in self.pending.chunks(BLOCK) {
             samples.iter().for_each(|sample| sample.encode(&mut block));
-            self.spool.append(&mut block).map_err(Error::Temporary)?;
+            self.scratch.append(&mut block).map_err(Error::Temporary)?;
         }
         // A file that is already in order makes one run.
         match self.runs.last_mut() {
             Some(run) if self.last_key < self.pending.first().map(Sample::key) => {
-                run.end = self.spool.blocks()
+                run.end = self.scratch.blocks()
             }
-            _ => self.runs.push(start..self.spool.blocks()),
+            _ => self.runs.push(start..self.scratch.blocks()),
         }
         self.last_key = self.pending.last().map(Sample::key);
         self.pending.clear();
@@ -58,7 +58,7 @@ impl Sorter {
 }
 
 pub(super) struct Sorted {
-    spool: Arc<Spool>,
+    scratch: Arc<Scratch>,
     runs: Vec<Range<usize>>,
     rules: Rules,
 }
@@ -68,7 +68,7 @@ impl Sorted {
         let run = |blocks: &Range<usize>| Run { blocks: blocks.clone(), ..Run::default() };
         let runs = self.runs.iter().map(run).collect();
         let mut distinct = Distinct {
-            spool: self.spool.clone(),
+            scratch: self.scratch.clone(),
             runs,
             heads: BinaryHeap::new(),
             rows: Vec::new(),
@@ -81,7 +81,7 @@ impl Sorted {
 
 /// One sample for each device and time, in order.
 pub(super) struct Distinct {
-    spool: Arc<Spool>,
+    scratch: Arc<Scratch>,
     runs: Vec<Run>,
     heads: BinaryHeap<Reverse<(u16, i64, u32, usize)>>,
     /// Of the latest time, one for each channel.
@@ -120,7 +120,7 @@ impl Distinct {
         let run = &mut self.runs[index];
         if run.at == run.block.len() {
             let Some(number) = run.blocks.next() else { return Ok(()) };
-            self.spool.read(number, &mut run.block).map_err(Error::Temporary)?;
+            self.scratch.read(number, &mut run.block).map_err(Error::Temporary)?;
             run.at = 0;
         }
         run.head = Sample::decode(&run.block[run.at..][..Sample::BYTES]);

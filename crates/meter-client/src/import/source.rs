@@ -7,7 +7,7 @@ use encoding_rs::{Encoding, WINDOWS_1252};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::error::Error;
-use super::spool::Spool;
+use super::scratch::Scratch;
 
 const BLOCK: usize = 64 << 10;
 const MAX_TEXT: u64 = 4_000_000_000;
@@ -15,7 +15,7 @@ pub(super) const MAX_RECORD: usize = 1 << 20;
 
 pub(super) struct Source {
     /// UTF-8, in which every line ends with one `\n`.
-    spool: Spool,
+    scratch: Scratch,
     pub(super) length: u64,
     /// Sentences for the summary.
     pub(super) notes: Vec<String>,
@@ -45,9 +45,9 @@ impl Source {
             .utf8_passthru(true)
             .strip_bom(true)
             .build(bytes);
-        let spool = Spool::new().map_err(Error::Temporary)?;
+        let scratch = Scratch::new().map_err(Error::Temporary)?;
         let (mut this, mut block) =
-            (Self { spool, length: 0, notes: Vec::new(), part: String::new() }, Vec::new());
+            (Self { scratch, length: 0, notes: Vec::new(), part: String::new() }, Vec::new());
         let mut is_open = false;
         loop {
             let has_ended =
@@ -73,7 +73,7 @@ impl Source {
             if this.length > MAX_TEXT {
                 return Err(Error::file("the file is larger than 4 GB; split it"));
             }
-            this.spool.append(&mut text.into_bytes()).map_err(Error::Temporary)?;
+            this.scratch.append(&mut text.into_bytes()).map_err(Error::Temporary)?;
             if has_ended {
                 return Ok(this);
             }
@@ -127,8 +127,13 @@ impl Source {
         position: &'a Position,
         progress: Progress<'a>,
     ) -> impl BufRead + 'a {
-        let bytes =
-            Bytes { spool: &self.spool, next: 0, block: io::Cursor::default(), done: 0, progress };
+        let bytes = Bytes {
+            scratch: &self.scratch,
+            next: 0,
+            block: io::Cursor::default(),
+            done: 0,
+            progress,
+        };
         Tracked { text: BufReader::with_capacity(BLOCK, bytes), position }
     }
 }
@@ -193,7 +198,7 @@ impl<R: Read> Read for Tracked<'_, BufReader<R>> {
 }
 
 struct Bytes<'a> {
-    spool: &'a Spool,
+    scratch: &'a Scratch,
     next: usize,
     block: io::Cursor<Vec<u8>>,
     done: u64,
@@ -202,8 +207,8 @@ struct Bytes<'a> {
 
 impl Read for Bytes<'_> {
     fn read(&mut self, output: &mut [u8]) -> io::Result<usize> {
-        if self.block.fill_buf()?.is_empty() && self.next < self.spool.blocks() {
-            self.spool.read(self.next, self.block.get_mut())?;
+        if self.block.fill_buf()?.is_empty() && self.next < self.scratch.blocks() {
+            self.scratch.read(self.next, self.block.get_mut())?;
             self.block.set_position(0);
             self.next += 1;
             self.done += self.block.get_ref().len() as u64;

@@ -36,7 +36,7 @@ pub(super) enum Due {
     Kill,
 }
 
-pub(super) struct Instance {
+pub(super) struct Entry {
     state: State,
     alarm: Option<(Instant, Due)>,
     /// When it entered its state.
@@ -48,7 +48,7 @@ pub(super) struct Instance {
     pub(super) heir: Option<UserName>,
 }
 
-impl Instance {
+impl Entry {
     pub(super) fn state(&self) -> State {
         self.state
     }
@@ -56,7 +56,7 @@ impl Instance {
 
 #[derive(Default)]
 pub(super) struct Roster {
-    instances: BTreeMap<InstanceId, Instance>,
+    instances: BTreeMap<InstanceId, Entry>,
     by_state: [BTreeSet<InstanceId>; 5],
     alarms: BTreeSet<(Instant, InstanceId)>,
     started: u64,
@@ -66,7 +66,7 @@ impl Roster {
     pub(super) fn add(&mut self, now: Instant) -> InstanceId {
         self.started += 1;
         let id = InstanceId(self.started);
-        let instance = Instance {
+        let instance = Entry {
             state: State::Starting,
             alarm: None,
             since: now,
@@ -133,11 +133,11 @@ impl Roster {
         self.alarms.first().map(|(at, _)| *at)
     }
 
-    pub(super) fn get(&self, id: InstanceId) -> Option<&Instance> {
+    pub(super) fn get(&self, id: InstanceId) -> Option<&Entry> {
         self.instances.get(&id)
     }
 
-    pub(super) fn at(&mut self, id: InstanceId) -> &mut Instance {
+    pub(super) fn at(&mut self, id: InstanceId) -> &mut Entry {
         self.instances.get_mut(&id).expect("a listed instance")
     }
 

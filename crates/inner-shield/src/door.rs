@@ -4,7 +4,7 @@ use std::{net::ToSocketAddrs, sync::Arc};
 
 use serde_json::json;
 use standby_enclave_runtime::{Error, ErrorCode, Keyless, Reply, Request, Route};
-use standby_instance::{Authenticated, Failure, Hello, Lease, Presence, Service, Share};
+use standby_instance::{Authenticated, Failure, Hello, Lease, Occupant, Presence, Share};
 use standby_proto::{
     UserName,
     api::OWN_PROTOCOL,
@@ -67,7 +67,7 @@ async fn prepare(shield: &'static Shield, mut boot: Boot) -> Result<Arc<Door>, F
     ];
     let keyless =
         Keyless::admit(boot, (program.app().clone(), roles), rows::TABLES, routes).await?;
-    let lease = keyless.service().lease().ok_or("the instance was not admitted")?.clone();
+    let lease = keyless.occupant().lease().ok_or("the instance was not admitted")?.clone();
     shield.account.attach(keyless.clone());
     let values = program.private_values(lease.grant().admission.secrets.clone())?;
     session::start_in_pool(shield, &values).await?;
@@ -96,7 +96,7 @@ fn console(shield: &Shield, request: &mut Request) -> Result<Reply, Error> {
 impl Door {
     async fn pass_on_changes(self: Arc<Self>) {
         loop {
-            self.keyless.service().changed().notified().await;
+            self.keyless.occupant().changed().notified().await;
             self.changed().notify_one();
         }
     }
@@ -132,7 +132,7 @@ impl Door {
     }
 }
 
-impl Service for Door {
+impl Occupant for Door {
     type Client = Authenticated;
 
     fn lease(&self) -> Option<&Arc<Lease>> {
@@ -144,7 +144,7 @@ impl Service for Door {
     }
 
     fn strangers(&self) -> Option<&Share> {
-        self.keyless.service().strangers()
+        self.keyless.occupant().strangers()
     }
 
     async fn answer(self: Arc<Self>, hello: Hello, user: UserName) -> Option<Authenticated> {
@@ -161,7 +161,7 @@ impl Service for Door {
     async fn serve(self: Arc<Self>, mut client: Authenticated, wind_down: watch::Receiver<()>) {
         let (wire, tls) = client.stream.get_mut();
         if tls.alpn_protocol() == Some(OWN_PROTOCOL) {
-            return self.keyless.service().clone().serve(client, wind_down).await;
+            return self.keyless.occupant().clone().serve(client, wind_down).await;
         }
         drop(wire.settle());
         if let Err(reason) = self.let_in(&mut client).await {
@@ -172,7 +172,7 @@ impl Service for Door {
 
     fn presence(&self) -> Presence {
         let Shield { board, program, .. } = self.shield;
-        match (board.presence(program, self.limits), self.keyless.service().presence()) {
+        match (board.presence(program, self.limits), self.keyless.occupant().presence()) {
             (Presence::Session(one), Presence::Session(other)) => Presence::Session(one.min(other)),
             (Presence::Deserted, accounts) => accounts,
             (programs, _) => programs,
@@ -188,7 +188,7 @@ impl Service for Door {
     }
 
     fn is_ending(&self) -> bool {
-        self.shield.board.read(|state| state.is_ending) || self.keyless.service().is_ending()
+        self.shield.board.read(|state| state.is_ending) || self.keyless.occupant().is_ending()
     }
 
     fn lets_go(&self) -> bool {
@@ -201,7 +201,7 @@ impl Service for Door {
 
     async fn finish(self: Arc<Self>, is_orphan: bool) {
         // Without its wrapper nothing can be stored, and all that was synced has been.
-        self.keyless.service().clone().finish(is_orphan).await;
+        self.keyless.occupant().clone().finish(is_orphan).await;
         if is_orphan {
             _ = std::fs::remove_dir_all(&self.shield.places.home);
         }

@@ -7,14 +7,14 @@ use std::sync::Mutex;
 use ring::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
 use ring::rand::{SecureRandom, SystemRandom};
 
-pub(super) struct Spool {
+pub(super) struct Scratch {
     file: Mutex<File>,
     key: LessSafeKey,
     /// Where each block ends. A block is written once, so its number can be its nonce.
     ends: Vec<u64>,
 }
 
-impl Spool {
+impl Scratch {
     pub(super) fn new() -> io::Result<Self> {
         let mut key = [0; 32];
         SystemRandom::new()
@@ -76,16 +76,16 @@ mod tests {
 
     #[test]
     fn a_block_is_unreadable_on_disk_and_refused_once_changed() {
-        let mut spool = Spool::new().unwrap();
-        spool.append(&mut b"0.826 kW".to_vec()).unwrap();
+        let mut scratch = Scratch::new().unwrap();
+        scratch.append(&mut b"0.826 kW".to_vec()).unwrap();
         let mut block = Vec::new();
-        spool.at(0, |file| file.read_to_end(&mut block).map(drop)).unwrap();
+        scratch.at(0, |file| file.read_to_end(&mut block).map(drop)).unwrap();
         assert!(!block.windows(5).any(|window| window == b"0.826"));
         let flipped = [!block[0]];
 
-        spool.read(0, &mut block).unwrap();
+        scratch.read(0, &mut block).unwrap();
         assert_eq!(block, b"0.826 kW");
-        spool.at(0, |file| file.write_all(&flipped)).unwrap();
-        assert!(spool.read(0, &mut block).is_err());
+        scratch.at(0, |file| file.write_all(&flipped)).unwrap();
+        assert!(scratch.read(0, &mut block).is_err());
     }
 }

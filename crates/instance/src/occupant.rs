@@ -10,7 +10,7 @@ use tokio::{
 
 use crate::{budget::Share, handshake::Hello, lease::Lease};
 
-pub trait Service: Send + Sync + 'static {
+pub trait Occupant: Send + Sync + 'static {
     /// A connection whose user has proved who they are.
     type Client: Send + 'static;
 
@@ -20,7 +20,7 @@ pub trait Service: Send + Sync + 'static {
     /// Notified whenever [`Self::presence`], [`Self::reports`] or [`Self::is_ending`] may differ.
     fn changed(&self) -> &Notify;
 
-    /// What pays for handshakes, if the service has a budget.
+    /// What pays for handshakes, if the occupant has a budget.
     fn strangers(&self) -> Option<&Share> {
         None
     }
