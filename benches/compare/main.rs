@@ -1,13 +1,14 @@
 //! `cargo bench`. The method is in `docs/benchmarks.md`.
 
 #[macro_use]
-mod report;
+mod cell;
 
 mod bench;
 mod binaries;
 mod experiments;
 mod plot;
 mod process;
+mod report;
 mod site;
 
 use std::{net::SocketAddr, path::PathBuf, time::Instant};

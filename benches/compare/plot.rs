@@ -7,7 +7,7 @@ use plotters::{
     style::text_anchor::{HPos, Pos, VPos},
 };
 
-use crate::report::Cell;
+use crate::cell::Cell;
 
 /// Told apart with any kind of colour vision.
 const COLOURS: [RGBColor; 6] = [

@@ -2,12 +2,7 @@
 
 use std::{fs, path::PathBuf, time::Duration};
 
-use crate::{bench::Length, plot::Plot};
-
-/// A row of a table, from anything that can be a [`Cell`].
-macro_rules! row {
-    ($($cell:expr),* $(,)?) => { vec![$($crate::report::Cell::text(&$cell)),*] };
-}
+use crate::{bench::Length, cell::Cell, plot::Plot};
 
 pub(crate) struct Report {
     dir: PathBuf,
@@ -20,10 +15,6 @@ pub(crate) struct Report {
 pub(crate) enum Target {
     AtMost(f64),
     AtLeast(f64),
-}
-
-pub(crate) trait Cell {
-    fn text(&self) -> String;
 }
 
 impl Report {
@@ -139,36 +130,4 @@ fn markdown(header: &str, rows: &[Vec<String>]) -> String {
         cells.collect::<String>() + "|"
     };
     [&header, &rule].into_iter().chain(rows).map(line).collect::<Vec<_>>().join("\n")
-}
-
-/// About three significant digits.
-impl Cell for f64 {
-    fn text(&self) -> String {
-        match self.abs() {
-            size if !size.is_finite() => "n/a".into(),
-            0.0 => "0".into(),
-            100.0.. => format!("{self:.0}"),
-            10.0.. => format!("{self:.1}"),
-            0.1.. => format!("{self:.2}"),
-            _ => format!("{self:.3}"),
-        }
-    }
-}
-
-impl Cell for usize {
-    fn text(&self) -> String {
-        self.to_string()
-    }
-}
-
-impl Cell for &str {
-    fn text(&self) -> String {
-        (*self).into()
-    }
-}
-
-impl Cell for String {
-    fn text(&self) -> String {
-        self.clone()
-    }
 }

@@ -11,8 +11,10 @@ use standby_testkit::{Cluster, Etcd, Server, StandIn, Standby};
 
 use crate::{
     bench::{Bench, mean, median},
-    binaries, process,
-    report::{Cell, Report, Target},
+    binaries,
+    cell::Cell,
+    process,
+    report::{Report, Target},
     site::side_by_side,
 };
 

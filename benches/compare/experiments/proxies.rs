@@ -10,9 +10,10 @@ pub(crate) use self::bare::relay as bare_relay;
 use self::{backend::Backend, contenders::*};
 use crate::{
     bench::{Bench, median},
+    cell::Cell,
     plot::Plot,
     process,
-    report::{Cell, Report, Target},
+    report::{Report, Target},
 };
 
 pub(super) fn run(bench: &Bench, report: &mut Report) {

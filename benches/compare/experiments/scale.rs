@@ -6,8 +6,9 @@ use standby_load::{Latencies, Operation, Visit, Work};
 
 use crate::{
     bench::Bench,
+    cell::Cell,
     plot::Plot,
-    report::{Cell, Report, Target},
+    report::{Report, Target},
     site::{Site, Start, clean, times},
 };
 
