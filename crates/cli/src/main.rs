@@ -17,6 +17,7 @@ mod gramine;
 mod listen;
 mod load;
 mod logging;
+mod overview;
 mod settings;
 mod shielded;
 mod status;
@@ -29,15 +30,12 @@ use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use standby_terminal::{output, shutdown};
 
-/// A process, an enclave and an encrypted database for each user, from a pool that waits ready.
-///
-/// With no command, it runs `standby dev`.
 #[derive(Parser)]
 #[command(name = "standby", version, args_conflicts_with_subcommands = true)]
 struct Arguments {
     #[command(subcommand)]
     command: Option<Command>,
-    #[command(flatten, next_help_heading = "Options of dev")]
+    #[command(flatten)]
     dev: dev::Args,
 }
 
@@ -85,7 +83,7 @@ fn main() -> ExitCode {
 }
 
 fn program() -> clap::Command {
-    examples::add(settings::offer(Arguments::command()))
+    overview::add(examples::add(settings::offer(Arguments::command())))
 }
 
 fn run() -> Result<()> {
