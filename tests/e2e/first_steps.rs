@@ -46,6 +46,26 @@ fn a_start_that_is_shown_no_store_says_that_it_checked_none() {
 }
 
 #[test]
+fn a_policy_that_names_no_enclave_brings_a_warning_when_it_is_signed_or_uploaded() {
+    let standby = standby();
+    standby.line("init keys --domain=a.test --simulated").ok();
+    let authority = Server::start(&standby, &["authority", "--dir=keys/authority"]);
+    let closed = fs::read_to_string(standby.path("keys/policy.toml")).unwrap();
+    let entry = format!("enclaves = [{{ mrenclave = '{}' }}]", "ab".repeat(32));
+    let open = closed.replace("enclaves = []", &entry).replace("serial = 1", "serial = 2");
+    for (policy, is_warned) in [(closed, true), (open, false)] {
+        fs::write(standby.path("keys/policy.toml"), policy).unwrap();
+        for action in ["sign --out=signed", "upload"] {
+            let line = format!("policy {action} --dir=keys --authority={}", authority.address);
+            let outcome = standby.line(&line);
+            let warning = "[apps.meter.accept] has no `enclaves`";
+            assert_eq!(outcome.stderr.contains(warning), is_warned, "{outcome:?}");
+            outcome.ok();
+        }
+    }
+}
+
+#[test]
 fn online_keys_last_ten_years_on_sgx_and_as_long_as_the_roots_in_simulation() {
     for (option, online_years) in [("", 10), (" --simulated", 30)] {
         let standby = standby();

@@ -154,6 +154,14 @@ impl Policy {
         Self::parse(&signed.text)
     }
 
+    /// The tables that admit nobody. That is how an application is stopped, but more often a slip.
+    pub fn closed_tables(&self) -> impl Iterator<Item = String> {
+        let apps = self.apps.iter().map(|(name, app)| (format!("apps.{name}"), &app.accept));
+        let group = self.authority.iter().map(|group| ("authority".to_owned(), &group.accept));
+        let closed = apps.chain(group).filter(|(_, rules)| rules.enclaves.is_empty());
+        closed.map(|(table, _)| format!("{table}.accept"))
+    }
+
     pub(crate) fn lease_life(&self) -> Duration {
         Duration::from_secs(self.lease_seconds)
     }

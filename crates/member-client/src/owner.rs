@@ -36,7 +36,7 @@ pub struct Owner {
     pub(crate) key: Key,
     pub(crate) addresses: Vec<String>,
     pub(crate) signed: SignedPolicy,
-    pub(crate) policy: Policy,
+    pub policy: Policy,
     /// Two commands at once could open two groups.
     _turn: File,
 }

@@ -157,6 +157,7 @@ fn provision(owner: &Owner, access: &Access, args: &Provision) -> Result<()> {
     let shape = Shape { size: args.members, life: args.term.life(), patience: args.wait.wait };
     let life = owner.provision(shape, source.as_ref())?;
     say!("The group is attested and serving, with {} members.", args.members);
+    super::policy::warn_if_closed(&owner.policy);
     say_deadlines(life);
     match is_move {
         true => say!(

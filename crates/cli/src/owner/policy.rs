@@ -47,20 +47,32 @@ pub(super) fn run(Args { action, access }: Args) -> Result<()> {
     match action {
         Action::Upload { file } => {
             let signed = signed(&access, &or_default(file))?;
-            let serial = Policy::parse(&signed.text)?.serial;
+            let policy = Policy::parse(&signed.text)?;
             access.with_key(&Key::generate())?.upload(signed)?;
-            say!("Policy {serial} is in force.");
+            say!("Policy {} is in force.", policy.serial);
+            warn_if_closed(&policy);
         }
         Action::Sign { file, out } => {
             let file = or_default(file);
             anyhow::ensure!(!same_file(&file, &out), "--out would overwrite the policy itself");
-            files::write_private(&out, serde_json::to_vec(&signed(&access, &file)?)?)?;
+            let signed = signed(&access, &file)?;
+            files::write_private(&out, serde_json::to_vec(&signed)?)?;
             say!("Signed, in {}.", out.display());
+            warn_if_closed(&Policy::parse(&signed.text)?);
         }
         Action::Show { json: true } => output::json(&access.as_operator()?.summary()?),
         Action::Show { json: false } => show(&access)?,
     }
     Ok(())
+}
+
+pub(super) fn warn_if_closed(policy: &Policy) {
+    for table in policy.closed_tables() {
+        note!(
+            "warning: [{table}] has no `enclaves`, so none can start: add the entry that \
+             `gramine/build` or `standby enclave measure` prints, and raise `serial`"
+        );
+    }
 }
 
 fn signed(access: &Access, file: &Path) -> Result<SignedPolicy> {
