@@ -2,13 +2,14 @@
 
 use std::{
     io::{Read, Write},
-    net::TcpStream,
+    net::{SocketAddr, TcpStream},
 };
 
 use regex::Regex;
 use serde_json::Value;
 use standby_testkit::{
-    Cluster, Group, Raw, Server, check_surface, http_get, listed_surface, test_data, wait_until,
+    Cluster, Group, Raw, check_surface, http_get, listed_surface, own_address, test_data,
+    wait_until,
 };
 
 use crate::{background::Background, bob, dev, readings, standby};
@@ -18,6 +19,7 @@ fn every_promised_route_still_exists() {
     let (meter, sql) = (dev(&[]), dev(&["--app=sql", "--launcher=native"]));
     let cluster = Cluster::start(standby(), &[&[]]);
     let group = Group::start(standby(), &[]);
+    let (scaler, _running) = scaler_of_an_absent_cluster();
     let mut sessions = [bob(&meter, "customer"), bob(&sql, "customer")];
     let mut found = Vec::new();
     for route in listed_surface("route") {
@@ -29,11 +31,12 @@ fn every_promised_route_still_exists() {
         let allowed = match server {
             "meter" => of_instance(&mut sessions[0]),
             "sql" => of_instance(&mut sessions[1]),
-            "dev" => admin_methods(&meter.server, path),
-            "router" => admin_methods(&cluster.router, path),
-            "wrapper" => admin_methods(&cluster.wrappers[0], path),
-            "authority" => admin_methods(&cluster.authority, path),
-            "member" => admin_methods(&group.hosts[0], path),
+            "dev" => admin_methods(meter.server.admin, path),
+            "router" => admin_methods(cluster.router.admin, path),
+            "wrapper" => admin_methods(cluster.wrappers[0].admin, path),
+            "authority" => admin_methods(cluster.authority.admin, path),
+            "member" => admin_methods(group.hosts[0].admin, path),
+            "scaler" => admin_methods(scaler, path),
             _ => panic!("{route}"),
         };
         let methods = allowed.iter().flat_map(|list| list.split(',')).map(str::trim);
@@ -60,7 +63,7 @@ fn every_promised_metric_still_has_its_type_and_labels() {
         ("member", &group.hosts[0]),
     ] {
         let (page, mut family) = (http_get(server.admin, "/metrics").unwrap(), "");
-        // Only a machine with SGX shows those.
+        // Only a machine with SGX shows those, so the wrapper's own tests check them.
         for line in page.lines().filter(|line| !line.contains("standby_epc_")) {
             if let Some(typed) = line.strip_prefix("# TYPE ") {
                 family = typed.split(' ').next().unwrap();
@@ -161,8 +164,21 @@ fn every_promised_json_key_of_a_verified_quote_still_exists() {
     check_surface("quote-json", &found);
 }
 
-fn admin_methods(server: &Server, path: &str) -> Option<String> {
-    let (mut stream, mut reply) = (TcpStream::connect(server.admin).unwrap(), String::new());
+fn scaler_of_an_absent_cluster() -> (SocketAddr, Background) {
+    let (standby, admin) = (standby().with_env("KUBECONFIG", "kubeconfig"), own_address());
+    let config = serde_json::json!({
+        "current-context": "it",
+        "contexts": [{ "name": "it", "context": { "cluster": "it" } }],
+        "clusters": [{ "name": "it", "cluster": { "server": format!("http://{}", own_address()) } }],
+    });
+    std::fs::write(standby.path("kubeconfig"), config.to_string()).unwrap();
+    let scaler = Background::start(&standby, &format!("scaler --deployment=w --admin={admin}"));
+    scaler.says(&admin.to_string());
+    (admin, scaler)
+}
+
+fn admin_methods(admin: SocketAddr, path: &str) -> Option<String> {
+    let (mut stream, mut reply) = (TcpStream::connect(admin).unwrap(), String::new());
     let request = format!("OPTIONS {path} HTTP/1.0\r\n\r\n");
     stream.write_all(request.as_bytes()).unwrap();
     stream.read_to_string(&mut reply).unwrap();

@@ -129,14 +129,7 @@ async fn scrape(State(api): State<Api>) -> Response {
         "Requests that the store failed, or was too slow for.",
     )
     .sample(&[("wrapper", &api.name)], api.blobs.failures() as f64);
-    let epc = Epc::read(Path::new("/sys"));
-    if let Some(total) = epc.total {
-        page.gauge("standby_epc_total_bytes", "The machine's enclave memory.")
-            .sample(&[], total as f64);
-    }
-    if let Some(used) = epc.used {
-        page.gauge("standby_epc_used_bytes", "Enclave memory in use.").sample(&[], used as f64);
-    }
+    Epc::read(Path::new("/sys")).show(&mut page);
     metrics::response(page.into_text())
 }
 

@@ -2,13 +2,15 @@
 
 use std::{fs, path::Path};
 
+use standby_admin::metrics::Page;
+
 const PAGE: u64 = 4096;
 
 /// In bytes. Either is absent where the kernel does not report it.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Epc {
-    pub(crate) total: Option<u64>,
-    pub(crate) used: Option<u64>,
+    total: Option<u64>,
+    used: Option<u64>,
 }
 
 impl Epc {
@@ -22,6 +24,17 @@ impl Epc {
         let used =
             total.zip(driver("sgx_nr_free_pages")).map(|(all, free)| all.saturating_sub(free));
         Self { total, used }
+    }
+
+    pub(crate) fn show(&self, page: &mut Page) {
+        for (name, help, bytes) in [
+            ("standby_epc_total_bytes", "The machine's enclave memory.", self.total),
+            ("standby_epc_used_bytes", "Enclave memory in use.", self.used),
+        ] {
+            if let Some(bytes) = bytes {
+                page.gauge(name, help).sample(&[], bytes as f64);
+            }
+        }
     }
 }
 
@@ -37,6 +50,16 @@ mod tests {
             fs::write(path, text).unwrap();
         }
         Epc::read(sys.path())
+    }
+
+    #[test]
+    fn every_promised_metric_of_a_machine_with_sgx_still_exists() {
+        let mut page = Page::default();
+        Epc { total: Some(2), used: Some(1) }.show(&mut page);
+        let text = page.into_text();
+        let types = text.lines().filter_map(|line| line.strip_prefix("# TYPE "));
+        let found = Vec::from_iter(types.map(|typed| format!("wrapper {typed}")));
+        standby_testkit::check_surface("sgx-metric", &found);
     }
 
     #[test]
