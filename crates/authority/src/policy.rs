@@ -132,7 +132,8 @@ impl Policy {
         if text.len() > MAX_POLICY_BYTES {
             return Err(Error::Invalid("the policy is over the limit of 256 KiB".into()));
         }
-        let policy: Self = standby_pki::files::parse_toml(text).map_err(Error::Invalid)?;
+        let policy: Self =
+            standby_toml_file::parse(text).map_err(|it| Error::Invalid(it.to_string()))?;
         policy.check().map_err(Error::Invalid)?;
         Ok(policy)
     }

@@ -62,11 +62,7 @@ pub async fn run(args: Args, client: Client) -> Result<()> {
     let is_utility = role == UTILITY_ROLE;
     match args.action.unwrap_or(Action::Show { json: false }) {
         Action::Set { file } => {
-            let read = || {
-                files::parse_toml::<Tariff>(&files::read_text(&file)?)
-                    .map_err(anyhow::Error::msg)?
-                    .checked()
-            };
+            let read = || standby_toml_file::parse::<Tariff>(&files::read_text(&file)?)?.checked();
             let tariff = read().with_context(|| {
                 format!("{} is no tariff (see `standby tariff set --help`)", file.display())
             })?;

@@ -64,13 +64,5 @@ pub fn read_text(path: &Path) -> Result<Zeroizing<String>, Error> {
 
 /// Reads a TOML file that a person may have saved.
 pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
-    parse_toml(&read_text(path)?).map_err(Error::in_file(path))
-}
-
-/// An error gives the line's number. The parser's own quotes the line, which may hold a secret.
-pub fn parse_toml<T: DeserializeOwned>(text: &str) -> Result<T, String> {
-    toml::from_str(text).map_err(|error| {
-        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or("");
-        format!("line {}: {}", before.matches('\n').count() + 1, error.message().trim())
-    })
+    standby_toml_file::parse(&read_text(path)?).map_err(Error::in_file(path))
 }

@@ -10,7 +10,6 @@ mod tests;
 use std::{
     collections::BTreeMap,
     ffi::OsString,
-    fmt,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -19,6 +18,7 @@ pub use file::Start;
 pub(crate) use file::Tls;
 use regex::bytes::Regex;
 use standby_proto::{AppName, Role, Secret};
+pub use standby_toml_file::Mistake;
 pub use template::{Placeholder, Template};
 
 /// The file's text, and not its path, so that what was measured is what runs.
@@ -84,13 +84,6 @@ pub struct Step {
     pub env: BTreeMap<String, Template>,
     pub stdin: Option<Template>,
     pub timeout: Duration,
-}
-
-/// What is wrong with a program file, and on which line.
-#[derive(Debug)]
-pub struct Mistake {
-    line: usize,
-    message: String,
 }
 
 impl Program {
@@ -170,11 +163,3 @@ impl Step {
 fn timeout_of(step: &Option<Step>) -> Duration {
     step.as_ref().map_or(Duration::ZERO, |step| step.timeout)
 }
-
-impl fmt::Display for Mistake {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "line {}: {}", self.line, self.message)
-    }
-}
-
-impl std::error::Error for Mistake {}

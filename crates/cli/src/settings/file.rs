@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{Arg, Command};
-use toml::de::{DeTable, DeValue};
+use toml::de::DeValue;
 
 use super::setting::{Setting, is_list, is_switch, key, options};
 
@@ -21,9 +21,8 @@ pub(super) fn read<'a>(server: &'a Command, path: &Path) -> Result<Vec<Setting<'
         let number = text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1;
         format!("{}, line {number}", path.display())
     };
-    let table = DeTable::parse(&text).map_err(|error| {
-        anyhow!("{}: {}", line_at(error.span().map_or(0, |span| span.start)), error.message())
-    })?;
+    let table =
+        standby_toml_file::table(&text).map_err(|it| anyhow!("{}, {it}", path.display()))?;
     let mut entries: Vec<_> = table.get_ref().iter().collect();
     entries.sort_by_key(|(name, _)| name.span().start);
 

@@ -41,13 +41,7 @@ pub(super) fn program(source: &str) -> Result<Program, Mistake> {
     if source.len() > MAX_FILE_BYTES {
         return checker.refuse(MAX_FILE_BYTES..source.len(), "the file passes its limit of 64 KiB");
     }
-    match toml::from_str(source) {
-        Ok(file) => checker.file(file),
-        Err(error) => {
-            let message = error.message().trim().replace('\n', "; ");
-            checker.refuse(error.span().unwrap_or_default(), message)
-        }
-    }
+    checker.file(standby_toml_file::parse(source)?)
 }
 
 impl Checker<'_> {
@@ -261,8 +255,6 @@ impl Checker<'_> {
     }
 
     fn refuse<T>(&self, span: Range<usize>, message: impl Into<String>) -> Result<T, Mistake> {
-        let before = self.source.bytes().take(span.start);
-        let line = before.filter(|byte| *byte == b'\n').count() + 1;
-        Err(Mistake { line, message: message.into() })
+        Err(Mistake::at(self.source, span.start, message))
     }
 }

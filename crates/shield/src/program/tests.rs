@@ -41,7 +41,7 @@ fn each_mistake_after_the_command_is_reported_with_its_line() {
         ("[session]\nlogin = 'a'", 5, "needs a `logout`"),
         ("[session]\nlogout = 'a'", 5, "needs a `login`"),
         ("[session]\nlogin = 'a'\nlogout = 'a'", 6, "the same pattern"),
-        ("[provision]\ntimeout = '1s'", 4, "missing field `command`"),
+        ("[provision]\ntimeout = '1s'", 4, "`command` is missing"),
         ("[provision]\ncommand = 'cp a b'", 5, "expected a sequence"),
         ("[provision]\ncommand = []", 5, "the name of a program"),
         ("[provision]\ncommand = ['./load']", 5, "{here}/"),
@@ -59,7 +59,7 @@ fn each_mistake_after_the_command_is_reported_with_its_line() {
 
 #[test]
 fn each_mistake_in_the_head_is_reported_with_its_line() {
-    refused("", 1, "missing field `app`");
+    refused("", 1, "`app` is missing");
     refused(&HEAD.replace("'notes'\n", "'my notes'\n"), 1, "not a valid application name");
     refused(&HEAD.replace("{port}", "6379"), 3, "{port} or {socket}");
     refused(&format!("roles = ['a', 'a']\n{HEAD}"), 1, "none twice");
