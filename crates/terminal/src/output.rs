@@ -2,6 +2,8 @@
 
 use std::io::{self, Write};
 
+use tabwriter::TabWriter;
+
 /// Like `println!`, but a reader that has gone, as `head` does, is no failure.
 #[macro_export]
 macro_rules! say {
@@ -37,19 +39,22 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [
 
 /// Like [`table`], for any number of columns.
 pub fn columns(header: Vec<String>, rows: impl Iterator<Item = Vec<String>>) {
+    lay_out(std::iter::once(header).chain(rows)).lines().for_each(|row| say!("{}", row.trim_end()));
+}
+
+fn lay_out(rows: impl Iterator<Item = Vec<String>>) -> String {
     /// One long cell is printed whole, but does not pad every other row.
     const MAX_WIDTH: usize = 120;
-    let mut widths = vec![0; header.len()];
-    let mut rows: Vec<_> = std::iter::once(header).chain(rows).collect();
-    for (cell, column) in rows.iter_mut().flatten().zip((0..widths.len()).cycle()) {
-        *cell = printable(cell);
-        widths[column] = cell.chars().count().clamp(widths[column], MAX_WIDTH);
+    let mut table = TabWriter::new(Vec::new()).minwidth(0);
+    for row in rows {
+        let mut gap = "\t";
+        for cell in row {
+            gap = if cell.chars().count() > MAX_WIDTH { "  " } else { gap };
+            write!(table, "{}{gap}", printable(&cell)).expect("it is in memory");
+        }
+        writeln!(table).expect("it is in memory");
     }
-    for row in &rows {
-        let cells: Vec<_> =
-            row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).collect();
-        say!("{}", cells.join("  ").trim_end());
-    }
+    String::from_utf8_lossy(&table.into_inner().expect("it is in memory")).into_owned()
 }
 
 /// Unix seconds, in RFC 3339.
@@ -69,9 +74,17 @@ pub fn printable(text: &str) -> String {
 
 /// `text` as one word of a shell command.
 pub fn shell_word(text: &str) -> String {
-    let plain = |c: char| c.is_ascii_alphanumeric() || "_-./:".contains(c);
-    match !text.is_empty() && text.chars().all(plain) {
-        true => text.to_owned(),
-        false => format!("'{}'", text.replace('\'', r"'\''")),
+    shlex::Quoter::new().allow_nul(true).quote(text).expect("only NUL is ever refused").into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn columns_line_up_on_screen_and_a_long_cell_pads_no_other_row() {
+        let long = "x".repeat(121);
+        let rows = [["name", "n"], ["東京都", "1"], ["a\tb", "2"], [&long, "3"]];
+        let text = super::lay_out(rows.into_iter().map(|row| row.map(str::to_owned).into()));
+        let lines = Vec::from_iter(text.lines().map(str::trim_end));
+        assert_eq!(lines, ["name    n", "東京都  1", "a b     2", &format!("{long}  3")]);
     }
 }
