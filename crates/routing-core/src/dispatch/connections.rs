@@ -5,6 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use slab::Slab;
 use standby_proto::UserName;
 
 use super::{
@@ -66,9 +67,9 @@ pub(super) struct Connection {
 }
 
 pub(super) struct Connections {
-    by_id: HashMap<ConnectionId, Connection>,
+    by_id: ById,
     /// Oldest first.
-    by_user: HashMap<UserName, Vec<(ConnectionId, Source)>>,
+    by_user: HashMap<UserName, Vec<ConnectionId>>,
     /// How many of each user's connections are seeking, if any are.
     seeking: HashMap<UserName, u32>,
     /// One for each connection that waits.
@@ -77,10 +78,39 @@ pub(super) struct Connections {
     patience: Duration,
 }
 
+/// A hash table is up to half empty, so it holds only each connection's place.
+#[derive(Default)]
+struct ById {
+    places: HashMap<ConnectionId, usize>,
+    connections: Slab<Connection>,
+}
+
+impl ById {
+    fn insert(&mut self, id: ConnectionId, connection: Connection) {
+        self.places.insert(id, self.connections.insert(connection));
+    }
+
+    fn remove(&mut self, id: ConnectionId) -> Option<Connection> {
+        Some(self.connections.remove(self.places.remove(&id)?))
+    }
+
+    fn get(&self, id: ConnectionId) -> Option<&Connection> {
+        Some(&self.connections[*self.places.get(&id)?])
+    }
+
+    fn get_mut(&mut self, id: ConnectionId) -> Option<&mut Connection> {
+        Some(&mut self.connections[*self.places.get(&id)?])
+    }
+
+    fn iter(&self) -> impl Iterator<Item = (ConnectionId, &Connection)> {
+        self.places.iter().map(|(id, place)| (*id, &self.connections[*place]))
+    }
+}
+
 impl Connections {
     pub(super) fn new(patience: Duration) -> Self {
         Self {
-            by_id: HashMap::new(),
+            by_id: ById::default(),
             by_user: HashMap::new(),
             seeking: HashMap::new(),
             alarms: BTreeSet::new(),
@@ -90,7 +120,7 @@ impl Connections {
     }
 
     pub(super) fn add(&mut self, now: Instant, id: ConnectionId, user: UserName, source: Source) {
-        self.by_user.entry(user.clone()).or_default().push((id, source));
+        self.by_user.entry(user.clone()).or_default().push(id);
         let phase = Phase::Passing;
         let connection = Connection {
             user,
@@ -106,16 +136,16 @@ impl Connections {
 
     pub(super) fn remove(&mut self, now: Instant, id: ConnectionId) {
         self.set_phase(now, id, Phase::Passing);
-        let Some(Connection { user, .. }) = self.by_id.remove(&id) else { return };
+        let Some(Connection { user, .. }) = self.by_id.remove(id) else { return };
         let others = self.by_user.get_mut(&user).expect("a connection is listed under its user");
-        others.retain(|(other, _)| *other != id);
+        others.retain(|other| *other != id);
         if others.is_empty() {
             self.by_user.remove(&user);
         }
     }
 
     pub(super) fn set_phase(&mut self, now: Instant, id: ConnectionId, new: Phase) {
-        let Some(connection) = self.by_id.get_mut(&id) else { return };
+        let Some(connection) = self.by_id.get_mut(id) else { return };
         let old = std::mem::replace(&mut connection.phase, new);
         let deadline = connection.arrived + self.patience;
         if let Some(at) = old.alarm(deadline) {
@@ -139,34 +169,41 @@ impl Connections {
 
     /// Counts a failed route, and returns how many the connection has had.
     pub(super) fn count_failure(&mut self, id: ConnectionId) -> u8 {
-        self.by_id.get_mut(&id).map_or(0, |connection| {
+        self.by_id.get_mut(id).map_or(0, |connection| {
             connection.failures += 1;
             connection.failures
         })
     }
 
     pub(super) fn set_spent(&mut self, id: ConnectionId) {
-        self.by_id.get_mut(&id).into_iter().for_each(|connection| connection.is_spent = true);
+        self.by_id.get_mut(id).into_iter().for_each(|connection| connection.is_spent = true);
     }
 
     /// The oldest of a user's connections that is spent.
     pub(super) fn spent(&self, user: &UserName) -> Option<ConnectionId> {
-        self.of(user).iter().map(|(id, _)| *id).find(|id| self.by_id[id].is_spent)
+        self.each_of(user).find(|(_, it)| it.is_spent).map(|(id, _)| id)
     }
 
     pub(super) fn get(&self, id: ConnectionId) -> Option<&Connection> {
-        self.by_id.get(&id)
+        self.by_id.get(id)
     }
 
-    pub(super) fn of(&self, user: &UserName) -> &[(ConnectionId, Source)] {
+    pub(super) fn of(&self, user: &UserName) -> &[ConnectionId] {
         self.by_user.get(user).map_or(&[], Vec::as_slice)
+    }
+
+    pub(super) fn each_of(
+        &self,
+        user: &UserName,
+    ) -> impl Iterator<Item = (ConnectionId, &Connection)> {
+        self.of(user).iter().map(|&id| (id, self.get(id).expect("a listed connection")))
     }
 
     /// In order, so that the same events give the same actions.
     pub(super) fn routed_to(&self, wrapper: WrapperId) -> BTreeSet<ConnectionId> {
         let is_there =
             |phase| matches!(phase, Phase::Routed { route, .. } if route.wrapper == wrapper);
-        self.by_id.iter().filter(|(_, it)| is_there(it.phase)).map(|(id, _)| *id).collect()
+        self.by_id.iter().filter(|(_, it)| is_there(it.phase)).map(|(id, _)| id).collect()
     }
 
     /// Among a user's connections that `qualify`, the oldest of the source that has the most, if
@@ -177,12 +214,12 @@ impl Connections {
         newcomer: Source,
         qualify: impl Fn(Phase) -> bool,
     ) -> Option<ConnectionId> {
-        let qualified = || self.of(user).iter().filter(|(id, _)| qualify(self.by_id[id].phase));
+        let qualified = || self.each_of(user).filter(|(_, it)| qualify(it.phase));
         let mut counts = HashMap::<Source, usize>::new();
-        qualified().for_each(|(_, source)| *counts.entry(*source).or_default() += 1);
+        qualified().for_each(|(_, it)| *counts.entry(it.source).or_default() += 1);
         let own = counts.get(&newcomer).copied().unwrap_or(0);
         let most = counts.values().copied().max().filter(|most| *most > own + 1)?;
-        qualified().find(|(_, source)| counts[source] == most).map(|(id, _)| *id)
+        qualified().find(|(_, it)| counts[&it.source] == most).map(|(id, _)| id)
     }
 
     pub(super) fn sources(&self) -> &Sources {

@@ -33,7 +33,7 @@ pub(super) fn victims(connections: &Connections, wrapper: WrapperId, plea: &Plea
         // Naming a user must not be a way to get that user's own handshake evicted.
         if matches!(holder.phase, Phase::Routed { route, .. } if route.wrapper == wrapper)
             && !victims.contains(&holder.user)
-            && connections.of(&holder.user).iter().all(|(_, source)| yields(*source))
+            && connections.each_of(&holder.user).all(|(_, it)| yields(it.source))
         {
             victims.push(holder.user.clone());
             if victims.len() == MAX_VICTIMS {

@@ -297,7 +297,7 @@ impl Dispatcher {
     fn review(&mut self, now: Instant, user: &UserName) {
         let best = self.sessions.best(user);
         let mut counted = false;
-        for (id, _) in self.connections.of(user).to_vec() {
+        for id in self.connections.of(user).to_vec() {
             match self.connections.get(id).expect("a listed connection").phase {
                 Phase::Routed { route, .. } => {
                     let current = self.sessions.at(user, route.wrapper);
@@ -375,7 +375,7 @@ impl Dispatcher {
     }
 
     fn evict(&mut self, now: Instant, user: &UserName, wrapper: WrapperId) {
-        for (id, _) in self.connections.of(user).to_vec() {
+        for id in self.connections.of(user).to_vec() {
             let phase = self.connections.get(id).expect("a listed connection").phase;
             if matches!(phase, Phase::Routed { route, holding: true } if route.wrapper == wrapper) {
                 self.refuse(now, id, Refusal::Evicted);

@@ -26,12 +26,28 @@ pub(super) struct Clients {
 struct Client {
     connection: Connection,
     serial: u32,
-    /// Its entry in `deadlines`.
+    /// Most clients are just being relayed, and have none.
+    entries: Option<Box<Entries>>,
+    /// It is in `again`.
+    queued: bool,
+}
+
+/// Where else a client is listed.
+#[derive(Default, Clone, Copy, PartialEq)]
+struct Entries {
     deadline: Option<Instant>,
     /// Its source, until it names a user and becomes the dispatcher's concern.
     unnamed: Option<Source>,
-    /// It is in `again`.
-    queued: bool,
+}
+
+impl Client {
+    fn entries(&self) -> Entries {
+        self.entries.as_deref().copied().unwrap_or_default()
+    }
+
+    fn set_entries(&mut self, new: Entries) {
+        self.entries = (new != Entries::default()).then(|| Box::new(new));
+    }
 }
 
 impl Clients {
@@ -39,15 +55,15 @@ impl Clients {
         *self.unnamed.entry(source).or_default() += 1;
         self.unnamed_total += 1;
         self.serial = self.serial.wrapping_add(1);
-        let (serial, unnamed) = (self.serial, Some(source));
-        self.slots.insert(Client { connection, serial, deadline: None, unnamed, queued: false })
+        let entries = Some(Box::new(Entries { deadline: None, unnamed: Some(source) }));
+        self.slots.insert(Client { connection, serial: self.serial, entries, queued: false })
     }
 
     /// Returns whether the client had named a user.
     pub(super) fn remove(&mut self, slot: usize) -> bool {
-        let was_named = self.slots[slot].unnamed.is_none();
+        let was_named = self.slots[slot].entries().unnamed.is_none();
         self.stop_counting_as_unnamed(slot);
-        if let Some(deadline) = self.slots.remove(slot).deadline {
+        if let Some(deadline) = self.slots.remove(slot).entries().deadline {
             self.deadlines.remove(&(deadline, slot));
         }
         was_named
@@ -67,7 +83,10 @@ impl Clients {
     }
 
     pub(super) fn stop_counting_as_unnamed(&mut self, slot: usize) {
-        let Some(source) = self.slots[slot].unnamed.take() else { return };
+        let Entries { deadline, unnamed: Some(source) } = self.slots[slot].entries() else {
+            return;
+        };
+        self.slots[slot].set_entries(Entries { deadline, unnamed: None });
         self.unnamed_total -= 1;
         if let Some(count @ 2..) = self.unnamed.remove(&source) {
             self.unnamed.insert(source, count - 1);
@@ -84,17 +103,19 @@ impl Clients {
         let many = average.max(self.unnamed.get(&newcomer).copied().unwrap_or(0));
         let has_many = |source| self.unnamed[&source] >= many;
         let mut oldest_first = self.deadlines.iter().map(|(_, slot)| *slot);
-        oldest_first.find(|slot| self.slots[*slot].unnamed.is_some_and(has_many))
+        oldest_first.find(|slot| self.slots[*slot].entries().unnamed.is_some_and(has_many))
     }
 
     /// Takes note of the connection's deadline, which may have changed.
     pub(super) fn reschedule(&mut self, slot: usize) {
-        let Client { connection, deadline, .. } = &mut self.slots[slot];
-        if *deadline != connection.deadline {
-            if let Some(old) = mem::replace(deadline, connection.deadline) {
+        let client = &mut self.slots[slot];
+        let (old, deadline) = (client.entries(), client.connection.deadline);
+        if old.deadline != deadline {
+            if let Some(old) = old.deadline {
                 self.deadlines.remove(&(old, slot));
             }
-            self.deadlines.extend(connection.deadline.map(|new| (new, slot)));
+            self.deadlines.extend(deadline.map(|new| (new, slot)));
+            client.set_entries(Entries { deadline, ..old });
         }
     }
 
