@@ -45,7 +45,7 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
         };
         let against_trivial = |[trivial, _, standby, _]: [f64; 4]| standby / trivial;
         if is_modelled {
-            for (percent, most) in [(50, 1.25), (99, 2.0)] {
+            for (percent, most) in [(50, 1.05), (99, 1.3)] {
                 let ratio = against_trivial(times(Operation::Login, percent));
                 let what = format!("LOGIN p{percent}, times trivial's");
                 report.target(&what, ratio, Target::AtMost(most));

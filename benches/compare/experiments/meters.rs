@@ -9,7 +9,8 @@ use standby_load::{Operation, Visit, Work, Workload};
 
 use super::strategies::{STRATEGIES, contenders, latency_row};
 use crate::{
-    bench::{Bench, Length},
+    bench::{Bench, Length, median},
+    binaries::Build,
     plot::Plot,
     report::{Report, Target},
     site::{Site, Start, side_by_side, times},
@@ -84,6 +85,23 @@ fn throughput(bench: &Bench, report: &mut Report) {
         &[row![sessions as usize, rate, cost]],
     );
     report.target("Whole meter sessions a second", rate, Target::AtLeast(60.0));
+    let gain = match Build::baseline() {
+        Some(release) => gain_over(&release, bench, &site, at_once),
+        None => f64::NAN,
+    };
+    report.target("Whole meter sessions a second, times the release's", gain, Target::AtLeast(2.0));
+}
+
+/// The median of rounds in which the two take turns.
+fn gain_over(release: &Build, bench: &Bench, ours: &Site, at_once: usize) -> f64 {
+    let (rounds, each) = bench.pick((1, 2), (5, 12), (15, 100));
+    let theirs = Site::start_with(bench, release, Start::Native, at_once, "--standby=2");
+    theirs.prepare(at_once);
+    theirs.settle();
+    let rate = |site| whole_sessions(site, at_once, each)[1];
+    let gains = (0..rounds).map(|_| rate(ours) / rate(&theirs)).collect();
+    theirs.verify();
+    median(gains)
 }
 
 /// `at_once` meters each push 960 readings `each` times, from a settled pool until it is full again.

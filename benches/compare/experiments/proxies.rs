@@ -148,11 +148,11 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
         (
             "CPU a connection, times less than HAProxy with a map",
             1.0 / against(MAP, 0),
-            Target::AtLeast(1.15),
+            Target::AtLeast(1.3),
         ),
         ("CPU a round trip, times nginx's", against(NGINX, 1), Target::AtMost(1.0)),
         ("CPU a GiB, times HAProxy's with splice forced", against(SPLICE, 2), Target::AtMost(1.15)),
-        ("bytes an idle connection, at 5,000", figures[0][3], Target::AtMost(1_024.0)),
+        ("bytes an idle connection, at 5,000", figures[0][3], Target::AtMost(256.0)),
     ] {
         report.target(&format!("Router: {what}"), measured, target);
     }

@@ -67,7 +67,7 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
     report.target(
         "Storage: slowest QUERY_AVG, times that of 10,000 readings",
         worst,
-        Target::AtMost(3.0),
+        Target::AtMost(1.5),
     );
     report.table("storage-latency", "Operation|Baseline p50 ms|Large p50 ms|Ratio", &rows);
 
