@@ -3,6 +3,15 @@
 //!
 //! A simulated platform emits quotes in the real format under a root of its own, so one verifier
 //! serves both.
+//!
+//! ```text
+//! in the enclave:  key ──Quoter──▶ evidence
+//! anywhere else:   evidence ──quote_for_key──▶ quote ──Manufacturer, Collateral──▶ Genuine ──Rules──▶ accepted
+//! ```
+//!
+//! Each step answers one question. Is this quote about this key? Did a real processor sign it? Does
+//! the owner accept that code, on that platform? `Rules::check` takes only a `Genuine`, so the last
+//! cannot be asked before the second. A `Refusal` says which failed, and what would mend it.
 
 // Internal: see "Libraries" in docs/compatibility.md.
 #![doc(hidden)]

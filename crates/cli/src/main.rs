@@ -1,4 +1,14 @@
 //! The `standby` command: arguments, output, and wiring the parts together.
+//!
+//! | Module | Whose commands |
+//! |---|---|
+//! | `user` | Someone who has a profile. The meter's own are in `standby-meter-cli`. |
+//! | `owner`, `service` | Those who run a deployment |
+//! | `serve` | A host: each server by itself. `settings` lets a file or variables give their options. |
+//! | `dev` | Anyone: all the servers in one process |
+//!
+//! A new command also needs a line in `overview.txt` and in `examples.txt`, and its flags in
+//! `crates/testkit/surface.txt`. Tests say so if one is missing.
 
 #[macro_use]
 extern crate standby_terminal;

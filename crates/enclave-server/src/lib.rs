@@ -1,5 +1,15 @@
 //! The smart-meter application: a household's readings, their averages and its alarms, and the
 //! services that it may share them with.
+//!
+//! [`Meter`] is an ordinary `App` of `standby-enclave-runtime`, which provides the login, the keys and
+//! the database. So all that is here is tables and routes, with a file for each route.
+//!
+//! | To follow | Read |
+//! |---|---|
+//! | A push, which is one transaction | `fields`, `readings`, then `rollups` and `evaluation` |
+//! | An average, which reads a few rows of totals whatever its range | `average`, `rollups`, `totals` |
+//! | An alarm | `alarms`, `evaluation`, `crossings` |
+//! | What a service or a guest gets | `sharing`, `coarse` |
 
 // Internal: see "Libraries" in docs/compatibility.md.
 #![doc(hidden)]

@@ -1,4 +1,16 @@
 //! What every instance does, whatever it serves: admission, handshakes, and binding one user.
+//!
+//! ```text
+//! starting ──admitted──▶ ready ◀──▶ reserved ──handshake──▶ active ──▶ gone
+//! ```
+//!
+//! [`run`] takes a process through that life. It reports each step to the wrapper, and keeps the
+//! [`Lease`], through which every call to the authority goes. Once a user has finished a handshake,
+//! no other user ever gets in.
+//!
+//! What happens after the handshake is up to an [`Occupant`]. `standby-enclave-runtime` has one that
+//! speaks HTTP, and the two shields have ones that pass bytes to a program. All that an instance
+//! holds for its clients is a [`Charge`] against a [`Share`] of one budget.
 
 // Internal: see "Libraries" in docs/compatibility.md.
 #![doc(hidden)]

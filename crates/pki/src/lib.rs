@@ -2,6 +2,15 @@
 //!
 //! There are three separate sets of roots, one for each [`Purpose`], so that the authority, an
 //! instance and a client can never stand in for one another.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Set up either end of a connection | [`tls`], with a [`Key`] and [`Roots`] |
+//! | Learn which user and role a certificate names | [`ClientVerifier`], which gives a [`Client`] |
+//! | Make a certificate | `issue` |
+//! | Keep a key on a disk | `files` |
+//!
+//! The last two need the feature `issue`, which an instance's binary leaves out.
 
 // Internal: see "Libraries" in docs/compatibility.md.
 #![doc(hidden)]

@@ -1,5 +1,15 @@
 //! The SQL application: a private SQLite database for each user, behind `POST /v1/sql` and
 //! libSQL's protocol.
+//!
+//! [`Sql`] is an `App` of `standby-enclave-runtime`. Unlike the meter, it runs statements that its
+//! user wrote, so most of this crate is about holding those to limits and to one transaction.
+//!
+//! | To follow | Read |
+//! |---|---|
+//! | A request of our own | `transaction`, `batch`, `statement`, `value` |
+//! | A request of a libSQL client | `hrana`, `writers` |
+//! | A script or a dump | `load`, `script`, `tokens` |
+//! | What is refused, or cut short | `rules`, `limits`, `heap` |
 
 // Internal: see "Libraries" in docs/compatibility.md.
 #![doc(hidden)]

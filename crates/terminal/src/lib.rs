@@ -1,4 +1,9 @@
 //! What every command needs: where its words go, how it is stopped, and how it holds a session.
+//!
+//! A result goes to standard output with [`say!`], and all else to standard error with [`note!`], so
+//! that a script can read the one while a person reads the other. [`session`] logs out however a
+//! command ends, which frees the user's instance. A file that is written through [`whole_file`]
+//! appears only once it is complete.
 
 // Internal: see "Libraries" in docs/compatibility.md.
 #![doc(hidden)]

@@ -1,4 +1,15 @@
 //! Builds, starts, kills and reaps real binaries for tests and benchmarks. Failures panic.
+//!
+//! A [`Standby`] is the binary in a temporary directory. Start a deployment with it:
+//!
+//! | Deployment | When |
+//! |---|---|
+//! | [`Dev`] | One process will do |
+//! | [`Cluster`] | A test kills or restarts one [`Server`] |
+//! | [`Group`] | The authority must be a group |
+//!
+//! Then call it with [`Raw`], which never retries and so shows each answer. To stop a commit at a
+//! chosen [`Step`], set a [`Trap`]. Never sleep: [`wait_until`] takes a condition.
 
 mod build;
 mod cluster;

@@ -7,6 +7,12 @@
 //! thread.
 //!
 //! Start at [`Vault`]. The bytes are specified in `docs/storage-format.md`.
+//!
+//! ```text
+//! a transaction ──▶ sql ──▶ vfs ──▶ draft ──blobs──▶ the store
+//!                            ▲        └────swap───▶ the authority: that is the commit
+//!                         reader ◀── tree ◀── root ◀── the head
+//! ```
 
 // Internal: see "Libraries" in docs/compatibility.md.
 #![doc(hidden)]

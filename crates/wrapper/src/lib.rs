@@ -2,6 +2,16 @@
 //!
 //! It knows no application: a [`Launcher`] says what to run. The rules are those of
 //! [`standby_routing_core::pool::Pool`]; this crate gives them processes, sockets and a clock.
+//!
+//! A [`Wrapper`] is not trusted. It sees only ciphertext, and the worst that it can do is deny service.
+//!
+//! | To follow | Read |
+//! |---|---|
+//! | A router's claim | `routers`, `keeper` |
+//! | An instance, from its launch to its end | `supervise`, `process`, `input` |
+//! | A blob, on its way to the store | `blobs`, `home`, `calls` |
+//! | What a commit or a crash leaves behind | `garbage`, `spill` |
+//! | An operator's request | `api` |
 
 // Internal: see "Libraries" in docs/compatibility.md.
 #![doc(hidden)]
