@@ -1,4 +1,4 @@
-//! `cargo bench`. The method is in `docs/benchmarks.md`.
+//! `cargo bench`. The method is in `docs/benchmark-methods.md`.
 
 #[macro_use]
 mod cell;
