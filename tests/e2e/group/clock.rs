@@ -96,6 +96,7 @@ fn a_revocation_after_a_recovery_covers_whoever_was_enrolled_while_the_clock_ran
     set_clock(&group.standby, "member", "+0");
     group.hosts.iter_mut().for_each(|host| host.kill());
     group.hosts.iter_mut().for_each(|host| host.restart());
+    std::fs::create_dir(group.standby.path("store")).unwrap();
     group.owner("group recover --store=store --yes").ok();
     group.serve(&[]);
     let eve = group.profile("eve", "customer");

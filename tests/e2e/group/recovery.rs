@@ -135,7 +135,7 @@ fn a_second_run_takes_up_a_later_checkpoint_and_a_logbook_that_the_first_lacked(
     group.hosts.iter_mut().for_each(|host| host.kill());
     group.hosts.iter_mut().for_each(|host| host.restart());
 
-    let recover = |options: &str| group.owner(&format!("group recover --yes {options}"));
+    let recover = |options: &str| group.owner(format!("group recover --yes {options}").trim_end());
     recover("").fails_with("waits for its heads");
     recover("--checkpoint=later").fails_with("waits for its heads");
     recover("").fails_with("give that --checkpoint again");
