@@ -48,11 +48,13 @@ impl Config {
         migration::has_moved(&self.file())
     }
 
-    /// Fails unless [`Self::fill`] would replace nothing of use.
+    /// Fails unless [`Self::fill`] can write there, and would replace nothing of use.
     pub fn check_replaceable(&self) -> Result<(), Error> {
-        let in_the_way =
-            standby_pki::Error::in_file(&self.file())("is in the way: name a new file");
-        if self.file().exists() && !self.has_moved() { Err(in_the_way.into()) } else { Ok(()) }
+        let file = self.file();
+        if file.exists() && !self.has_moved() {
+            return Err(standby_pki::Error::in_file(&file)("is in the way: name a new file").into());
+        }
+        Ok(migration::check_writable(&file).map_err(standby_pki::Error::in_file(&file))?)
     }
 
     /// Writes the state's file anew, and returns how many records it has.

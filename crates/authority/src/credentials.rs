@@ -67,7 +67,6 @@ pub(crate) fn verifier(
 impl Credentials {
     pub(crate) fn new(kit: &Kit) -> Result<Self, Error> {
         let identity = kit.identity(Purpose::Authority)?;
-        let id = |key: &Secret| Digest::of(&[b"standby deployment 1", &key.expose()[..]].concat());
         Ok(Self {
             tls: standby_pki::tls::authority(&identity.key, identity.chain)?,
             instances: Ca::new(&kit.identity(Purpose::Instances)?)?,
@@ -77,8 +76,13 @@ impl Credentials {
             )?)?,
             instance_roots: kit.roots[Purpose::Instances as usize].clone(),
             owner: kit.owner.clone(),
-            deployment: kit.state_key.as_ref().map(id),
+            deployment: kit.state_key.as_ref().map(deployment_id),
             simulator: kit.simulator.as_ref().map(verifier).transpose()?,
         })
     }
+}
+
+/// What a store is marked with.
+pub(crate) fn deployment_id(state_key: &Secret) -> Digest {
+    Digest::of(&[b"standby deployment 1", &state_key.expose()[..]].concat())
 }

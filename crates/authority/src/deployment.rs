@@ -200,6 +200,10 @@ impl Deployment {
         Ok(credentials::state_key(&self.owner_dir())?)
     }
 
+    pub fn id(&self) -> Result<standby_proto::Digest, Error> {
+        Ok(crate::credentials::deployment_id(&self.state_key()?))
+    }
+
     fn online_life(&self) -> Duration {
         if self.simulator_dir().exists() { ROOT_LIFE } else { YEAR * 10 }
     }

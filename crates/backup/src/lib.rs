@@ -49,7 +49,7 @@ pub use collect::Collected;
 pub use doubt::Doubt;
 pub use erase::{Erased, reopen, tombstone};
 pub use error::Error;
-pub use origin::claim_for_wrapper;
+pub use origin::{claim_for_wrapper, identify};
 pub use prune::Pruned;
 pub use recover::{Choices, Recovered};
 pub use restore::{Plan, Restored, Whom};

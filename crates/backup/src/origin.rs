@@ -32,7 +32,7 @@ pub fn claim_for_wrapper(
 }
 
 /// Refuses a backup, and another deployment's store. Returns whether it is marked as this one's.
-fn identify(store: &dyn Files, deployment: Option<Digest>) -> Result<bool, Error> {
+pub fn identify(store: &dyn Files, deployment: Option<Digest>) -> Result<bool, Error> {
     if places::is_backup(store)? {
         return Err(Error::IsBackup(store.to_string()));
     }

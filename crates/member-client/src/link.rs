@@ -128,5 +128,5 @@ pub fn vouch(addresses: &[String], (key, roots): (&Key, &Roots), time: Duration)
     for address in addresses {
         outcome = outcome.or_else(|_| tell(address));
     }
-    outcome
+    outcome.context("the time was not set (see `standby group status`)")
 }

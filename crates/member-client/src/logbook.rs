@@ -125,10 +125,12 @@ fn append(deployment: &Deployment, lines: &str) -> std::io::Result<()> {
     let mut file = File::options().create(true).read(true).append(true).mode(0o600).open(path)?;
     file.lock()?;
     // An editor may have dropped the last line's end.
-    let mut last = *b"\n";
-    file.read_at(&mut last, file.metadata()?.len().saturating_sub(1))?;
+    let (mut last, length) = (*b"\n", file.metadata()?.len());
+    file.read_at(&mut last, length.saturating_sub(1))?;
     let start = if last == *b"\n" { "" } else { "\n" };
-    file.write_all(format!("{start}{lines}\n").as_bytes())?;
+    // Half a line, as a full disk leaves, would hold up a recovery.
+    file.write_all(format!("{start}{lines}\n").as_bytes())
+        .inspect_err(|_| _ = file.set_len(length))?;
     file.sync_all()?;
     File::open(deployment.dir())?.sync_all()
 }
@@ -137,7 +139,12 @@ fn lines_in(path: &Path) -> Result<Vec<Line>> {
     let text = fs::read_to_string(path)?;
     let lines = text.split('\n').map(|line| line.trim_start_matches('\u{feff}').trim()).enumerate();
     let parse = |(index, line): (usize, &str)| {
-        serde_json::from_str(line).with_context(|| format!("line {} is damaged", index + 1))
+        serde_json::from_str(line).ok().with_context(|| {
+            format!(
+                "line {} is damaged: mend it, or delete it and repeat its order after the recovery",
+                index + 1
+            )
+        })
     };
     lines.filter(|(_, line)| !line.is_empty()).map(parse).collect()
 }

@@ -30,7 +30,9 @@ impl Owner {
             checkpoint.is_final(),
             "the group gave a checkpoint from before its end: run this again"
         );
-        let count = to.fill(checkpoint.pages(&self.deployment)?)?;
+        let count = to.fill(checkpoint.pages(&self.deployment)?).context(
+            "the group has stopped, and its state is safe but not yet written: run this again",
+        )?;
         (papers.current, papers.draft) = (None, None);
         papers.write(&self.deployment)?;
         _ = std::fs::remove_file(&path);

@@ -31,6 +31,7 @@ fn there_and_back(cluster: &mut Cluster, group: &Group, from: &str) {
 
     group.owner("group retire --state=back.db").fails_with("--yes");
     group.owner("group retire --state=keys/policy.toml --yes").fails_with("is in the way");
+    group.owner("group retire --state=absent/back.db --yes").fails_with("absent/back.db");
     bob.post("/v1/metrics", &readings(3..4, 1.0)).ok();
     group.owner("group retire --state=back.db --yes").ok();
     wait_until("blank members", || group.members().iter().all(|it| it["state"] == "blank"));

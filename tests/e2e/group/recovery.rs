@@ -82,9 +82,19 @@ fn an_old_checkpoint_undoes_no_write_revocation_erasure_or_policy() {
     copy_tree(&standby.path("hoard"), &standby.path("store/meter/gone"));
     group.owner("group provision").fails_with("has a group already");
     let line = "group recover --checkpoint=old --logbook=desk/logbook.jsonl --yes";
+    group.owner(&line.replace("=old", "=odl")).fails_with("checkpoint odl is missing");
+    fs::create_dir(standby.path("theirs")).unwrap();
+    fs::write(standby.path("theirs/standby-store"), "ab".repeat(32)).unwrap();
+    group.owner("group recover --store=theirs").fails_with(&"ab".repeat(32));
+    fs::write(standby.path("torn"), "\n{\"revoked\":{\"revoc").unwrap();
+    group.owner(&format!("{line} --logbook=torn")).fails_with("line 2 is damaged: mend it");
+    assert!(group.members().iter().all(|member| member["state"] == "blank"));
     group.owner(line).fails_with("waits for its heads");
     group.owner("user list").fails_with("serves nobody until");
     assert!(group.owner(&format!("{line} --store=store")).ok().contains("checkpoint old "));
+    let listed = group.owner("user list --json").json();
+    let late = listed["users"].as_array().unwrap().iter().find(|user| user["name"] == "late");
+    assert_eq!(late.unwrap()["state"], "unknown");
 
     let found =
         ["bob", "late", "back", "anew", "stolen", "eve", "gone"].map(|user| count(&profile(user)));

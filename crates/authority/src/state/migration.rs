@@ -44,6 +44,8 @@ pub(crate) fn migrate(file: &Path, to: &dyn State) -> Result<usize, Error> {
 pub struct Source(pub(crate) Box<dyn State>);
 
 const PAGE: usize = 500;
+/// Ends the name of a state that is being filled.
+const DRAFT: &str = ".new";
 
 impl Source {
     /// Whether [`Self::retire`] has ever begun.
@@ -89,6 +91,11 @@ pub(crate) fn has_moved(file: &Path) -> bool {
     Sqlite::peek(file, MARK).is_some_and(|mark| mark == MOVED.to_string().as_bytes())
 }
 
+pub(crate) fn check_writable(file: &Path) -> std::io::Result<()> {
+    let draft = format!("{}{DRAFT}", file.display());
+    fs::File::create(&draft).and_then(|_| fs::remove_file(&draft))
+}
+
 /// Makes `file` a state of just these records. Until all are there, it is as it was.
 pub(crate) fn fill(
     file: &Path,
@@ -97,8 +104,8 @@ pub(crate) fn fill(
     let beside = |suffix: &str| format!("{}{suffix}", file.display());
     let remove =
         |stem: &str| ["-wal", "-shm"].map(|it| fs::remove_file(beside(&format!("{stem}{it}"))));
-    let draft = beside(".new");
-    _ = (fs::remove_file(&draft), remove(".new"));
+    let draft = beside(DRAFT);
+    _ = (fs::remove_file(&draft), remove(DRAFT));
     let (state, mut count) = (Sqlite::open(draft.as_ref()).map_err(failed)?, 0);
     for page in pages {
         let page = page?;

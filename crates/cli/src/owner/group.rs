@@ -4,10 +4,10 @@ mod status;
 
 use std::{path::PathBuf, time::Duration};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use standby_authority::{Config, now};
 use standby_authority_client::Remote;
-use standby_backup::{Choices, Error, Runner, Site, places};
+use standby_backup::{Choices, Error, Runner, Site, identify, places};
 use standby_member_client::{Checkpoint, Life, Logbook, Owner, Papers, Recovery, Shape, vouch};
 use standby_store::Location;
 
@@ -116,13 +116,17 @@ pub(super) fn run(Args { action, access }: &Args) -> Result<()> {
     match action {
         Action::Provision(args) => provision(&owner()?, access, args)?,
         Action::Status { json } => status::show(&access.addresses()?, *json)?,
-        Action::Renew(term) => say_deadlines(owner()?.renew(term.life())?),
+        Action::Renew(term) => {
+            let life = owner()?.renew(term.life())?;
+            say!("The group has new keys.");
+            say_deadlines(life);
+        }
         Action::Time => {
             let deployment = access.deployment();
             let key =
                 deployment.operator_key().context("this needs an operator's key: see --dir")?;
             let status = vouch(&access.addresses()?, (&key, &access.roots()?), now())?;
-            status.life.into_iter().for_each(say_deadlines);
+            status.life.into_iter().for_each(say_time);
         }
         Action::Recover(args) => recover(&owner()?, access, args)?,
         Action::Retire { state, yes } => {
@@ -130,6 +134,11 @@ pub(super) fn run(Args { action, access }: &Args) -> Result<()> {
                 state_file: state.clone(),
                 ..Config::new(access.deployment().authority_dir())
             };
+            ensure!(
+                Papers::read(&access.deployment())?.has_group(),
+                "there is no group to retire: see --dir"
+            );
+            to.check_replaceable()?;
             let file = to.file().display().to_string();
             ensure!(
                 *yes,
@@ -171,6 +180,14 @@ fn provision(owner: &Owner, access: &Access, args: &Provision) -> Result<()> {
 fn recover(owner: &Owner, access: &Access, args: &Recover) -> Result<()> {
     let deployment = access.deployment();
     let logbook = &Logbook::read(&deployment, &args.logbooks)?;
+    // A recovery cannot be taken back, so a slip in a name must not send it to an older checkpoint.
+    if let Some(path) = args.checkpoints.iter().find(|path| !path.is_file()) {
+        bail!("the checkpoint {} is missing, or is not a file", path.display());
+    }
+    let store = args.store.if_known(access);
+    if let Some(store) = &store {
+        identify(&*places::open(store)?, Some(deployment.id()?))?;
+    }
     let found = [args.checkpoints.clone(), owner.inspect_loss()?].concat();
     let checkpoint = &Checkpoint::latest(&deployment, &found, |why| note!("warning: {why}"))?;
     let basis = format!(
@@ -182,8 +199,9 @@ fn recover(owner: &Owner, access: &Access, args: &Recover) -> Result<()> {
     ensure!(
         args.yes,
         "this would end what is left of the group and start another from {basis}. It takes the latest \
-         commits in the store for true, and ends every session: give every other operator's --logbook, \
-         and add --yes to do it"
+         commits in {} for true, and ends every session: give every other operator's --logbook, and add \
+         --yes to do it",
+        store.as_ref().map_or("the store".into(), ToString::to_string)
     );
     let shares_clock = crate::dev_directory::Directory::at(deployment.dir()).has_run();
     let recovery = Recovery {
@@ -194,7 +212,7 @@ fn recover(owner: &Owner, access: &Access, args: &Recover) -> Result<()> {
         patience: args.wait.wait,
     };
     let life = owner.recover(recovery, |remote| {
-        let store = args.store.if_known(access).context(
+        let store = store.context(
             "the new group waits for its heads: run this again with --store, or first run `standby \
              store recover` or `standby store restore`",
         )?;
@@ -225,6 +243,11 @@ pub(crate) fn recover_heads(remote: &Remote, store: &Location) -> Result<()> {
         Err(error) => return Err(error.into()),
     }
     Ok(())
+}
+
+fn say_time(life: Life) {
+    say!("The group's time is {}.", time(life.now.as_secs()));
+    say_deadlines(life);
 }
 
 fn say_deadlines(life: Life) {

@@ -35,7 +35,7 @@ pub(super) fn check(access: &Access, remote: &Remote, names: &[UserName]) -> Res
     if !unknown.is_empty() {
         note!(
             "warning: {shown} {is} not known to have been enrolled, so check the spelling. The order \
-             stands, since this deployment is older than its list of users."
+             stands, since this deployment's list of users may be incomplete."
         );
     }
     Ok(())

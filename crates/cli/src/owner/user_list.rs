@@ -82,7 +82,8 @@ pub(super) fn run(access: &Access, args: &Args) -> Result<()> {
     }
     if !remote.standing()?.knows_everyone {
         note!(
-            "warning: this deployment is older than its list of users. Others appear, with their certificates, as they log in."
+            "warning: after an upgrade from the first release or a recovery, this list lacks some users or \
+             their certificates. They appear as they log in."
         );
     }
     if args.json {
@@ -104,7 +105,9 @@ fn row(name: UserName, certificates: Vec<Certificate>, accounts: &[(AppName, Rec
     let state = if databases().count() == 0 && accounts.iter().any(|(_, record)| record.is_erased())
     {
         "erased"
-    } else if !certificates.is_empty() && working().count() == 0 {
+    } else if certificates.is_empty() {
+        "unknown"
+    } else if working().count() == 0 {
         "revoked"
     } else if databases().count() > 0 {
         "active"

@@ -31,10 +31,7 @@ pub(super) fn show(addresses: &[String], as_json: bool) -> Result<()> {
     };
     match life.stage {
         Stage::Open if as_json => {}
-        Stage::Open => {
-            say!("The group's time is {}.", time(life.now.as_secs()));
-            super::say_deadlines(life);
-        }
+        Stage::Open => super::say_time(life),
         Stage::Founded => {
             bail!("the group is not open: run `standby group provision`, or `recover`, again")
         }
