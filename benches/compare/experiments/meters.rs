@@ -99,7 +99,7 @@ fn gain_over(release: &Build, bench: &Bench, ours: &Site, at_once: usize) -> f64
     theirs.prepare(at_once);
     theirs.settle();
     let rate = |site| whole_sessions(site, at_once, each)[1];
-    let gains = (0..rounds).map(|_| rate(ours) / rate(&theirs)).collect();
+    let gains: Vec<_> = (0..rounds).map(|_| rate(ours) / rate(&theirs)).collect();
     theirs.verify();
     median(gains)
 }

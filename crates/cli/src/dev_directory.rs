@@ -9,14 +9,12 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use standby_authority::{Platform, Policy, deployment::Deployment, now};
+use standby_bundle::Application;
 use standby_client::Profile;
 use standby_pki::files;
 use standby_proto::{Domain, UserName};
 
-use crate::{
-    application::{Application, BuiltIn},
-    gitignore,
-};
+use crate::{built_in::BuiltIn, gitignore};
 
 pub(crate) const DEFAULT_DIR: &str = ".standby";
 pub(crate) const DEFAULT_ADDRESS: &str = "127.0.0.1:8443";

@@ -19,17 +19,15 @@ mod serve;
 mod service;
 mod user;
 
-mod application;
+mod built_in;
 mod dev_directory;
 mod examples;
 mod gitignore;
-mod gramine;
 mod listen;
 mod load;
 mod logging;
 mod overview;
 mod settings;
-mod shielded;
 mod status;
 #[cfg(test)]
 mod surface;
@@ -72,7 +70,7 @@ enum Command {
     #[command(hide = true)]
     Instance {
         #[arg(default_value = "meter")]
-        app: application::BuiltIn,
+        app: built_in::BuiltIn,
     },
     /// Become a simulated shield. Only a wrapper runs this
     #[command(hide = true)]

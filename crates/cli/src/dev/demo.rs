@@ -4,12 +4,13 @@ use std::{f64::consts::TAU, time::Instant};
 
 use anyhow::Result;
 use serde_json::{Value, json};
+use standby_bundle::Application;
 use standby_client::{Client, Profile, Session};
 use standby_meter_client::{Alarm, Direction, MeterSession, Metric, Reading, Selection};
 use standby_proto::{AppName, UserName};
 
 use super::{enrol, street::Street};
-use crate::{application::Application, dev_directory::Directory, output::shell_word};
+use crate::{dev_directory::Directory, output::shell_word};
 
 const DAY: i64 = 24 * 3600;
 const INTERVAL: u32 = 15;

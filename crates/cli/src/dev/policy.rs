@@ -4,14 +4,13 @@ use anyhow::{Context, Result};
 use standby_authority::{Policy, deployment::app_policy};
 use standby_authority_client::Remote;
 use standby_backup::{Error, Runner, Site, places};
+use standby_bundle::Application;
 use standby_pki::files;
 use standby_proto::{Digest, operator::OwnerCommand};
 use standby_store::Location;
 use toml_edit::{Array, DocumentMut, InlineTable, value};
 
-use crate::{
-    application::Application, dev_directory::Directory, output::shell_word, owner::make_keyless,
-};
+use crate::{dev_directory::Directory, output::shell_word, owner::make_keyless};
 
 pub(super) fn upload(
     directory: &Directory,

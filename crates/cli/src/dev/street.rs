@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
+use standby_bundle::Application;
 use standby_client::{Client, Profile, Secret, Session, UserName};
 use standby_meter_client::{MeterSession, Reading};
 use tokio::task::block_in_place;
 
 use super::enrol::Registrar;
-use crate::{application::Application, dev_directory::Directory, owner::services};
+use crate::{dev_directory::Directory, owner::services};
 
 const SERVICE: &str = "sample-street";
 const KIND: &str = "totals";

@@ -6,15 +6,13 @@
 use std::fs;
 
 use anyhow::{Context, Result};
+use standby_bundle::Application;
 use standby_client::Profile;
 use standby_pki::files;
 use standby_proto::{Secret, UserName};
 
 use super::enrol::Registrar;
-use crate::{
-    application::Application,
-    dev_directory::{Directory, users_in},
-};
+use crate::dev_directory::{Directory, users_in};
 
 /// Gives every user profiles for `app`. After a crash at any step, calling it again finishes it.
 pub(super) fn adopt(directory: &Directory, app: &Application) -> Result<()> {

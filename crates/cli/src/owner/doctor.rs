@@ -1,8 +1,9 @@
 //! `standby doctor`.
 
 use anyhow::{Result, ensure};
+use standby_bundle::gramine::Host;
 
-use crate::{gramine::Host, output};
+use crate::output;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {

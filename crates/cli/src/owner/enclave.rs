@@ -6,12 +6,10 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use standby_bundle::gramine::{Bundle, Options};
 use standby_proto::Digest;
 
-use crate::{
-    gramine::{Bundle, Options},
-    serve::{Kind, LaunchArgs, ProgramArgs, member},
-};
+use crate::serve::{Kind, LaunchArgs, ProgramArgs, member};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {

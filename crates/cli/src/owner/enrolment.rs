@@ -8,7 +8,7 @@ use standby_pki::{Key, files, issue};
 use standby_proto::{Domain, Role, Secret, UserName, operator::Enrolment};
 
 use super::access::Access;
-use crate::{application::BuiltIn, gitignore};
+use crate::{built_in::BuiltIn, gitignore};
 
 #[derive(clap::Args)]
 pub(super) struct RequestArgs {

@@ -9,7 +9,7 @@ use standby_pki::files;
 use standby_proto::{AppName, UserName, operator::Account};
 
 use super::{access::Access, names, store::at_site, store_arg::StoreArg};
-use crate::{application::BuiltIn, dev_directory::Directory};
+use crate::{built_in::BuiltIn, dev_directory::Directory};
 
 #[derive(clap::Args)]
 pub(super) struct AccountArgs {

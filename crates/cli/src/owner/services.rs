@@ -8,6 +8,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use standby_authority::Policy;
 use standby_authority_client::Remote;
+use standby_bundle::Application;
 use standby_meter_cli::times::ZoneArg;
 use standby_pki::files;
 use standby_proto::{
@@ -18,7 +19,7 @@ use zeroize::Zeroizing;
 
 use super::{access::Access, erasure::only_app};
 use crate::{
-    application::{Application, BuiltIn},
+    built_in::BuiltIn,
     dev,
     dev_directory::{self, Directory},
 };

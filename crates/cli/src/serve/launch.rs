@@ -10,6 +10,10 @@ use std::{
 };
 
 use anyhow::Result;
+use standby_bundle::{
+    gramine::{Bundle, Log},
+    shielded::{Contents, Homes, rehearse},
+};
 use standby_inner_shield::Places;
 use standby_proto::instance::{Simulation, TRUST_DIR_VARIABLE};
 use standby_shield::Program;
@@ -17,10 +21,6 @@ use standby_wrapper::Launcher;
 use tempfile::TempDir;
 
 use super::measurement::Code;
-use crate::{
-    gramine::{Bundle, Log},
-    shielded::{Contents, Homes, rehearse},
-};
 
 pub(crate) struct Launch {
     code: Code,

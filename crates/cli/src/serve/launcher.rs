@@ -6,6 +6,11 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
+use standby_bundle::{
+    Application,
+    gramine::{self, Bundle, Host, Log, Options},
+    shielded::Homes,
+};
 use standby_proto::{AppName, Digest};
 use tempfile::TempDir;
 
@@ -14,11 +19,7 @@ use super::{
     measurement::Code,
     program::ProgramArgs,
 };
-use crate::{
-    application::{Application, BuiltIn},
-    gramine::{self, Bundle, Host, Log, Options},
-    shielded::Homes,
-};
+use crate::built_in::BuiltIn;
 
 #[derive(clap::Args)]
 pub(crate) struct LaunchArgs {

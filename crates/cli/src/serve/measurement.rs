@@ -8,11 +8,10 @@ use std::{
 
 use anyhow::{Context, Result};
 use ring::digest::{self, SHA256};
+use standby_bundle::{gramine::Bundle, shielded::Contents};
 use standby_pki::Purpose;
 use standby_proto::Digest;
 use standby_shield::Program;
-
-use crate::{gramine::Bundle, shielded::Contents};
 
 /// What is measured: a binary, its roots, and the file of the program that it shields.
 pub(super) struct Code {

@@ -7,10 +7,9 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use standby_bundle::shielded::Contents;
 use standby_pki::files;
 use standby_shield::Program;
-
-use crate::shielded::Contents;
 
 #[derive(clap::Args, Default)]
 pub(crate) struct ProgramArgs {

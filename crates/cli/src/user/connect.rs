@@ -1,13 +1,10 @@
 //! `standby connect`: holds a profile, for programs that know nothing of Standby.
 
-mod http;
-mod listener;
-mod raw;
-
 use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use anyhow::Result;
 use serde_json::json;
+use standby_bridge::{http, listener, raw};
 use standby_client::Secret;
 use tokio::task::JoinSet;
 

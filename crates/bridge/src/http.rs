@@ -25,7 +25,7 @@ use tokio::{
     time::timeout,
 };
 
-use super::listener::Duplex;
+use crate::listener::Duplex;
 
 /// More than may wait in an instance for a transaction, and fewer than a role's connections.
 const MAX_SESSIONS: usize = 96;
@@ -46,7 +46,7 @@ const OWN_HEADERS: [&str; 10] = [
     "upgrade",
 ];
 
-pub(super) struct Proxy {
+pub struct Proxy {
     client: Client,
     guard: Guard,
     /// The last to be used comes last. Those that are not needed expire by themselves.
@@ -62,14 +62,14 @@ struct Loan {
 }
 
 impl Proxy {
-    pub(super) async fn start(client: Client, token: Secret) -> Result<Arc<Self>> {
+    pub async fn start(client: Client, token: Secret) -> Result<Arc<Self>> {
         let session = client.login().await.map_err(|error| with_remedy(&client, error.into()))?;
         let guard = Guard { token: Some(token), loopback: true, has_probes: false };
         let places = Semaphore::new(MAX_SESSIONS).into();
         Ok(Arc::new(Self { client, guard, free: vec![session].into(), places }))
     }
 
-    pub(super) async fn serve(self: Arc<Self>, stream: Box<dyn Duplex>) {
+    pub async fn serve(self: Arc<Self>, stream: Box<dyn Duplex>) {
         let service = service_fn(|request: Request<Incoming>| {
             let answer = self.clone().answer(request.map(Body::new));
             async { Ok::<_, Infallible>(answer.await.unwrap_or_else(|refusal| *refusal)) }
@@ -79,7 +79,7 @@ impl Proxy {
         _ = server.serve_connection(TokioIo::new(stream), service).await;
     }
 
-    pub(super) async fn log_out(&self) {
+    pub async fn log_out(&self) {
         let sessions = std::mem::take(&mut *self.free());
         _ = timeout(LOGOUT_TIMEOUT, join_all(sessions.into_iter().map(Session::logout))).await;
     }

@@ -17,23 +17,23 @@ use super::executable;
 use crate::gramine::libraries;
 
 /// What `{here}` stands for inside an enclave, so that no path of the builder's is measured.
-pub(crate) const HERE: &str = "/app";
+pub const HERE: &str = "/app";
 
 const BUILT_IN: &[u8] = standby_preload_bytes::preload_bytes!();
 const MAX_FILES: usize = 20_000;
 const MAX_BYTES: u64 = 2 << 30;
 
-pub(crate) struct Contents {
+pub struct Contents {
     /// On this machine, and inside an enclave.
-    pub(crate) executable: (PathBuf, PathBuf),
+    pub executable: (PathBuf, PathBuf),
     /// The executable and what is included, by their paths inside an enclave. None is within another.
-    pub(crate) trees: BTreeMap<PathBuf, Vec<Member>>,
+    pub trees: BTreeMap<PathBuf, Vec<Member>>,
     /// Those that the loader needs to start the executable and the shield.
-    pub(crate) libraries: Vec<PathBuf>,
+    pub libraries: Vec<PathBuf>,
     /// Those that only included libraries need.
-    pub(crate) late_libraries: Vec<PathBuf>,
+    pub late_libraries: Vec<PathBuf>,
     /// A path that lasts as long as this value.
-    pub(crate) shield: PathBuf,
+    pub shield: PathBuf,
     _shield: Option<File>,
 }
 
@@ -42,7 +42,7 @@ pub(crate) type Member = (PathBuf, PathBuf);
 
 impl Contents {
     /// `here` is the directory of the program's file. `shield` is a library to use instead of the built-in one.
-    pub(crate) fn gather(
+    pub fn gather(
         program: &Program,
         in_vault: &InVault,
         here: &Path,
@@ -91,7 +91,7 @@ impl Contents {
     }
 
     /// The SHA-256 of each file, and then the program's own file. It names no path of this machine's.
-    pub(crate) fn inventory(&self, program: &Program) -> Result<String> {
+    pub fn inventory(&self, program: &Program) -> Result<String> {
         let members = self.trees.iter().flat_map(|(top, members)| {
             members.iter().map(move |(rest, path)| (top.iter().chain(rest).collect(), path))
         });

@@ -5,11 +5,11 @@ use standby_admin::Guard;
 use standby_client::Client;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, copy, split};
 
-use super::listener::Duplex;
+use crate::listener::Duplex;
 
 const MAX_HEAD_BYTES: usize = 64 << 10;
 
-pub(super) async fn serve(client: Client, near: Box<dyn Duplex>) {
+pub async fn serve(client: Client, near: Box<dyn Duplex>) {
     let far = match client.dial().await {
         Ok(far) => far,
         Err(error) => return note!("warning: a connection was closed: {error}"),

@@ -42,7 +42,7 @@ const FEWEST_THREADS: usize = 10;
 /// 256 clients, and the connections to the wrapper and the authority.
 const INSTANCE_DESCRIPTORS: usize = 512;
 
-pub(crate) struct Bundle(PathBuf);
+pub struct Bundle(PathBuf);
 
 struct Needs {
     size: EnclaveSize,
@@ -51,7 +51,7 @@ struct Needs {
 }
 
 #[derive(clap::Args, Default)]
-pub(crate) struct Options {
+pub struct Options {
     /// The enclave's memory: a power of two, such as 128M [default: what the application asks for,
     /// which is 64M for the meter and 128M for SQL, and follows `max_data` for a program]
     #[arg(long, value_name = "SIZE")]
@@ -66,12 +66,7 @@ pub(crate) struct Options {
 
 impl Bundle {
     /// Fills `dir`, which must exist and be empty.
-    pub(crate) fn create(
-        dir: &Path,
-        program: &Path,
-        trust_dir: &Path,
-        options: &Options,
-    ) -> Result<Self> {
+    pub fn create(dir: &Path, program: &Path, trust_dir: &Path, options: &Options) -> Result<Self> {
         let (bundle, glibc) = Self::begin(dir)?;
         let libraries = libraries::of(program)?.into_iter().map(|it| in_lib(&glibc, it));
         let pins =
@@ -157,7 +152,7 @@ impl Bundle {
     }
 
     /// One that `standby enclave build` made.
-    pub(crate) fn open(dir: &Path) -> Result<Self> {
+    pub fn open(dir: &Path) -> Result<Self> {
         for name in [PROGRAM, MANIFEST, SIGNED_MANIFEST, SIGNATURE] {
             ensure!(
                 dir.join(name).is_file(),
@@ -169,7 +164,7 @@ impl Bundle {
     }
 
     /// Returns the MRENCLAVE.
-    pub(crate) fn sign(&self, key: &Path) -> Result<Digest> {
+    pub fn sign(&self, key: &Path) -> Result<Digest> {
         let mut sign = self.tool("gramine-sgx-sign")?;
         sign.args(["--quiet", "--manifest", MANIFEST, "--output", SIGNED_MANIFEST, "--key"]);
         tools::output(sign.arg(std::path::absolute(key)?)).context(
@@ -182,7 +177,7 @@ impl Bundle {
     }
 
     /// Runs it with `loader`, which is `gramine-direct` or `gramine-sgx`.
-    pub(crate) fn command(&self, loader: &Path) -> Command {
+    pub fn command(&self, loader: &Path) -> Command {
         let mut command = Command::new(loader);
         command.arg(NAME).current_dir(&self.0);
         command
@@ -190,13 +185,13 @@ impl Bundle {
 
     /// What the stub expects on standard input. The first release's enclaves have no stub, and
     /// their only argument is their own name.
-    pub(crate) fn pinned_files(&self) -> Result<Vec<PathBuf>> {
+    pub fn pinned_files(&self) -> Result<Vec<PathBuf>> {
         let arguments: Vec<String> = self.setting("loader", "argv")?;
         let paths = Pin::paths(arguments.get(1..).unwrap_or_default());
         Ok(paths.map(|path| self.0.join(path.trim_start_matches('/'))).collect())
     }
 
-    pub(crate) fn enclave_mib(&self) -> Result<u64> {
+    pub fn enclave_mib(&self) -> Result<u64> {
         Ok(self.setting::<String>("sgx", "enclave_size")?.parse::<EnclaveSize>()?.mib())
     }
 
@@ -207,7 +202,7 @@ impl Bundle {
         value.with_context(|| format!("{} has no {table}.{key}", path.display()))
     }
 
-    pub(crate) fn application(&self) -> Result<Application> {
+    pub fn application(&self) -> Result<Application> {
         let path = self.0.join(APPLICATION);
         match fs::read(&path) {
             Ok(json) => serde_json::from_slice(&json).with_context(|| path.display().to_string()),
@@ -215,11 +210,11 @@ impl Bundle {
         }
     }
 
-    pub(crate) fn program(&self) -> PathBuf {
+    pub fn program(&self) -> PathBuf {
         self.0.join(PROGRAM)
     }
 
-    pub(crate) fn trust_dir(&self) -> PathBuf {
+    pub fn trust_dir(&self) -> PathBuf {
         self.0.join(TRUST)
     }
 

@@ -1,4 +1,4 @@
-//! Which application runs: one that is built into this program, or a binary that describes itself.
+//! What an application says of itself.
 
 use std::{
     io::{BufRead, BufReader, Read},
@@ -10,28 +10,25 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
-use standby_enclave_runtime::describe;
-use standby_enclave_server::Meter;
 use standby_proto::{
     AppName, Role,
     instance::{DESCRIBE_VARIABLE, Description},
 };
 use standby_shield::Program;
-use standby_sql_server::Sql;
 
 const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_DESCRIPTION_BYTES: u64 = 64 << 10;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Application {
-    pub(crate) name: AppName,
+pub struct Application {
+    pub name: AppName,
     /// The first is the user's own.
-    pub(crate) roles: Vec<Role>,
+    pub roles: Vec<Role>,
     /// It is a program with its files in the vault, whose users bring no key.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) is_keyless: bool,
+    pub is_keyless: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) service_kinds: Vec<String>,
+    pub service_kinds: Vec<String>,
 }
 
 impl From<&Program> for Application {
@@ -41,47 +38,14 @@ impl From<&Program> for Application {
     }
 }
 
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
-pub(crate) enum BuiltIn {
-    #[default]
-    Meter,
-    Sql,
-}
-
-impl BuiltIn {
-    pub(crate) fn named(name: &AppName) -> Result<Self> {
-        clap::ValueEnum::from_str(name.as_str(), false).map_err(|_| {
-            anyhow!(
-                "--app is {name}, but only meter and sql are built in: choose one, or give \
-                 its binary with --app-command"
-            )
-        })
-    }
-
-    pub(crate) fn application(self) -> Application {
-        let description = match self {
-            Self::Meter => describe(&Meter),
-            Self::Sql => describe(&Sql),
-        };
-        Application::checked(&description).expect("valid names")
-    }
-
-    pub(crate) fn run(self) -> ! {
-        match self {
-            Self::Meter => standby_enclave_runtime::run(Meter),
-            Self::Sql => standby_enclave_runtime::run(Sql),
-        }
-    }
-}
-
 impl Application {
     /// Runs `program`, and asks it.
-    pub(crate) fn of(program: &Path) -> Result<Self> {
+    pub fn of(program: &Path) -> Result<Self> {
         Ok(Self::described(program)?.0)
     }
 
     /// Like [`Self::of`], with what it needs of an enclave.
-    pub(crate) fn described(program: &Path) -> Result<(Self, Description)> {
+    pub fn described(program: &Path) -> Result<(Self, Description)> {
         let shown = program.display();
         let mut child = Command::new(std::path::absolute(program)?)
             .env_clear()
@@ -111,11 +75,11 @@ impl Application {
         Ok((application, description))
     }
 
-    pub(crate) fn own_role(&self) -> &str {
+    pub fn own_role(&self) -> &str {
         self.roles.first().map_or("", Role::as_str)
     }
 
-    fn checked(description: &Description) -> Result<Self> {
+    pub fn checked(description: &Description) -> Result<Self> {
         let name = description.name.parse().context("`App::NAME`")?;
         let mut roles = Vec::new();
         for text in &description.roles {

@@ -14,10 +14,10 @@ const ROUTINE: &[&str] = &[
 const MAX_LINE_BYTES: u64 = 4096;
 
 /// One pipe, shared by all instances.
-pub(crate) struct Log(PipeWriter);
+pub struct Log(PipeWriter);
 
 impl Log {
-    pub(crate) fn start() -> io::Result<Self> {
+    pub fn start() -> io::Result<Self> {
         let (reader, writer) = io::pipe()?;
         std::thread::Builder::new()
             .name("gramine-log".into())
@@ -25,12 +25,12 @@ impl Log {
         Ok(Self(writer))
     }
 
-    pub(crate) fn input(&self) -> Stdio {
+    pub fn input(&self) -> Stdio {
         self.0.try_clone().map_or_else(|_| Stdio::inherit(), Stdio::from)
     }
 }
 
-pub(crate) fn is_routine(line: &str) -> bool {
+pub fn is_routine(line: &str) -> bool {
     ROUTINE.iter().any(|routine| line.contains(routine))
 }
 

@@ -42,7 +42,7 @@ const DESCRIPTORS: i64 = 2048;
 
 impl Bundle {
     /// Fills `dir`, which must exist and be empty.
-    pub(crate) fn create_shielded(
+    pub fn create_shielded(
         dir: &Path,
         (program, contents): (&Program, &Contents),
         trust_dir: &Path,
@@ -77,7 +77,7 @@ impl Bundle {
     }
 
     /// `None` for a Rust application's.
-    pub(crate) fn program_file(&self) -> Result<Option<Program>> {
+    pub fn program_file(&self) -> Result<Option<Program>> {
         let path = self.0.join(PROGRAM_FILE);
         let read = || Ok::<_, anyhow::Error>(Program::parse(&fs::read_to_string(&path)?)?);
         path.exists().then(read).transpose().with_context(|| path.display().to_string())

@@ -14,29 +14,29 @@ use serde::Serialize;
 use super::tools;
 
 /// Where Gramine looks for the device and for AESM.
-pub(crate) struct Host {
+pub struct Host {
     device: PathBuf,
     aesm: PathBuf,
 }
 
 #[derive(Serialize)]
-pub(crate) struct Check {
-    pub(crate) name: &'static str,
-    pub(crate) ok: bool,
+pub struct Check {
+    pub name: &'static str,
+    pub ok: bool,
     /// What was found.
-    pub(crate) detail: String,
-    pub(crate) remedy: Option<String>,
+    pub detail: String,
+    pub remedy: Option<String>,
 }
 
 /// What was found, and if that is a fault, its remedy.
 type Finding = Result<String, (String, String)>;
 
 impl Host {
-    pub(crate) fn this() -> Self {
+    pub fn this() -> Self {
         Self { device: "/dev/sgx_enclave".into(), aesm: "/var/run/aesmd/aesm.socket".into() }
     }
 
-    pub(crate) fn checks(&self) -> [Check; 3] {
+    pub fn checks(&self) -> [Check; 3] {
         let findings = [("device", self.device()), ("aesm", self.aesm()), ("gramine", gramine())];
         findings.map(|(name, finding)| match finding {
             Ok(detail) => Check { name, ok: true, detail, remedy: None },
@@ -45,7 +45,7 @@ impl Host {
     }
 
     /// Fails with every fault and its remedy.
-    pub(crate) fn require(&self) -> Result<()> {
+    pub fn require(&self) -> Result<()> {
         let fault = |check: Check| Some(format!("{}. {}", check.detail, check.remedy?));
         let faults: Vec<_> = self.checks().into_iter().filter_map(fault).collect();
         ensure!(faults.is_empty(), "{}", faults.join(" Also, "));

@@ -14,18 +14,18 @@ use tokio::{
     net::{TcpListener, UnixListener, UnixSocket, UnixStream},
 };
 
-pub(super) trait Duplex: AsyncRead + AsyncWrite + Unpin + Send {}
+pub trait Duplex: AsyncRead + AsyncWrite + Unpin + Send {}
 
 impl<T: AsyncRead + AsyncWrite + Unpin + Send> Duplex for T {}
 
-pub(super) enum Listener {
+pub enum Listener {
     Port(TcpListener),
     /// The file goes when this is dropped.
     Socket(UnixListener, PathBuf),
 }
 
 impl Listener {
-    pub(super) async fn bind(address: SocketAddr, socket: Option<PathBuf>) -> Result<Self> {
+    pub async fn bind(address: SocketAddr, socket: Option<PathBuf>) -> Result<Self> {
         if let Some(path) = socket {
             let bound = bind_socket(&path).await;
             return Ok(Self::Socket(
@@ -44,7 +44,7 @@ impl Listener {
     }
 
     /// Where it listens, and the URL to ask for.
-    pub(super) fn names(&self) -> io::Result<(String, String)> {
+    pub fn names(&self) -> io::Result<(String, String)> {
         Ok(match self {
             Self::Port(port) => {
                 (port.local_addr()?.to_string(), format!("http://{}", port.local_addr()?))
@@ -53,7 +53,7 @@ impl Listener {
         })
     }
 
-    pub(super) async fn accept(&self) -> io::Result<Box<dyn Duplex>> {
+    pub async fn accept(&self) -> io::Result<Box<dyn Duplex>> {
         match self {
             Self::Port(port) => {
                 let (stream, _) = port.accept().await?;

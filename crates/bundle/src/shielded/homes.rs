@@ -17,13 +17,13 @@ const PREFIX: &str = "standby-homes-";
 const SETTLED: Duration = Duration::from_secs(10);
 
 /// One wrapper's. It is locked, so that the next can tell what a killed one has left.
-pub(crate) struct Homes {
+pub struct Homes {
     dir: TempDir,
     _lock: File,
 }
 
 impl Homes {
-    pub(crate) fn create() -> Result<Self> {
+    pub fn create() -> Result<Self> {
         let create = || {
             let memory = Path::new(MEMORY).canonicalize()?;
             fs::read_dir(&memory)?.flatten().for_each(|entry| _ = remove_if_abandoned(&entry));
@@ -38,7 +38,7 @@ impl Homes {
         create().with_context(|| format!("a program's files need a directory in {MEMORY}"))
     }
 
-    pub(crate) fn add(&self) -> io::Result<TempDir> {
+    pub fn add(&self) -> io::Result<TempDir> {
         TempDir::with_prefix_in("", self.dir.path())
     }
 }

@@ -5,6 +5,6 @@ mod executable;
 mod homes;
 mod rehearsal;
 
-pub(crate) use contents::{Contents, HERE};
-pub(crate) use homes::Homes;
-pub(crate) use rehearsal::rehearse;
+pub use contents::{Contents, HERE};
+pub use homes::Homes;
+pub use rehearsal::rehearse;

@@ -20,7 +20,7 @@ use crate::gramine;
 const SLACK: Duration = Duration::from_secs(120);
 const MAX_OUTPUT_BYTES: u64 = 64 << 10;
 
-pub(crate) fn rehearse(launcher: &dyn Launcher, program: &Program) -> Result<()> {
+pub fn rehearse(launcher: &dyn Launcher, program: &Program) -> Result<()> {
     let (mut command, mut output) = (launcher.command(), tempfile::tempfile()?);
     let (_home, (stdin, mut input)) = (launcher.furnish(&mut command)?, io::pipe()?);
     command.stdin(stdin).stdout(output.try_clone()?).stderr(output.try_clone()?);
