@@ -23,6 +23,8 @@ pub(crate) const MAX_PREFETCH: usize = 448;
 pub(crate) const MAX_AHEAD: usize = 2 * MAX_PREFETCH;
 /// Fetching this many unwanted records costs less than a get of its own.
 const MAX_GAP: u16 = 4;
+/// A blob of so few records is fetched whole. What one commit changed, the next is likely to read.
+const SMALL_BLOB: u16 = 24;
 const MAX_WINDOWS: usize = 2 * MAX_RANGES;
 const MAX_WINDOW_RECORDS: usize = MAX_PREFETCH + MAX_SPAN as usize;
 /// Enough to map 256 MiB.
@@ -278,9 +280,12 @@ impl Reader {
             }
             None => 1,
         };
-        self.make_room(1, len.into());
-        let span =
-            Span::fetch(&mut *self.blobs, listed.id, (slot, listed.total.min(slot + len)), 0)?;
+        let (first, end) = match listed.total {
+            total @ ..=SMALL_BLOB => (0, total),
+            total => (slot, total.min(slot + len)),
+        };
+        self.make_room(1, (end - first).into());
+        let span = Span::fetch(&mut *self.blobs, listed.id, (first, end), 0)?;
         self.waits += usize::from(self.blobs.is_slow());
         span.check_header()?;
         self.windows.push(Window { span, cipher: self.keys.cipher(listed.id) });

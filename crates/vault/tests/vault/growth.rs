@@ -65,6 +65,18 @@ fn a_login_takes_one_get_at_any_size_and_few_more_with_an_old_receipt() {
 }
 
 #[test]
+fn a_small_blob_takes_one_get_in_whatever_order_its_pages_are_read() {
+    let world = World::new();
+    run(&mut world.open(), &fill(18)).unwrap();
+    let mut vault = world.open();
+    world.state().calls.clear();
+    let backwards = "SELECT sum(n) FROM (SELECT length(v) AS n FROM t ORDER BY id DESC LIMIT 99)";
+    assert_eq!(number(&mut vault, backwards).unwrap(), 54_000);
+    let (gets, blobs) = (world.count(Call::Get), world.state().blobs.len());
+    assert!(gets <= blobs, "{gets} gets of {blobs} blobs");
+}
+
+#[test]
 fn a_scan_reads_ahead() {
     let world = World::new();
     run(&mut world.open(), &fill(3000)).unwrap();
