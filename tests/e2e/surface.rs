@@ -137,10 +137,12 @@ fn every_promised_json_key_still_exists() {
     note("connect", serde_json::from_str(&connect).unwrap());
     note("doctor", serde_json::from_str(&meter.standby.line("doctor --json").stdout).unwrap());
     note("dev /v1/status", meter.server.page("/v1/status"));
-    note(
-        "dev /v1/status",
-        serde_json::json!({ "authority": sql.server.page("/v1/status")["authority"] }),
-    );
+    for (source, status) in [
+        ("dev /v1/status", sql.server.page("/v1/status")),
+        ("status", sql.standby.line("status --json").json()),
+    ] {
+        note(source, serde_json::json!({ "authority": status["authority"] }));
+    }
     note("group status", group.owner("group status --json").json());
     note("router /v1/status", cluster.router.page("/v1/status"));
     note("wrapper /v1/pool", cluster.wrappers[0].page("/v1/pool"));

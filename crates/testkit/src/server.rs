@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    net::{Ipv4Addr, SocketAddr, TcpListener},
+    net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream},
     path::PathBuf,
     process::{Child, ExitStatus},
     time::{Duration, Instant},
@@ -50,6 +50,8 @@ impl Server {
     /// Kills it if it runs, and starts it again.
     pub fn restart(&mut self) {
         self.kill();
+        // A router's enclave outlives it by a moment, and would answer for its successor.
+        wait_until("its address to close", || TcpStream::connect(self.admin).is_err());
         self.child = spawn(&self.standby, &self.arguments, &self.log);
         self.wait_for_page("/healthz");
     }

@@ -182,7 +182,7 @@ impl LaunchArgs {
                     }
                     None => Bundle::create(dir, &self.program()?, trust_dir, &options)?,
                 };
-                tracing::info!("instances run under {}", loader.display());
+                tracing::info!("the launcher is {}", loader.display());
                 let (pinned, log) = (bundle.pinned_files()?, Log::start()?);
                 (Code::of(&bundle), Runner::Gramine { loader, bundle, pinned, log, _scratch })
             }

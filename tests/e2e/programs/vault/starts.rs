@@ -3,7 +3,7 @@
 use super::*;
 
 fn refusal(standby: &Standby) -> Outcome {
-    standby.line(&format!("dev {PROGRAM} --listen=127.0.0.1:0 --admin=127.0.0.1:0"))
+    standby.line(&format!("dev {PROGRAM} --log=warn --listen=127.0.0.1:0 --admin=127.0.0.1:0"))
 }
 
 #[test]
