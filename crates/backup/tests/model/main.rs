@@ -22,10 +22,11 @@ const MIXES: [&str; 4] = [
     "backup restore restore undo collect prune recover",
 ];
 
-/// The last four have each found a fault.
+/// An undo seldom succeeds while heads are being lost, but does with 63, 91 and 135. The last four
+/// have each found a fault.
 fn seeds() -> Vec<u64> {
     let Ok(text) = std::env::var("STANDBY_SEEDS") else {
-        return (0..12).chain([45, 94, 109, 516]).collect();
+        return (0..12).chain([63, 91, 135, 45, 94, 109, 516]).collect();
     };
     let (from, to) = text.split_once("..").expect("STANDBY_SEEDS is A..B");
     (from.parse().unwrap()..to.parse().unwrap()).collect()
