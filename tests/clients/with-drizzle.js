@@ -21,7 +21,7 @@ const db = drizzle({ connection });
 function kit(version, ...words) {
   const env = { ...process.env, SCHEMA_VERSION: version };
   const all = [...words, "--schema=drizzle-schema.js"];
-  return execFileSync("../../../../node_modules/.bin/drizzle-kit", all, { env, encoding: "utf8" });
+  return execFileSync("../../node_modules/.bin/drizzle-kit", all, { env, encoding: "utf8" });
 }
 
 kit("1", "generate", "--dialect=sqlite", `--out=${migrationsFolder}`);

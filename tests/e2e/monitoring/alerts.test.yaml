@@ -1,5 +1,5 @@
 # For `promtool test rules`. Time starts at zero, and each case lists every alert that fires.
-rule_files: [../../../../../manifests/standby/files/alerts.yaml]
+rule_files: [../../../manifests/standby/files/alerts.yaml]
 evaluation_interval: 1m
 tests:
   - name: expiry warns, and then pages

@@ -42,7 +42,7 @@ fn the_python_clients_and_alembics_migrations_work() {
 #[test]
 #[ignore = "needs node, `npm ci`, and STANDBY_TEST_PYTHON"]
 fn the_examples_on_the_sql_page_run() {
-    let page = fs::read_to_string(Path::new(CLIENTS).join("../../../../docs/sql.md")).unwrap();
+    let page = fs::read_to_string(Path::new(CLIENTS).join("../../docs/sql.md")).unwrap();
     let python = interpreter();
     for (language, program, options) in
         [("js", "node", &["--input-type=module", "-e"][..]), ("python", &python, &["-c"])]
