@@ -128,7 +128,7 @@ fn old_and_new_instances_take_turns_and_an_old_wrapper_never_gets_a_restored_acc
     order("store restore saved --user=ana --yes").ok();
     let refusal = via(0, "ana").attempt("GET", AVERAGE, "");
     assert!(refusal.as_ref().is_none_or(|it| it.status == 503), "{refusal:?}");
-    assert_eq!(user(&cluster, "ana").average().0, 2000);
+    assert_eq!(via(1, "ana").average().0, 2000);
     take_turns("bob", 8);
 
     let typo = cluster.owner("user revoke bbo");
