@@ -5,13 +5,14 @@
 check_sgx() {
   local namespace=$namespace-sgx
   local sgx=(standby "$chart" --namespace "$namespace" --values "$chart/values-sgx.yaml" --set-string
-    "image=$image,sgx.image=$image,domain=meters.example,authority.addresses={authority.invalid:9443}"
+    "image=$image,sgx.image=$image,domain=meters.example"
     --set-json "$(helm get values standby --namespace "${namespace%-sgx}" --all --output json |
       jq -r '"imagePullPolicy=\(.imagePullPolicy | tojson),imagePullSecrets=\(.imagePullSecrets | tojson)"')")
+  local outside=(--set 'authority.addresses={authority.invalid:9443}')
   kubectl create namespace "$namespace"
   kubectl label namespace "$namespace" pod-security.kubernetes.io/enforce=privileged
-  helm template "${sgx[@]}" | k create --dry-run=server --validate=strict --filename - >"$dir/accepted"
-  helm template "${sgx[@]}" --set "authority.addresses=null,authority.group.members=3,authority.group.image=$image" \
+  helm template "${sgx[@]}" "${outside[@]}" | k create --dry-run=server --validate=strict --filename - >"$dir/accepted"
+  helm template "${sgx[@]}" --set "authority.group.members=3,authority.group.image=$image" \
     --set authority.pccs.url=https://pccs.invalid --show-only templates/members.yaml |
     k create --dry-run=server --validate=strict --filename - >>"$dir/accepted"
   pass "the API server accepts all $(wc -l <"$dir/accepted") objects of the SGX values"
@@ -22,7 +23,7 @@ check_sgx() {
   fi
   k create secret generic standby-keys --from-file "$dir/keys/token" --from-file "$dir/keys/trust"
   # With no balancer and no volume, EPC is all that they wait for. They end before they open the store.
-  helm install "${sgx[@]}" --set service.type=ClusterIP,router.replicas=0,store.s3.url=s3://unused \
+  helm install "${sgx[@]}" "${outside[@]}" --set service.type=ClusterIP,router.replicas=0,store.s3.url=s3://unused \
     --set autoscaling.mode=fixed,autoscaling.minReplicas=1 >/dev/null
   await 60 "the scheduler to find no EPC" wrappers_wait_for_epc
   pretending=$home
