@@ -45,12 +45,7 @@ fn a_choice_takes_nothing_that_the_user_has_written_since_unless_it_is_told_to()
 #[test]
 fn a_commit_that_lacks_a_blob_is_named_when_it_is_the_latest_and_cannot_be_chosen() {
     let mut dev = dev(&SMALL);
-    let mut bob = customer(&dev, "bob");
-    bob.write(0..5000, 1.0);
-    bob.write(5000..25_000, 1.0);
-    let needed = latest(&dev);
-    bob.write(25_000..25_001, 1.0);
-    bob.leave();
+    let needed = a_blob_that_the_latest_commit_needs(&dev);
     fs::remove_file(needed).unwrap();
     let choose = format!("store recover --yes --discard-later --choose {}", latest(&dev).display());
     dev.standby.line(&choose).fails_with("lacks blobs");
@@ -65,16 +60,12 @@ fn a_commit_that_lacks_a_blob_is_named_when_it_is_the_latest_and_cannot_be_chose
 #[test]
 fn giving_up_a_damaged_commit_gives_up_no_write_that_came_after_the_warning() {
     let dev = dev(&SMALL);
-    let mut bob = customer(&dev, "bob");
-    bob.write(0..5000, 1.0);
-    bob.write(5000..25_000, 1.0);
-    let needed = latest(&dev);
-    bob.write(25_000..25_001, 1.0);
-    bob.leave();
+    let needed = a_blob_that_the_latest_commit_needs(&dev);
     let blob = fs::read(&needed).unwrap();
     fs::remove_file(&needed).unwrap();
     let choice = remedy(&dev, "give it up");
     fs::write(&needed, blob).unwrap();
+    let mut bob = customer(&dev, "bob");
     bob.write(25_001..25_002, 1.0);
     fs::remove_file(&needed).unwrap();
     dev.standby.line(&choice).fails_with("meter/bob has written since");
@@ -90,4 +81,14 @@ fn an_altered_root_is_not_offered_as_its_own_remedy() {
     rot(&latest(&dev), 20);
     dev.standby.line(&remedy(&dev, "give it up")).ok();
     assert_eq!(bob.average().0, 5000);
+}
+
+fn a_blob_that_the_latest_commit_needs(dev: &Dev) -> PathBuf {
+    let mut bob = customer(dev, "bob");
+    bob.write(0..5000, 1.0);
+    bob.write(5000..25_000, 1.0);
+    let needed = latest(dev);
+    bob.write(25_000..25_001, 1.0);
+    bob.leave();
+    needed
 }
