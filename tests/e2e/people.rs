@@ -40,6 +40,18 @@ fn the_list_has_each_users_state_roles_expiry_and_size() {
 }
 
 #[test]
+fn a_role_that_has_never_logged_in_is_listed_and_can_be_revoked() {
+    let standby = standby();
+    standby.line("user add ana").ok();
+    let dev = standby_testkit::Dev::start(standby, &["--no-demo"]);
+    Raw::logged_in(&dev.profile("ana", "customer")).logout();
+    let roles = || dev.standby.line("user list --json").json()["users"][0]["roles"].take();
+    assert_eq!(roles(), json!(["customer", "meter"]));
+    dev.standby.line("user revoke ana --role=meter").ok();
+    assert_eq!(roles(), json!(["customer"]));
+}
+
+#[test]
 fn an_order_about_a_misspelt_user_or_application_fails_and_does_nothing_to_the_others() {
     let dev = dev(&[]);
     let mut bob = crate::bob(&dev, "customer");

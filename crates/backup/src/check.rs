@@ -2,7 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use standby_proto::{operator::Account, orders::Record, storage::BlobId};
+use standby_proto::{
+    operator::Account,
+    orders::Record,
+    storage::{BlobId, Generation},
+};
 
 use crate::{
     Doubt, Error, Site,
@@ -19,7 +23,7 @@ pub struct Checked {
     /// Those of them that format 1 left without a fingerprint. They are only known to be there.
     pub unverified: usize,
     /// Each is missing or altered.
-    pub damaged: Vec<(Account, BlobId)>,
+    pub damaged: Vec<(Account, Generation, BlobId)>,
     pub doubts: Vec<Doubt>,
 }
 
@@ -57,11 +61,12 @@ impl Site<'_> {
 
     fn check_one(self, account: &Account, record: Record, pause: &Pause) -> Result<Checked, Error> {
         let (mut found, mut verified) = (Checked::default(), BTreeSet::new());
+        let mut generation = record.now.generation;
         let outcome = self.follow(account, record, |record| {
-            found = Checked::default();
+            (found, generation) = (Checked::default(), record.now.generation);
             let Some(root) = record.now.head.root() else { return Ok(()) };
             found.databases = 1;
-            let home = self.home(account, record.now.generation);
+            let home = self.home(account, generation);
             let needs = home.needs(root)?;
             (found.blobs, found.unverified) =
                 (needs.len(), needs.values().filter(|it| it.is_none()).count());
@@ -77,14 +82,14 @@ impl Site<'_> {
                 if is_whole {
                     verified.insert((home.generation, blob));
                 } else {
-                    found.damaged.push((account.clone(), blob))
+                    found.damaged.push((account.clone(), generation, blob))
                 }
             }
-            found.damaged.first().map_or(Ok(()), |(_, blob)| Err(home.damaged(*blob)))
+            found.damaged.first().map_or(Ok(()), |(.., blob)| Err(home.damaged(*blob)))
         });
         match outcome {
             Err(Error::Damaged { account, blob, .. }) if found.damaged.is_empty() => {
-                found.damaged.push((account, blob))
+                found.damaged.push((account, generation, blob))
             }
             other => _ = is_whole(other)?,
         }

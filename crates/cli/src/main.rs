@@ -1,11 +1,11 @@
-//! The `standby` command: arguments, output, and wiring the parts together.
+//! The `standby` command: its arguments and its output.
 //!
-//! | Module | Whose commands |
-//! |---|---|
-//! | `user` | Someone who has a profile. The meter's own are in `standby-meter-cli`. |
-//! | `owner`, `service` | Those who run a deployment |
-//! | `serve` | A host: each server by itself. `settings` lets a file or variables give their options. |
-//! | `dev` | Anyone: all the servers in one process |
+//! | Whose commands | Module | The work is done in |
+//! |---|---|---|
+//! | Someone who has a profile | `user` | `standby-client`, and `standby-meter-cli` for the meter |
+//! | Those who run a deployment | `owner`, `service` | `standby-owner`, `standby-backup` and `standby-member-client` |
+//! | A host | `settings`, for options from a file or variables | `standby-servers` |
+//! | Anyone who tries it | | `standby-dev` |
 //!
 //! A new command also needs a line in `overview.txt` and in `examples.txt`, and its flags in
 //! `crates/testkit/surface.txt`. Tests say so if one is missing.
@@ -13,17 +13,11 @@
 #[macro_use]
 extern crate standby_terminal;
 
-mod dev;
 mod owner;
-mod serve;
 mod service;
 mod user;
 
-mod built_in;
-mod dev_directory;
 mod examples;
-mod gitignore;
-mod listen;
 mod load;
 mod logging;
 mod overview;
@@ -44,13 +38,13 @@ struct Arguments {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
-    dev: dev::Args,
+    dev: standby_dev::Args,
 }
 
 #[derive(Subcommand)]
 enum Command {
     /// Run the authority, the router and wrappers on this machine, in simulation mode
-    Dev(dev::Args),
+    Dev(standby_dev::Args),
     /// Show the pools
     Status(status::Args),
     /// Drive a deployment with simulated customers or meters, and check its answers
@@ -63,14 +57,14 @@ enum Command {
     #[command(flatten)]
     Owner(owner::Command),
     #[command(flatten)]
-    Serve(serve::Command),
+    Serve(standby_servers::Command),
     /// Print a script that completes commands and options in a shell
     Completions { shell: clap_complete::Shell },
     /// Become a simulated instance. Only a wrapper runs this
     #[command(hide = true)]
     Instance {
         #[arg(default_value = "meter")]
-        app: built_in::BuiltIn,
+        app: standby_launch::BuiltIn,
     },
     /// Become a simulated shield. Only a wrapper runs this
     #[command(hide = true)]
@@ -97,7 +91,9 @@ fn program() -> clap::Command {
 fn run() -> Result<()> {
     let (program, words) = (program(), std::env::args_os().collect());
     let (words, origins) = settings::complete(&program, words, |name| std::env::var_os(name))?;
-    let matches = program.get_matches_from(words);
+    let matches = program.try_get_matches_from(words);
+    let matches =
+        matches.map_err(|error| origins.explain_usage(&error).unwrap_or_else(|| error.exit()))?;
     let Arguments { command, dev } = Arguments::from_arg_matches(&matches)?;
     let command = command.unwrap_or(Command::Dev(dev));
     if !matches!(command, Command::Instance { .. } | Command::Shield | Command::SimulatedMember) {
@@ -111,14 +107,14 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Instance { app } => app.run(),
         Command::Shield => standby_shield::run(),
         Command::SimulatedMember => standby_member::run(),
-        Command::Dev(args) => serve::on_every_core(dev::run(args)),
+        Command::Dev(args) => standby_servers::on_every_core(standby_dev::run(args)),
         Command::Completions { shell } => completions(shell),
         Command::Status(args) => status::run(&args),
-        Command::Load(args) => serve::on_every_core(load::run(args)),
+        Command::Load(args) => standby_servers::on_every_core(load::run(args)),
         Command::User(command) => user::run(command),
         Command::Service(command) => service::run(command),
         Command::Owner(command) => owner::run(command),
-        Command::Serve(command) => serve::run(command),
+        Command::Serve(command) => standby_servers::run(command),
     }
 }
 

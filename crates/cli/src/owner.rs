@@ -1,17 +1,15 @@
 //! The commands of those who run a service: its owner, and the operators whom the policy names.
 
-mod access;
 mod audit;
 mod collateral;
 mod doctor;
 mod enclave;
 mod enrolment;
 mod erasure;
-pub(crate) mod group;
+mod group;
 mod keys;
 mod lease;
 mod move_files;
-mod names;
 mod policy;
 mod quote;
 pub(crate) mod services;
@@ -21,7 +19,6 @@ mod user_list;
 mod users;
 
 use anyhow::Result;
-pub(crate) use keys::make_keyless;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {

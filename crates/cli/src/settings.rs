@@ -1,21 +1,19 @@
 //! A server's options come from flags, then the environment, then a TOML file, then their defaults.
 //!
-//! It all works from clap's definitions. What the environment and the file say is checked where its
-//! place is known and then added as flags, so clap's own rules hold across the three.
+//! What the environment and the file say is added as flags, so clap checks all three alike. Its own
+//! `env` will not do, nor will `figment` or `config`: with those, a stronger source cannot replace an
+//! option that it excludes, and no error names a line.
 
-mod file;
-mod setting;
+mod sources;
 #[cfg(test)]
 mod tests;
 
 use std::{ffi::OsString, path::PathBuf};
 
-use anyhow::{Error, Result, anyhow, bail};
+use anyhow::{Error, Result, anyhow};
 use clap::{Arg, ArgMatches, Command, Subcommand, parser::ValueSource, value_parser};
-use setting::{Setting, is_flag_only, is_list, is_switch, key, options, variable};
+use sources::{from_file, from_variable, is_flag_only, key, options, variable};
 use tracing::level_filters::LevelFilter;
-
-use crate::serve;
 
 const CONFIG: &str = "config";
 const LOG: &str = "log";
@@ -31,6 +29,15 @@ impl Origins {
         let words: Vec<_> = text.split(|c: char| !c.is_alphanumeric() && c != '-').collect();
         let named = self.0.iter().filter(|(flag, _)| words.contains(&flag.as_str()));
         named.fold(error, |error, (flag, place)| anyhow!("{error:#} ({flag} is set by {place})"))
+    }
+
+    /// The same for a mistake that clap has found. `None` if it is not about such a flag.
+    pub(crate) fn explain_usage(&self, error: &clap::Error) -> Option<Error> {
+        let text = error.to_string();
+        let cause = text.strip_prefix("error: ")?.split("\n\n").next()?;
+        let cause = Vec::from_iter(cause.lines().map(str::trim)).join(" ");
+        Some(self.explain(anyhow!(cause.clone())))
+            .filter(|explained| explained.to_string() != cause)
     }
 }
 
@@ -72,76 +79,37 @@ pub(crate) fn complete(
         let source = matches.value_source(option.get_id().as_str());
         source.is_some_and(|source| source != ValueSource::DefaultValue)
     };
-    let given: Vec<_> = options(server).filter(is_given).collect();
+    let mut stronger = Vec::from_iter(options(server).filter(is_given));
 
     let variables = options(server).filter(|option| !is_given(option));
-    let variables = variables.filter_map(|option| from_variable(option, &environment).transpose());
+    let variables = variables.filter_map(|it| from_variable(it, environment(&variable(it))?));
     let variables = variables.collect::<Result<Vec<_>>>()?;
-    let named = variables.iter().find(|setting| setting.option.get_id() == CONFIG);
-    let path = named.map(|setting| PathBuf::from(&setting.values[0]));
-    let path = path.or_else(|| matches.get_one(CONFIG).cloned());
-    let in_file = path.map(|path| file::read(server, &path)).transpose()?.unwrap_or_default();
+    let named = || environment("STANDBY_CONFIG").filter(|it| !it.is_empty()).map(PathBuf::from);
+    let path = matches.get_one(CONFIG).cloned().or_else(named);
+    let in_file = path.map(|path| from_file(server, &path)).transpose()?.unwrap_or_default();
 
+    let excludes = |a: &Arg, b: &Arg| server.get_arg_conflicts_with(a).contains(&b);
+    let (mut flags, mut origins, mut decided) = (Vec::new(), Vec::new(), stronger.clone());
+    for mut source in [variables, in_file] {
+        source.retain(|it| {
+            let clashes = |other: &&Arg| excludes(other, it.option) || excludes(it.option, other);
+            !decided.contains(&it.option) && !stronger.iter().any(clashes)
+        });
+        decided.extend(source.iter().map(|it| it.option));
+        for setting in source.into_iter().filter(|it| !it.flags.is_empty()) {
+            stronger.push(setting.option);
+            origins.push((format!("--{}", key(setting.option)), setting.place));
+            flags.extend(setting.flags);
+        }
+    }
     let end = arguments.iter().position(|word| word == "--").unwrap_or(arguments.len());
-    let (flags, origins) = merge(server, given, [variables, in_file])?;
     arguments.splice(end..end, flags);
-    Ok((arguments, origins))
+    Ok((arguments, Origins(origins)))
 }
 
 /// A server's `--log`.
 pub(crate) fn log_level(matches: &ArgMatches) -> Option<LevelFilter> {
     matches.subcommand().map_or(matches, |(_, own)| own).try_get_one(LOG).ok().flatten().copied()
-}
-
-/// A stronger source replaces an option whole, and also any option that it excludes.
-fn merge<'a>(
-    server: &'a Command,
-    mut stronger: Vec<&'a Arg>,
-    sources: [Vec<Setting<'a>>; 2],
-) -> Result<(Vec<OsString>, Origins)> {
-    let excludes = |a: &Arg, b: &Arg| server.get_arg_conflicts_with(a).contains(&b);
-    let clash = |a: &Arg, b: &Arg| excludes(a, b) || excludes(b, a);
-    let (mut flags, mut switched_off) = (Vec::new(), Vec::new());
-    let mut origins = Origins::default();
-    for mut source in sources {
-        source.retain(|Setting { option, .. }| {
-            !switched_off.contains(option)
-                && !stronger.iter().any(|other| other == option || clash(other, option))
-        });
-        let (on, off): (Vec<_>, Vec<_>) = source.iter().partition(|one| !one.flags().is_empty());
-        for setting in &on {
-            if let Some(other) = on.iter().find(|other| clash(setting.option, other.option)) {
-                bail!("{} cannot be used with {}", setting.place, other.place);
-            }
-            flags.extend(setting.flags());
-            origins.0.push((format!("--{}", key(setting.option)), setting.place.clone()));
-        }
-        stronger.extend(on.iter().map(|setting| setting.option));
-        switched_off.extend(off.iter().map(|setting| setting.option));
-    }
-    Ok((flags, origins))
-}
-
-fn from_variable(
-    option: &Arg,
-    environment: impl Fn(&str) -> Option<OsString>,
-) -> Result<Option<Setting<'_>>> {
-    let name = variable(option);
-    let Some(value) = environment(&name).filter(|value| !value.is_empty()) else { return Ok(None) };
-    let text = value.to_str().unwrap_or_default();
-    // For a Service named standby-wrapper, Kubernetes sets STANDBY_WRAPPER_PORT=tcp://IP:PORT.
-    if name.ends_with("_PORT") && text.contains("://") {
-        return Ok(None);
-    }
-    let values = match text.to_ascii_lowercase().as_str() {
-        "1" | "true" | "yes" | "on" if is_switch(option) => vec!["true".into()],
-        "0" | "false" | "no" | "off" if is_switch(option) => vec!["false".into()],
-        _ if is_list(option) && text.contains(',') => {
-            text.split(',').map(|item| item.trim().into()).collect()
-        }
-        _ => vec![value],
-    };
-    Setting::checked(option, values, name).map(Some)
 }
 
 fn name_variable(option: Arg) -> Arg {
@@ -155,5 +123,5 @@ fn name_variable(option: Arg) -> Arg {
 }
 
 pub(crate) fn is_server(command: &Command) -> bool {
-    command.get_name() == "dev" || serve::Command::has_subcommand(command.get_name())
+    command.get_name() == "dev" || standby_servers::Command::has_subcommand(command.get_name())
 }

@@ -7,13 +7,11 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use serde::Deserialize;
+use standby_owner::directory::{DEFAULT_DIR, Directory};
+use standby_servers::read_token;
 use standby_sni_router::{Status, WrapperStatus};
 
-use crate::{
-    dev_directory::{DEFAULT_DIR, Directory},
-    output,
-    serve::read_token,
-};
+use crate::output;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REPLY_BYTES: u64 = 64 << 20;

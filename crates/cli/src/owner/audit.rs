@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use serde_json::json;
+use standby_owner::Access;
 use standby_proto::people::AuditEntry;
 
-use super::access::Access;
 use crate::output;
 
 /// Enough of an operator's key to tell it from the others in a table.

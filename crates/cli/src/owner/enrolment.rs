@@ -1,14 +1,13 @@
-//! Enrolment in a real deployment. Only signing requests and certificates change hands.
+//! `standby user request` and `standby user enrol`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use standby_client::{Profile, Settings};
-use standby_pki::{Key, files, issue};
-use standby_proto::{Domain, Role, Secret, UserName, operator::Enrolment};
-
-use super::access::Access;
-use crate::{built_in::BuiltIn, gitignore};
+use standby_client::Settings;
+use standby_launch::BuiltIn;
+use standby_owner::{Access, enrolment};
+use standby_pki::files;
+use standby_proto::{Domain, Role, Secret, UserName};
 
 #[derive(clap::Args)]
 pub(super) struct RequestArgs {
@@ -59,13 +58,10 @@ pub(super) fn request(args: &RequestArgs) -> Result<()> {
         let address =
             args.address.clone().unwrap_or_else(|| format!("{}:443", args.domain.host_of(user)));
         for role in roles {
-            let key = Key::generate();
             let settings =
                 Settings::new(user.clone(), role.clone(), args.domain.clone(), address.clone());
-            Profile::create(&dir(user, role), settings, &key, &data_key)?
-                .add_file(gitignore::FILE, gitignore::EVERYTHING)?;
             let path = args.out.join(format!("{user}.{role}.csr"));
-            files::write_public(&path, issue::request(&key, user, role)?)?;
+            enrolment::request(&dir(user, role), settings, &data_key, &path)?;
             say!("{}", path.display());
         }
     }
@@ -82,57 +78,5 @@ pub(super) fn request(args: &RequestArgs) -> Result<()> {
 }
 
 pub(super) fn enrol(access: &Access, args: &EnrolArgs) -> Result<()> {
-    let mut enrolments = Vec::new();
-    for path in request_files(&args.requests)? {
-        enrolments.push(
-            read_request(&path)
-                .with_context(|| format!("nobody was enrolled: {}", path.display()))?,
-        );
-    }
-    ensure!(!enrolments.is_empty(), "there is no .csr file there");
-    let (certs, ca) = access.as_operator()?.enrol(&enrolments)?;
-    let simulated_root = std::fs::read(access.deployment().simulated_root_file()).ok();
-    for (Enrolment { user, role, .. }, cert) in enrolments.iter().zip(certs) {
-        let cert = cert.map_err(anyhow::Error::msg).with_context(|| format!("{user} as {role}"))?;
-        let dir = args.out.join(user.as_str()).join(role.as_str());
-        std::fs::create_dir_all(&dir)
-            .with_context(|| format!("cannot create {}", dir.display()))?;
-        files::write_public(&dir.join(Profile::CERTIFICATE), cert)?;
-        files::write_public(&dir.join(Profile::ROOTS), &ca)?;
-        if let Some(root) = &simulated_root {
-            files::write_public(&dir.join(Profile::SIMULATED_ROOT), root)?;
-        }
-        say!("{}", dir.display());
-    }
-    Ok(())
-}
-
-fn request_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    let mut files = Vec::new();
-    for path in paths {
-        if !path.is_dir() {
-            files.push(path.clone());
-            continue;
-        }
-        for entry in path.read_dir().with_context(|| format!("cannot read {}", path.display()))? {
-            files.extend(
-                Some(entry?.path()).filter(|file| file.extension().is_some_and(|end| end == "csr")),
-            );
-        }
-    }
-    files.sort();
-    files.dedup();
-    Ok(files)
-}
-
-/// A sender chooses the subject, so it must be what the operator sees: the file's name.
-fn read_request(path: &Path) -> Result<Enrolment> {
-    let request = files::read_text(path)?.to_string();
-    let (user, role) = issue::requested_by(&request)?;
-    let expected = format!("{user}.{role}.csr");
-    ensure!(
-        path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(&expected)),
-        "it asks to be {user} as {role}: if that is who sent it, name it {expected}"
-    );
-    Ok(Enrolment { user, role, request })
+    enrolment::issue(access, &args.requests, &args.out, |dir| say!("{}", dir.display()))
 }

@@ -3,13 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use standby_authority::Policy;
 use standby_backup::{Erased, places};
-use standby_pki::files;
+use standby_owner::{Access, Directory, names, site::at_site};
 use standby_proto::{AppName, UserName, operator::Account};
 
-use super::{access::Access, names, store::at_site, store_arg::StoreArg};
-use crate::{built_in::BuiltIn, dev_directory::Directory};
+use super::store_arg::StoreArg;
 
 #[derive(clap::Args)]
 pub(super) struct AccountArgs {
@@ -99,7 +97,7 @@ fn erase_files(data: &Path, Account { user, app }: &Account) -> Result<()> {
     let was_known = standby_shield::erase(data, app, user)
         .with_context(|| format!("{user} is erased, but has files left in {shown}"))?;
     if !was_known {
-        note!("warning: {shown} held no file of {user}: check the name");
+        note!("warning: {shown} held no file of {user}: unless they never connected, check --data");
     }
     say!("The data of {user} is erased. They have no instance, and no file in {shown}.");
     Ok(())
@@ -111,10 +109,12 @@ pub(super) fn reopen(access: &Access, args: &AccountArgs) -> Result<()> {
     standby_backup::reopen(&remote, &account)?;
     access.note_erasure(&remote, &account)?;
     say!("{} can log in. If the account was erased, it starts empty, with any key.", args.user);
-    say!(
-        "The first login sets the key of every role. So if a meter's push locks out a customer who \
-         had rotated their key, they must copy the meter's data.key, and rotate again."
-    );
+    if account.app.as_str() == "meter" {
+        say!(
+            "The first login sets the key of every role. So if a meter's push locks out a customer \
+             who had rotated their key, they must copy the meter's data.key, and rotate again."
+        );
+    }
     Ok(())
 }
 
@@ -135,16 +135,7 @@ impl EraseArgs {
 
 impl AccountArgs {
     pub(super) fn account(&self, access: &Access) -> Result<Account> {
-        let app = self.app.clone().map_or_else(|| only_app(access), Ok)?;
+        let app = self.app.clone().map_or_else(|| access.only_app(), Ok)?;
         Ok(Account { app, user: self.user.clone() })
     }
-}
-
-pub(super) fn only_app(access: &Access) -> Result<AppName> {
-    let Ok(text) = files::read_text(&access.deployment().policy_file()) else {
-        return Ok(BuiltIn::default().application().name);
-    };
-    let mut apps: Vec<_> = Policy::parse(&text)?.apps.into_keys().map(String::from).collect();
-    ensure!(apps.len() == 1, "choose an application with --app: {}", apps.join(" or "));
-    Ok(apps.remove(0).parse()?)
 }

@@ -6,16 +6,13 @@ use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
 use standby_authority::{Config, now};
-use standby_authority_client::Remote;
-use standby_backup::{Choices, Error, Runner, Site, identify, places};
+use standby_backup::{identify, places};
 use standby_member_client::{Checkpoint, Life, Logbook, Owner, Papers, Recovery, Shape, vouch};
-use standby_store::Location;
+use standby_owner::{Access, Directory, site::recover_heads};
+use standby_servers::{authority::EtcdArgs, member::group_size};
 
-use super::{access::Access, store::report, store_arg::StoreArg};
-use crate::{
-    output::{counted, time},
-    serve::authority::EtcdArgs,
-};
+use super::store_arg::StoreArg;
+use crate::output::{counted, time};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -69,7 +66,7 @@ struct Wait {
 #[derive(clap::Args)]
 struct Provision {
     /// How many members: 3 or 5
-    #[arg(long, value_name = "N", default_value_t = 3, value_parser = size)]
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = group_size)]
     members: u8,
     #[command(flatten)]
     term: Term,
@@ -99,10 +96,6 @@ struct Recover {
     /// Do it. Without this, it only says what it would do
     #[arg(long)]
     yes: bool,
-}
-
-pub(crate) fn size(text: &str) -> Result<u8> {
-    text.parse().ok().filter(|size| [3, 5].contains(size)).context("a group has 3 or 5 members")
 }
 
 impl Term {
@@ -203,7 +196,7 @@ fn recover(owner: &Owner, access: &Access, args: &Recover) -> Result<()> {
          --yes to do it",
         store.as_ref().map_or("the store".into(), ToString::to_string)
     );
-    let shares_clock = crate::dev_directory::Directory::at(deployment.dir()).has_run();
+    let shares_clock = Directory::at(deployment.dir()).has_run();
     let recovery = Recovery {
         checkpoint,
         logbook,
@@ -226,21 +219,6 @@ fn recover(owner: &Owner, access: &Access, args: &Recover) -> Result<()> {
              Replace the roots to end that sooner, and to void any client certificate that it issues",
             time(until.as_secs())
         );
-    }
-    Ok(())
-}
-
-pub(crate) fn recover_heads(remote: &Remote, store: &Location) -> Result<()> {
-    let site = Site { remote, store: &*places::open(store)?, runner: &Runner::default() };
-    match site.recover(Choices::default()) {
-        Ok(recovered) => report(&recovered.doubts),
-        // Nobody has logged in yet.
-        Err(Error::NoCommit(_))
-            if remote.records()?.values().all(|it| it.now.head.root().is_none()) =>
-        {
-            remote.own(standby_proto::operator::OwnerCommand::Start)?;
-        }
-        Err(error) => return Err(error.into()),
     }
     Ok(())
 }

@@ -4,12 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use standby_authority::{Platform, deployment::Deployment, now};
+use standby_owner::{directory::DEFAULT_DIR, gitignore, policy_text::make_keyless};
 use standby_pki::files;
 use standby_proto::{AppName, Domain, Secret};
-use toml_edit::{DocumentMut, InlineTable};
-use zeroize::Zeroizing;
-
-use crate::{dev_directory::DEFAULT_DIR, gitignore};
 
 #[derive(clap::Args)]
 pub(crate) struct InitArgs {
@@ -82,14 +79,6 @@ pub(super) fn init(args: &InitArgs) -> Result<()> {
         );
     }
     Ok(())
-}
-
-/// Gives `app` its first keyless secret, in the text of a policy.
-pub(crate) fn make_keyless(policy: &str, app: &AppName) -> Result<Zeroizing<String>> {
-    let mut policy: DocumentMut = policy.parse().context("the policy is not TOML")?;
-    let secrets = InlineTable::from_iter([("1", Secret::random().expose_hex().as_str())]);
-    policy["apps"][app.as_str()]["keyless_secrets"] = toml_edit::value(secrets);
-    Ok(policy.to_string().into())
 }
 
 pub(super) fn roots(args: &RootsArgs) -> Result<()> {

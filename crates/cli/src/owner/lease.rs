@@ -2,9 +2,9 @@
 
 use anyhow::{Result, bail};
 use standby_authority_client::Remote;
+use standby_owner::Access;
 use standby_proto::operator::{LeaseChange, LeaseSummary, OperatorCommand};
 
-use super::access::Access;
 use crate::output;
 
 /// Enough of a digest to tell leases apart.

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use standby_authority::Policy;
+use standby_owner::Access;
 use standby_pki::{Key, files};
 use standby_proto::operator::SignedPolicy;
 
-use super::access::Access;
 use crate::output;
 
 #[derive(clap::Args)]

@@ -1,30 +1,16 @@
-//! `standby service add`: a service is an entry in the signed policy.
+//! `standby service add`.
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-};
-
-use anyhow::{Context, Result, bail, ensure};
-use standby_authority::Policy;
-use standby_authority_client::Remote;
+use anyhow::{Context, Result, ensure};
 use standby_bundle::Application;
+use standby_launch::BuiltIn;
 use standby_meter_cli::times::ZoneArg;
-use standby_pki::files;
-use standby_proto::{
-    AppName, Digest, Secret, UserName, operator::Account, random_bytes, sharing::UTILITY_ROLE,
+use standby_owner::{
+    Access, Directory,
+    directory::domain,
+    service::{Plan, USUAL_THRESHOLD},
 };
-use toml_edit::{DocumentMut, InlineTable, Item, Table, value};
-use zeroize::Zeroizing;
+use standby_proto::{AppName, UserName, sharing::UTILITY_ROLE};
 
-use super::{access::Access, erasure::only_app};
-use crate::{
-    built_in::BuiltIn,
-    dev,
-    dev_directory::{self, Directory},
-};
-
-const USUAL_THRESHOLD: u32 = 5;
 const TOTALS: &str = "totals";
 
 #[derive(clap::Args)]
@@ -54,25 +40,16 @@ pub(crate) struct Args {
     access: Access,
 }
 
-/// A charter, but for what is chosen as it is made.
-struct Plan {
-    app: AppName,
-    name: UserName,
-    kind: String,
-    at_least: u32,
-    settings: BTreeMap<String, String>,
-}
-
 pub(crate) fn add(args: Args) -> Result<()> {
     let (access, directory) = (&args.access, Directory::at(&args.access.dir));
     let policy = directory.policy().context("this needs the deployment's policy: see --dir")?;
-    let is_dev = policy.domain == dev_directory::domain() && directory.has_run();
+    let is_dev = policy.domain == domain() && directory.has_run();
     let running = is_dev.then(|| directory.application()).transpose()?;
     let app = args
         .app
         .clone()
         .or(running.as_ref().map(|it| it.name.clone()))
-        .map_or_else(|| only_app(access), Ok)?;
+        .map_or_else(|| access.only_app(), Ok)?;
     let running = running.filter(|running| running.name == app);
     let plan =
         args.plan(running.clone().or_else(|| Some(BuiltIn::named(&app).ok()?.application())), app)?;
@@ -93,20 +70,6 @@ pub(crate) fn add(args: Args) -> Result<()> {
         policy.domain
     );
     Ok(())
-}
-
-/// For `dev`'s demonstration. Returns the utility's profile, which is below `homes`.
-pub(crate) fn add_sample(
-    directory: &Directory,
-    homes: &Path,
-    name: &UserName,
-    kind: &str,
-) -> Result<PathBuf> {
-    let (app, settings) = (directory.application()?.name, BTreeMap::new());
-    let plan =
-        Plan { app, name: name.clone(), kind: kind.into(), at_least: USUAL_THRESHOLD, settings };
-    let access = Access::to(directory.deployment().dir().to_owned());
-    Ok(plan.make(&access, Some(homes))?.unwrap_or_default())
 }
 
 impl Args {
@@ -142,79 +105,6 @@ impl Args {
             at_least: self.at_least.unwrap_or(USUAL_THRESHOLD),
             settings,
         })
-    }
-}
-
-impl Plan {
-    /// In a `dev` directory, which need not be running, it also writes a profile below `homes`.
-    fn make(&self, access: &Access, homes: Option<&Path>) -> Result<Option<PathBuf>> {
-        let (Self { app, name, .. }, directory) = (self, Directory::at(&access.dir));
-        let _turn = directory.setup_turn()?;
-        let (path, policy) = (access.deployment().policy_file(), directory.policy()?);
-        let services = &policy
-            .apps
-            .get(app)
-            .with_context(|| format!("the policy has no `apps.{app}`"))?
-            .services;
-        ensure!(!services.contains_key(name), "there is a service named {name} already");
-        ensure!(!directory.users().contains(name), "{name} is a user: choose another name");
-        let owner =
-            access.deployment().owner_key().context("this needs the owner's key: see --dir")?;
-        let remote =
-            (homes.is_none() || access.is_given()).then(|| access.with_key(&owner)).transpose()?;
-        let epoch = match &remote {
-            Some(remote) => self.check_with(remote, &policy)?,
-            // An epoch is the authority's time in milliseconds, and `dev`'s clock is this machine's.
-            None => standby_authority::now().as_millis() as u64,
-        };
-        let text = self.add_to(&files::read_text(&path)?, policy.serial + 1, epoch)?;
-        let signed = Policy::sign(&text, &owner).context("nothing was made")?;
-        // Before the authority hears of the secret, since it accepts no later policy without it.
-        files::write_private(&path, &*text)?;
-        let profile = homes.map(|homes| dev::enrol_utility(&directory, homes, name)).transpose()?;
-        remote.map(|remote| remote.upload(signed)).transpose().with_context(|| {
-            format!(
-                "{name} is in {}, and not in force until `standby policy upload` succeeds",
-                path.display()
-            )
-        })?;
-        Ok(profile)
-    }
-
-    /// Returns the store's epoch.
-    fn check_with(&self, remote: &Remote, policy: &Policy) -> Result<u64> {
-        let (Self { app, name, .. }, summary) = (self, remote.summary()?);
-        ensure!(
-            summary.policy.is_some_and(|in_force| in_force.serial == policy.serial),
-            "policy.toml is not the policy in force: upload it, or put that one back, and run this again"
-        );
-        let mut certificates =
-            remote.find(std::slice::from_ref(name))?.into_values().flat_map(|it| it.certificates);
-        let has_head = remote.record(&Account { app: app.clone(), user: name.clone() })?.is_some();
-        if has_head || certificates.any(|it| it.role.as_str() != UTILITY_ROLE) {
-            bail!("{name} is a user, or was a service before: choose another name");
-        }
-        summary.epoch.context("the store has not been started: see `standby store --help`")
-    }
-
-    fn add_to(&self, policy: &str, serial: u64, epoch: u64) -> Result<Zeroizing<String>> {
-        let mut policy: DocumentMut = policy.parse().context("the policy is not TOML")?;
-        let decor = policy["serial"].as_value().map(|it| it.decor().clone()).unwrap_or_default();
-        policy["serial"] = value(i64::try_from(serial)?);
-        policy["serial"].as_value_mut().into_iter().for_each(|it| *it.decor_mut() = decor.clone());
-        let app = policy["apps"][self.app.as_str()]
-            .as_table_like_mut()
-            .context("the application is no table")?;
-        let secret = InlineTable::from_iter([("1", Secret::random().expose_hex().as_str())]);
-        app.entry("service_secrets").or_insert(value(secret));
-
-        let id = Digest(random_bytes()).to_string();
-        let mut entry = InlineTable::from_iter([("kind", &self.kind), ("id", &id)]);
-        entry.extend([("at_least", i64::from(self.at_least)), ("epoch", i64::try_from(epoch)?)]);
-        entry.insert("settings", InlineTable::from_iter(&self.settings).into());
-        let services = app.entry("services").or_insert(Item::Table(Table::new()));
-        services[self.name.as_str()] = value(entry);
-        Ok(policy.to_string().into())
     }
 }
 

@@ -5,12 +5,11 @@ mod going_back;
 mod upkeep;
 
 use anyhow::Result;
-use standby_authority_client::Remote;
-use standby_backup::{Doubt, Runner, Site};
+use standby_owner::Access;
+use standby_owner::site::{at_site, report};
 use standby_proto::AppName;
-use standby_store::Files;
 
-use super::{access::Access, store_arg::StoreArg};
+use super::store_arg::StoreArg;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -77,14 +76,6 @@ impl Scope {
     }
 }
 
-pub(super) fn at_site<T>(
-    remote: &Remote,
-    store: &dyn Files,
-    work: impl FnOnce(Site) -> Result<T, standby_backup::Error>,
-) -> Result<T> {
-    Ok(work(Site { remote, store, runner: &Runner::default() })?)
-}
-
 fn report_absent(apps: &[AppName]) {
     for app in apps {
         say!(
@@ -92,8 +83,4 @@ fn report_absent(apps: &[AppName]) {
              the wrappers' --data, which you must copy and put back yourself."
         );
     }
-}
-
-pub(super) fn report(doubts: &[Doubt]) {
-    doubts.iter().for_each(|doubt| note!("warning: {doubt}"));
 }

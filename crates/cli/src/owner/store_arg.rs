@@ -1,10 +1,9 @@
 //! Which store an owner's command is about.
 
 use anyhow::{Context, Result};
+use standby_owner::Access;
+use standby_owner::directory::Directory;
 use standby_store::Location;
-
-use super::access::Access;
-use crate::dev_directory::Directory;
 
 #[derive(clap::Args)]
 pub(super) struct StoreArg {

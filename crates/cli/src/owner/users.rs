@@ -3,17 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use standby_owner::{Access, Directory, directory::DEFAULT_DIR, names, registrar};
 use standby_proto::{
     Role, UserName,
     operator::{Revocation, Scope},
     people::User,
 };
 
-use super::{access::Access, enrolment, erasure, move_files, names, user_list};
-use crate::{
-    dev,
-    dev_directory::{DEFAULT_DIR, Directory},
-};
+use super::{enrolment, erasure, move_files, user_list};
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -78,13 +75,13 @@ pub(super) fn run(Args { action }: Args) -> Result<()> {
             if !directory.deployment().policy_file().exists() {
                 note!("Making a new `dev` directory, {}.", dir.display());
             }
-            dev::enrol(&directory, &users)?;
+            registrar::enrol(&directory, &users)?;
             // Otherwise the authority hears of them from the first command that needs to know.
             let access = Access::to(dir);
             if access.is_given() {
                 _ = access
                     .as_operator()
-                    .and_then(|remote| dev::introduce(&directory, &remote, &users));
+                    .and_then(|remote| registrar::introduce(&directory, &remote, &users));
             }
             let app = directory.application()?;
             for user in &users {

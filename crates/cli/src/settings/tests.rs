@@ -1,6 +1,6 @@
 use std::fs;
 
-use super::{setting::key, *};
+use super::*;
 
 /// Runs `standby LINE`, with `{}` for the path of a file that holds `file`. Returns the added flags.
 fn added(line: &str, variables: &[(&str, &str)], file: &str) -> Result<String, String> {
@@ -13,7 +13,12 @@ fn added(line: &str, variables: &[(&str, &str)], file: &str) -> Result<String, S
     let environment =
         |name: &str| variables.iter().find(|(own, _)| *own == name).map(|(_, value)| real(value));
     match complete(&crate::program(), words.clone(), environment) {
-        Ok((all, _)) => Ok(short(all[words.len()..].join(" ".as_ref()).into_string().unwrap())),
+        Ok((all, origins)) => match crate::program().try_get_matches_from(&all).err() {
+            Some(error) if let Some(error) = origins.explain_usage(&error) => {
+                Err(short(error.to_string()))
+            }
+            _ => Ok(short(all[words.len()..].join(" ".as_ref()).into_string().unwrap())),
+        },
         Err(error) => Err(short(format!("{error:#}"))),
     }
 }
@@ -32,7 +37,9 @@ fn sample(option: &Arg) -> String {
         "a.test",
         "https://localhost:7",
     ];
-    let fits = |text: &String| Setting::checked(option, vec![text.into()], String::new()).is_ok();
+    let alone =
+        Command::new("").arg(Arg::new("it").value_parser(option.get_value_parser().clone()));
+    let fits = |text: &String| alone.clone().try_get_matches_from(["", text]).is_ok();
     let found = usual.map(String::from).into_iter().chain(choices).chain(defaults).find(fits);
     found.unwrap_or_else(|| panic!("add a sample that suits --{}", key(option)))
 }
@@ -49,7 +56,7 @@ fn every_option_of_every_server_can_come_from_the_environment_or_the_file() {
             options(server).filter(|option| key(option) != CONFIG && !is_flag_only(option))
         {
             let (key, variable) = (key(option), variable(option));
-            let (value, flag, toml) = match is_switch(option) {
+            let (value, flag, toml) = match !option.get_action().takes_values() {
                 true => ("true".into(), format!("--{key}"), "true".into()),
                 false => {
                     let value = sample(option);
@@ -115,7 +122,7 @@ fn a_file_from_windows_is_read_and_its_paths_start_from_its_own_directory() {
 #[test]
 fn a_variable_that_kubernetes_injects_is_not_taken_for_an_option() {
     let option = Arg::new("port").long("wrapper-port").value_parser(value_parser!(u16));
-    let read = |value: &str| from_variable(&option, |_| Some(value.into())).unwrap().is_some();
+    let read = |value: &str| from_variable(&option, value.into()).is_some();
     assert!(read("9190") && !read("tcp://127.0.0.1:9190"));
 }
 
@@ -124,22 +131,22 @@ fn each_mistake_is_named_with_its_place() {
     for (line, expected) in [
         ("idle_timout = '1s'", "unknown key `idle_timout`; the nearest is `idle-timeout`"),
         ("[dev]\nmax = 1", "`dev` is a table"),
-        ("max = 'many'", "`max`: \"many\" is not valid: invalid digit"),
-        ("max = 0", "`max`: \"0\" is not valid: 0 is not in 1.."),
-        ("max = [1]", "`max`: expected a number or text in quotes, found array"),
+        ("max = 'many'", "invalid value 'many' for '--max <N>': invalid digit"),
+        ("max = 0", "0 is not in 1.."),
+        ("max = [1]", "`max`: expected one value, found array"),
         ("dir = 5", "`dir`: expected text in quotes, found integer"),
-        ("dir = ''", "`dir`: \"\" is not valid: it needs a value"),
-        ("no-demo = 'yes'", "`no-demo`: expected true or false, found string"),
-        ("idle-timeout = 30", "`idle-timeout`: \"30\" is not valid: time unit needed"),
-        ("launcher = 'docker'", "`launcher`: \"docker\" is not valid: choose native or"),
+        ("dir = ''", "a value is required for '--dir <DIR>'"),
+        ("no-demo = 'maybe'", "choose true or false"),
+        ("idle-timeout = 30", "time unit needed"),
+        ("launcher = 'docker'", "[possible values: native, gramine-direct, gramine-sgx]"),
         ("session_ttl = '1s'", "`session_ttl` is given twice"),
-        ("enclave = 'e'\napp-command = 'a'", "`enclave` cannot be used with ETC/a.toml, line 4"),
+        ("enclave = 'e'\napp-command = 'a'", "(--app-command is set by ETC/a.toml, line 4)"),
         ("listen = 127.0.0.1:1", ""),
     ] {
         let file = format!("session-ttl = '1s'\r\n\r\n{line}");
         let error = added("dev --config {}", &[], &file).unwrap_err();
-        assert!(error.starts_with(&format!("ETC/a.toml, line 3: {expected}")), "{error}");
+        assert!(error.contains("ETC/a.toml, line 3") && error.contains(expected), "{error}");
     }
     let error = added("dev", &[("STANDBY_NO_DEMO", "maybe")], "").unwrap_err();
-    assert_eq!(error, "STANDBY_NO_DEMO: \"maybe\" is not valid: choose true or false");
+    assert_eq!(error, "STANDBY_NO_DEMO: choose true or false");
 }

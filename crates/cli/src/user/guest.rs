@@ -10,12 +10,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use standby_client::{Client, Profile, Secret};
 use standby_meter_cli::times::ZoneArg;
+use standby_owner::gitignore;
 use standby_pki::{Key, issue};
 use standby_proto::sharing::GUEST_ROLE;
 use standby_terminal::session::in_session;
 
 use super::{lacking, profile::ProfileArg, share::TIME};
-use crate::{gitignore, output};
+use crate::output;
 
 const PATH: &str = "/v1/standby/guests";
 

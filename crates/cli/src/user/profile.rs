@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use standby_client::{Client, Profile};
-
-use crate::dev_directory::{DEFAULT_DIR, Directory};
+use standby_owner::directory::{DEFAULT_DIR, Directory};
 
 #[derive(clap::Args)]
 pub(crate) struct ProfileArg {

@@ -8,10 +8,11 @@ use standby_authority_client::Remote;
 use standby_backup::{
     Archive, BackupId, Choices, Recovered, Restored, Runner, Site, Undone, Which, Whom, places,
 };
+use standby_owner::names;
 use standby_proto::{AppName, UserName, storage::BlobId};
 
 use super::{Scope, at_site, backups::PlaceArg, report, report_absent};
-use crate::{output::counted, owner::names};
+use crate::output::counted;
 
 #[derive(clap::Args)]
 pub(super) struct RestoreArgs {

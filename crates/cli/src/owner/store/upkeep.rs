@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use bytesize::ByteSize;
 use standby_backup::{Checked, Collected, Error, places};
 use standby_proto::operator::OwnerCommand;
+use standby_store::layout;
 
 use super::{Scope, at_site, report};
 use crate::output::counted;
@@ -56,9 +57,10 @@ pub(super) fn check(scope: &Scope) -> Result<()> {
     let Checked { databases, blobs, unverified, damaged, doubts, .. } =
         at_site(&scope.access.as_operator()?, &*places::open(&store)?, |site| site.check())?;
     report(&doubts);
-    damaged
-        .iter()
-        .for_each(|(account, blob)| note!("{account}: blob {blob} is missing or altered"));
+    for (account, generation, blob) in &damaged {
+        let folder = layout::path(account, &layout::folder(*generation), "");
+        note!("{account}: blob {blob} is missing or altered, in {folder}");
+    }
     ensure!(
         damaged.is_empty(),
         "{store} is damaged, in {}: put those back, or restore their users with `standby store restore PLACE --user NAME`",
