@@ -25,6 +25,11 @@ pub trait Office: Send + Sync + 'static {
         work: impl Fn(Scene) -> Result<T, Refusal>,
     ) -> Result<T, Refusal>;
 
+    /// Whether `attend` waits for no disk's write and no other machine over such a request.
+    fn is_prompt(&self, _kind: Kind) -> bool {
+        false
+    }
+
     /// Whether a chore is this office's to do now.
     fn takes_on(&self, _chore: Task) -> bool {
         true

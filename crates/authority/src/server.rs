@@ -140,7 +140,9 @@ where
         let attend = move || {
             office.attend(Task::Request(kind, &peer), |scene| rule(scene, &peer, request.clone()))
         };
-        let reply = spawn_blocking(attend).await;
+        // Every read of a user's waits for this, and another thread takes longer to wake than it to run.
+        let reply =
+            if server.office.is_prompt(kind) { Ok(attend()) } else { spawn_blocking(attend).await };
         drop(turn);
         let reply = reply.unwrap_or_else(|_| Err(Reason::Failed.because("the authority failed")));
         let verdict = reply.as_ref().map_or_else(Verdict::of_refusal, verdict);

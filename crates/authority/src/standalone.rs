@@ -9,7 +9,7 @@ use standby_proto::{
 };
 
 use crate::{
-    Cache, Config, Error, EtcdConfig, Monitor, Office, Rules, Scene, Task,
+    Cache, Config, Error, EtcdConfig, Kind, Monitor, Office, Rules, Scene, Task,
     collateral::Collaterals,
     credentials::files,
     monitor::{Expiry, Watched},
@@ -18,6 +18,7 @@ use crate::{
 pub struct Authority {
     rules: Rules,
     pub(crate) state: Watched,
+    has_etcd: bool,
 }
 
 impl Authority {
@@ -35,7 +36,7 @@ impl Authority {
         let state = Watched { state: config.open_state()?, monitor };
         let cache = config.collateral.map(Cache::new).transpose()?;
         let rules = Rules::new(&kit, cache.map(|it| Arc::new(it) as Arc<dyn Collaterals>))?;
-        Ok(Self { rules, state })
+        Ok(Self { rules, state, has_etcd: config.etcd.is_some() })
     }
 
     pub fn answer(&self, peer: &[u8], request: Request, now: Duration) -> Result<Reply, Refusal> {
@@ -62,5 +63,9 @@ impl Office for Authority {
 
     fn attend<T>(&self, _: Task, work: impl Fn(Scene) -> Result<T, Refusal>) -> Result<T, Refusal> {
         work(self.at(crate::now()))
+    }
+
+    fn is_prompt(&self, kind: Kind) -> bool {
+        matches!(kind, Kind::ReadHead) && !self.has_etcd
     }
 }

@@ -30,9 +30,13 @@ pub(crate) struct WrapperLink {
     open: Arc<Mutex<Option<Open>>>,
 }
 
-type Connection = Caller<BlobProtocol, TcpStream>;
-/// With the generation that the wrapper has been told.
-type Open = (Connection, Option<Generation>);
+struct Open {
+    caller: Caller<BlobProtocol, TcpStream>,
+    /// What the wrapper has been told.
+    generation: Option<Generation>,
+    /// The answer to a delete is still to be read.
+    is_owed: bool,
+}
 
 pub(crate) struct WrapperBlobs {
     link: WrapperLink,
@@ -44,7 +48,7 @@ pub(crate) struct WrapperBlobs {
 impl WrapperLink {
     /// Connects now, so that a login need not. The wrapper serves nothing until there is a user.
     pub(crate) fn connect(wrapper: SocketAddr, token: Secret) -> Result<Self, Unavailable> {
-        let open = Arc::new(Mutex::new(Some((connect(wrapper, &token)?, None))));
+        let open = Arc::new(Mutex::new(Some(connect(wrapper, &token)?)));
         Ok(Self { wrapper, token, open })
     }
 
@@ -58,15 +62,19 @@ impl WrapperBlobs {
     fn exchange(&self, request: &BlobRequest, count: usize) -> Result<Vec<BlobReply>, Unavailable> {
         let WrapperLink { wrapper, token, open } = &self.link;
         let mut open = open.lock().unwrap_or_else(PoisonError::into_inner);
-        let (mut caller, told) =
-            open.take().map_or_else(|| connect(*wrapper, token).map(|it| (it, None)), Ok)?;
-        if told != Some(self.generation) {
+        let Open { mut caller, generation, is_owed } =
+            open.take().map_or_else(|| connect(*wrapper, token), Ok)?;
+        if is_owed {
+            caller.recv().map_err(unreachable)?;
+        }
+        if generation != Some(self.generation) {
             caller.send(&BlobRequest::Enter(self.generation)).map_err(unreachable)?;
         }
         caller.send(request).map_err(unreachable)?;
         let replies =
             (0..count).map(|_| caller.recv()).collect::<Result<_, _>>().map_err(unreachable)?;
-        *open = Some((caller, Some(self.generation)));
+        let is_owed = matches!(request, BlobRequest::Delete(_));
+        *open = Some(Open { caller, generation: Some(self.generation), is_owed });
         Ok(replies)
     }
 
@@ -119,8 +127,9 @@ impl Blobs for WrapperBlobs {
         })
     }
 
+    /// A commit's reply does not wait for the answer, since a sweep finds what was refused.
     fn delete(&mut self, blobs: Vec<BlobId>) -> Result<(), Unavailable> {
-        self.call(&BlobRequest::Delete(blobs), done)
+        self.exchange(&BlobRequest::Delete(blobs), 0).map(drop)
     }
 
     fn erase(&mut self, blobs: Vec<BlobId>) -> Result<(), Unavailable> {
@@ -148,9 +157,10 @@ impl Blobs for WrapperBlobs {
     }
 }
 
-fn connect(wrapper: SocketAddr, token: &Secret) -> Result<Connection, Unavailable> {
+fn connect(wrapper: SocketAddr, token: &Secret) -> Result<Open, Unavailable> {
     let stream = dial(wrapper, TIMEOUT).map_err(unreachable)?;
-    Caller::connect(stream, Some(token)).map_err(unreachable)
+    let caller = Caller::connect(stream, Some(token)).map_err(unreachable)?;
+    Ok(Open { caller, generation: None, is_owed: false })
 }
 
 fn unreachable(error: standby_channel::Error) -> Unavailable {

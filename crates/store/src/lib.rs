@@ -10,6 +10,7 @@
 pub mod layout;
 
 mod blocking;
+mod file;
 mod location;
 mod s3;
 mod store;

@@ -51,8 +51,8 @@ impl Store {
             if len == 0 {
                 return self.0.head(path).await.map(|_| Vec::new());
             }
-            match self.0.get_range(path, offset..offset + len).await {
-                Ok(bytes) => Ok(bytes.into()),
+            match self.0.get_ranges(path, std::slice::from_ref(&(offset..offset + len))).await {
+                Ok(mut found) => Ok(found.remove(0).into()),
                 Err(error @ Error::NotFound { .. }) => Err(error),
                 // Each store has its own error for a range that starts beyond the end. A blob cut
                 // short must be seen as such, and not as an outage that is worth retrying.

@@ -5,10 +5,8 @@
 
 use std::{
     collections::BTreeSet,
-    error::Error as _,
     fs,
     io::{self, ErrorKind},
-    iter,
     path::{Path as FilePath, PathBuf},
 };
 
@@ -61,12 +59,8 @@ pub(crate) fn delete_with(root: &FilePath, files: BTreeSet<PathBuf>) -> Result<(
 }
 
 /// Whether a put failed since a deletion took its file. Made again, it simply follows the deletion.
-pub(crate) fn was_deleted(error: &Error) -> bool {
-    iter::successors(error.source(), |&cause| cause.source())
-        .filter_map(|cause| cause.downcast_ref::<io::Error>())
-        .any(|cause| {
-            matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::StaleNetworkFileHandle)
-        })
+pub(crate) fn was_deleted(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::StaleNetworkFileHandle)
 }
 
 fn entries_of(dir: &FilePath) -> Result<Vec<(String, fs::DirEntry)>> {
@@ -80,6 +74,6 @@ fn entries_of(dir: &FilePath) -> Result<Vec<(String, fs::DirEntry)>> {
         .collect())
 }
 
-fn failed(path: &FilePath, error: &io::Error) -> Error {
+pub(crate) fn failed(path: &FilePath, error: &io::Error) -> Error {
     Error::Generic { store: "directory", source: format!("{}: {error}", path.display()).into() }
 }

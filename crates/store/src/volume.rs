@@ -5,10 +5,12 @@
 
 use std::{
     fmt, fs, io,
+    ops::Range,
     path::{Path as FilePath, PathBuf},
 };
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use futures_util::{
     StreamExt, TryStreamExt,
     stream::{self, BoxStream},
@@ -18,8 +20,9 @@ use object_store::{
     ObjectStore, PutMultipartOptions, PutOptions, PutPayload, PutResult, Result,
     local::LocalFileSystem, path::Path,
 };
+use tokio::task::spawn_blocking;
 
-use crate::{Store, unfinished};
+use crate::{Store, file, unfinished};
 
 const MARKER: &str = ".standby-volume";
 
@@ -59,15 +62,37 @@ impl Volume {
 
 #[async_trait]
 impl ObjectStore for Volume {
-    async fn put_opts(&self, to: &Path, bytes: PutPayload, how: PutOptions) -> Result<PutResult> {
-        self.confirm(Ok(())).await?;
-        let put = || self.files.put_opts(to, bytes.clone(), how.clone());
-        let mut result = put().await;
-        if result.as_ref().is_err_and(unfinished::was_deleted) {
-            self.confirm(Ok(())).await?;
-            result = put().await;
+    /// A commit waits for this, and `object_store`'s own would take a turn on a thread for each check.
+    async fn put_opts(&self, to: &Path, bytes: PutPayload, _: PutOptions) -> Result<PutResult> {
+        let path = self.files.path_to_filesystem(to)?;
+        let (root, marker) = (self.root.clone(), self.marker.clone());
+        let put = move || {
+            let write = || look_for(&marker).map(|()| file::write(&root, &path, bytes.as_ref()));
+            let mut written = write()?;
+            if written.as_ref().is_err_and(unfinished::was_deleted) {
+                written = write()?;
+            }
+            look_for(&marker)?;
+            written.map_err(|error| unfinished::failed(&path, &error))?;
+            Ok(PutResult { e_tag: None, version: None, extensions: Default::default() })
+        };
+        spawn_blocking(put).await?
+    }
+
+    async fn get_ranges(&self, from: &Path, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        let (path, ranges) = (self.files.path_to_filesystem(from)?, ranges.to_vec());
+        let read = move || {
+            file::read(&path, &ranges).map_err(|error| match error.kind() {
+                io::ErrorKind::NotFound => {
+                    Error::NotFound { path: path.display().to_string(), source: error.into() }
+                }
+                _ => unfinished::failed(&path, &error),
+            })
+        };
+        match spawn_blocking(read).await? {
+            Ok(found) => Ok(found),
+            failed => self.confirm(failed).await,
         }
-        self.confirm(result).await
     }
 
     async fn get_opts(&self, from: &Path, how: GetOptions) -> Result<GetResult> {
@@ -127,14 +152,16 @@ impl fmt::Display for Volume {
 fn in_one_job<T: Send + 'static>(
     job: impl FnOnce() -> Result<Vec<T>> + Send + 'static,
 ) -> BoxStream<'static, Result<T>> {
-    let items = stream::once(async { tokio::task::spawn_blocking(job).await? });
+    let items = stream::once(async { spawn_blocking(job).await? });
     items.map_ok(|items| stream::iter(items).map(Ok)).try_flatten().boxed()
 }
 
 async fn check(marker: Option<PathBuf>) -> Result<()> {
-    let Some(marker) = marker else { return Ok(()) };
-    let found = tokio::task::spawn_blocking(|| fs::metadata(marker)).await?;
-    found.map(drop).map_err(|error| Error::Generic {
+    spawn_blocking(move || look_for(&marker)).await?
+}
+
+fn look_for(marker: &Option<PathBuf>) -> Result<()> {
+    marker.iter().try_for_each(|it| fs::metadata(it).map(drop)).map_err(|error| Error::Generic {
         store: "directory",
         source: format!("the store's volume has gone: its file {MARKER}: {error}").into(),
     })

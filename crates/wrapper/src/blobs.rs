@@ -31,7 +31,7 @@ use crate::{
 };
 
 const STORE_DEADLINE: Duration = Duration::from_secs(15);
-/// A commit's reply waits while its garbage is handed over. What is refused is left to a sweep.
+/// An instance's next request waits while its garbage is handed over. What is refused is left to a sweep.
 const GARBAGE_DEADLINE: Duration = Duration::from_millis(100);
 /// An instance needs two. Those that it has given up on stay until the store answers or times out.
 const MAX_CONNECTIONS: u32 = 16;

@@ -1,4 +1,6 @@
 //! Calls to etcd's JSON gateway, at whichever member answers.
+//!
+//! The libraries for etcd, `etcd-client` and `etcd-rs`, use gRPC and need `protoc` to build.
 
 use std::{
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
