@@ -28,6 +28,7 @@ impl SharedPages {
             uploaded: None,
             draft: None,
             recent: Recent::default(),
+            has_hot_pages: false,
             foresight: Foresight::default(),
             journal: Journal::default(),
             scratch: Scratch::default(),
@@ -51,6 +52,8 @@ pub(crate) struct Pages {
     pub(crate) uploaded: Option<Tree>,
     pub(crate) draft: Option<Draft>,
     pub(crate) recent: Recent,
+    /// It has fetched what the last opening used.
+    has_hot_pages: bool,
     pub(crate) foresight: Foresight,
     journal: Journal,
     pub(crate) scratch: Scratch,
@@ -185,13 +188,12 @@ impl Pages {
             return self.scratch.read(&mut *self.reader.blobs, place, out).map(drop);
         }
         let (reader, tree) = (&mut self.reader, self.uploaded.as_ref().unwrap_or(&self.committed));
-        let mut is_missed = false;
-        if reader.blobs.is_slow() {
-            if self.recent.pages().next().is_none() {
-                reader.prefetch(tree, tree.hot.iter().copied())?;
-            }
-            is_missed = page < tree.pages && !reader.holds_page(tree, page);
+        let is_slow = reader.blobs.is_slow();
+        // A read of a quick store needs too few of them to gain by it.
+        if (is_slow || self.draft.is_some()) && !std::mem::replace(&mut self.has_hot_pages, true) {
+            reader.prefetch(tree, tree.hot.iter().copied())?;
         }
+        let is_missed = is_slow && page < tree.pages && !reader.holds_page(tree, page);
         if is_missed {
             self.foresight.miss(reader, tree, page)?;
         }

@@ -132,3 +132,20 @@ fn a_vault_that_never_closes_sweeps_strays_and_those_of_earlier_epochs_once_it_i
         );
     }
 }
+
+#[test]
+fn a_write_fetches_together_what_the_last_opening_used() {
+    let world = World::new();
+    let tables = || (0..8).map(|table| format!("t{table}"));
+    for table in tables() {
+        let make = format!("CREATE TABLE {table} AS SELECT randomblob(120000) AS v");
+        run(&mut world.open(), &make).unwrap();
+    }
+    let change: String = tables().map(|it| format!("INSERT INTO {it} VALUES (1);")).collect();
+    run(&mut world.open(), &change).unwrap();
+    let mut vault = world.open();
+    world.state().round_trips = 0;
+    run(&mut vault, &change).unwrap();
+    let trips = world.state().round_trips;
+    assert!(trips <= 3, "{trips} round trips");
+}
