@@ -13,23 +13,34 @@ use serde::{
         value::MapAccessDeserializer,
     },
 };
+use serde_json::de::{IoRead, SliceRead};
 use standby_proto::api::{ApiError, ErrorCode};
 
 const MAX_MESSAGE_CHARS: usize = 300;
+/// A list of less than this is parsed in memory, which takes a third of the time.
+const SHORT_LIST_BYTES: u64 = 256 << 10;
+/// Some editors save one, and curl sends a file as it is.
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// One JSON object.
 pub(crate) fn object<T: DeserializeOwned>(body: ShortValues<impl Read>) -> Result<T, ApiError> {
-    parse(body, Object(PhantomData))
+    parse(streamed(body)?, Object(PhantomData))
 }
 
 /// An array of up to `max` objects, which go to `each` one at a time. Returns how many.
 pub(crate) fn list<T: DeserializeOwned>(
-    body: ShortValues<impl Read>,
+    mut body: ShortValues<impl Read>,
     max: usize,
     each: impl FnMut(T),
 ) -> Result<usize, ApiError> {
-    let mut count = 0;
-    match parse(body, List { max, count: &mut count, each, item: PhantomData }) {
+    let (mut count, mut start) = (0, Vec::new());
+    let list = List { max, count: &mut count, each, item: PhantomData };
+    let len = (&mut body).take(SHORT_LIST_BYTES).read_to_end(&mut start).map_err(from_io)?;
+    let parsed = match (len as u64) < SHORT_LIST_BYTES {
+        true => parse(SliceRead::new(start.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&start)), list),
+        false => parse(streamed(start.chain(body))?, list),
+    };
+    match parsed {
         Err(_) if count > max => {
             Err(ErrorCode::TooLarge.because(format!("a batch takes at most {max} items")))
         }
@@ -50,16 +61,19 @@ pub(crate) fn no_query(parameters: Option<&str>) -> Result<(), ApiError> {
     query(parameters.unwrap_or("")).map(|Nothing {}| ())
 }
 
-fn parse<T>(
-    body: ShortValues<impl Read>,
-    seed: impl for<'de> DeserializeSeed<'de, Value = T>,
-) -> Result<T, ApiError> {
+fn streamed<R: Read>(body: R) -> Result<IoRead<BufReader<R>>, ApiError> {
     let mut reader = BufReader::new(body);
-    // Some editors save a byte-order mark, and curl sends a file as it is.
-    if reader.fill_buf().map_err(from_io)?.starts_with("\u{feff}".as_bytes()) {
-        reader.consume(3);
+    if reader.fill_buf().map_err(from_io)?.starts_with(BYTE_ORDER_MARK) {
+        reader.consume(BYTE_ORDER_MARK.len());
     }
-    let mut json = serde_json::Deserializer::from_reader(reader);
+    Ok(IoRead::new(reader))
+}
+
+fn parse<'de, T>(
+    text: impl serde_json::de::Read<'de>,
+    seed: impl DeserializeSeed<'de, Value = T>,
+) -> Result<T, ApiError> {
+    let mut json = serde_json::Deserializer::new(text);
     let mut track = serde_path_to_error::Track::new();
     let value = seed.deserialize(serde_path_to_error::Deserializer::new(&mut json, &mut track));
     value.and_then(|value| json.end().map(|()| value)).map_err(|error| match error.is_io() {
@@ -216,11 +230,11 @@ mod tests {
 
     #[test]
     fn a_byte_order_mark_escapes_and_any_amount_of_padding_are_read_through() {
-        let padding = " ".repeat(2 * MAX_VALUE_BYTES);
-        assert_eq!(
-            names(&format!("\u{feff}[{{\"name\": \"\\\"\\\\\"}}{padding}]")).unwrap(),
-            ["\"\\"]
-        );
+        let start = concat!("\u{feff}", r#"[{"name": "\"\\"}"#);
+        let short = SHORT_LIST_BYTES as usize - start.len();
+        for padding in [0, short - 2, short - 1, short, 2 * short].map(|len| " ".repeat(len)) {
+            assert_eq!(names(&format!("{start}{padding}]")).unwrap(), ["\"\\"]);
+        }
     }
 
     #[test]
