@@ -2,9 +2,12 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
+    hash::BuildHasher,
     time::{Duration, Instant},
 };
 
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
 use slab::Slab;
 use standby_proto::UserName;
 
@@ -55,6 +58,7 @@ impl Phase {
 }
 
 pub(super) struct Connection {
+    id: ConnectionId,
     pub(super) user: UserName,
     pub(super) source: Source,
     pub(super) arrived: Instant,
@@ -81,29 +85,40 @@ pub(super) struct Connections {
 /// A hash table is up to half empty, so it holds only each connection's place.
 #[derive(Default)]
 struct ById {
-    places: HashMap<ConnectionId, usize>,
+    places: HashTable<u32>,
     connections: Slab<Connection>,
+    hasher: RandomState,
 }
 
 impl ById {
-    fn insert(&mut self, id: ConnectionId, connection: Connection) {
-        self.places.insert(id, self.connections.insert(connection));
+    fn insert(&mut self, connection: Connection) {
+        let Self { places, connections, hasher } = self;
+        let (hash, place) = (hasher.hash_one(connection.id), connections.insert(connection));
+        places
+            .insert_unique(hash, place as u32, |it| hasher.hash_one(connections[*it as usize].id));
     }
 
     fn remove(&mut self, id: ConnectionId) -> Option<Connection> {
-        Some(self.connections.remove(self.places.remove(&id)?))
+        let is_it = |place: &u32| self.connections[*place as usize].id == id;
+        let (place, _) = self.places.find_entry(self.hasher.hash_one(id), is_it).ok()?.remove();
+        Some(self.connections.remove(place as usize))
+    }
+
+    fn place(&self, id: ConnectionId) -> Option<usize> {
+        let is_it = |place: &u32| self.connections[*place as usize].id == id;
+        Some(*self.places.find(self.hasher.hash_one(id), is_it)? as usize)
     }
 
     fn get(&self, id: ConnectionId) -> Option<&Connection> {
-        Some(&self.connections[*self.places.get(&id)?])
+        self.connections.get(self.place(id)?)
     }
 
     fn get_mut(&mut self, id: ConnectionId) -> Option<&mut Connection> {
-        Some(&mut self.connections[*self.places.get(&id)?])
+        self.place(id).map(|place| &mut self.connections[place])
     }
 
     fn iter(&self) -> impl Iterator<Item = (ConnectionId, &Connection)> {
-        self.places.iter().map(|(id, place)| (*id, &self.connections[*place]))
+        self.connections.iter().map(|(_, connection)| (connection.id, connection))
     }
 }
 
@@ -123,6 +138,7 @@ impl Connections {
         self.by_user.entry(user.clone()).or_default().push(id);
         let phase = Phase::Passing;
         let connection = Connection {
+            id,
             user,
             source,
             arrived: now,
@@ -131,7 +147,7 @@ impl Connections {
             cold: false,
             is_spent: false,
         };
-        self.by_id.insert(id, connection);
+        self.by_id.insert(connection);
     }
 
     pub(super) fn remove(&mut self, now: Instant, id: ConnectionId) {

@@ -15,7 +15,7 @@ pub(super) fn plea(connections: &Connections) -> Option<Plea> {
     let sources = connections.sources();
     let Connection { user, source, .. } = connections.get(sources.lightest_seeker()?)?;
     let (load, held) = (sources.load(*source), sources.held(*source));
-    Some(Plea { user: user.clone(), source: source.0, load, held })
+    Some(Plea { user: user.clone(), source: source.address(), load, held })
 }
 
 /// The reservations at `wrapper` that should give way to `plea`, the most deserving first.
