@@ -107,6 +107,18 @@ fn what_may_be_export_and_is_not_subtracted_is_named_with_the_remedy() {
 }
 
 #[test]
+fn an_only_column_with_a_word_that_is_not_known_may_be_export() {
+    let warning = |name, options: &str| warnings(columns(name, "2", "1"), &flags(options));
+    for name in ["Dodávka (kWh)", "Energia wprowadzona [kWh]", "Såld el kWh"] {
+        assert!(warning(name, "").contains("may be export, and is read as drawn"), "{name}");
+        assert_eq!([warning(name, "--column 2"), warning(name, "--export-column 2")], ["", ""]);
+    }
+    for name in ["kWh", "Active power (W)", "Energy kWh per hour", "Forbruk i huset (kWh)"] {
+        assert_eq!(warning(name, ""), "", "{name}");
+    }
+}
+
+#[test]
 fn tariffs_are_added_up_in_columns_and_in_rows() {
     let names = "Peak kWh,Offpeak kWh,Export peak kWh,Export offpeak kWh";
     assert_eq!(read(columns(names, "0.5,1.5,0,0", "0,0,1,2")), NET);

@@ -38,6 +38,9 @@ pub(super) const KIND: [&str; 2] = [
 ];
 /// A row with such a label is no other direction than its neighbours.
 pub(super) const QUALITY: &str = "actual estimate estimated substituted calculated measured real valid final electric electricity";
+/// These say nothing of a direction.
+pub(super) const NEUTRAL: &str = "active actief aktiv attiva activa global current instantaneous amount meter grid \
+    house home household mains per half hour hours hourly hh h hr interval daily k kilowatt kilowatts of";
 /// What comes from the grid, as opposed to all that a house uses.
 pub(super) const GRID: &str = "import imported purchased grid bezug netzbezug afname offtake";
 pub(super) const PRODUCTION: &str = "solar pv production produced generation generated yield *erzeugung productie opwek \

@@ -148,12 +148,11 @@ impl Words {
 
     /// Whether it says nothing that would rule out an export under a word that is not known.
     pub(super) fn is_unfamiliar(&self) -> bool {
+        let known = [POWER, ENERGY, VALUE, TARIFF, TOTAL, REGISTER, QUALITY, SECONDARY, PHASE];
         let is_familiar = |word: &String| {
             word.parse::<Unit>().is_ok()
-                || word.bytes().all(|byte| byte.is_ascii_digit())
-                || [POWER, ENERGY, VALUE, TARIFF, TOTAL, REGISTER, QUALITY, SECONDARY, PHASE]
-                    .iter()
-                    .any(|it| listed(it, word))
+                || word.starts_with(|it: char| it.is_ascii_digit())
+                || known.iter().chain(&[NEUTRAL]).any(|it| listed(it, word))
         };
         !self.has(DRAWN) && !self.words.iter().all(is_familiar)
     }

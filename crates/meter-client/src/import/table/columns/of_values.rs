@@ -76,7 +76,7 @@ impl Chooser<'_> {
         let is_stranger = |at: usize| {
             let words = &self.words[at];
             is_unknown_layout
-                && !values.contains(&at)
+                && !(is_users_choice && values.contains(&at))
                 && self.roles[at] == Role::Value
                 && words.unit.is_some()
                 && words.is_unfamiliar()
