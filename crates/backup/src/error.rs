@@ -92,7 +92,7 @@ pub enum Error {
     NoSuchBackup(String),
     #[error("{place} has no such backup: none began by {time}, and its first is of {first}")]
     NoneSoEarly { place: String, time: jiff::Timestamp, first: jiff::Timestamp },
-    #[error("{place} shares no vault secret with the policy in force: it is another deployment's backup, or all the secrets that it was made under have been retired{}", .needs.as_ref().map(|it| format!(". If it is this one's, put back {it}")).unwrap_or_default())]
+    #[error("{place} shares no vault secret with the policy in force: it is another deployment's backup, or all the secrets that it was made under have been retired{}", .needs.as_ref().map(|it| format!(". If it is this one's, put back {it}")).unwrap_or(". Choose another place, or put a retired secret back".into()))]
     OtherBackup { place: String, needs: Option<String> },
 
     // What is stored does not allow it.

@@ -1,5 +1,7 @@
 //! What the store alone says of an account, and what that means for its head.
 
+use std::collections::BTreeSet;
+
 use standby_proto::{
     operator::Account,
     orders::{Install, Order, Placed, Record},
@@ -107,12 +109,11 @@ impl Site<'_> {
             install.new.generation = latest.generation;
         }
         if self.install(account, None, install)?.is_ok() {
-            let others =
-                latest.others.iter().filter(|other| Some(other.blob) != root.map(|root| root.blob));
-            doubts.extend(others.map(|other| Doubt::OtherGeneration {
-                account: account.clone(),
-                blob: other.blob,
-            }));
+            // A restore copies a commit, so several generations may end in the same one.
+            let mut others = BTreeSet::from_iter(latest.others.iter().map(|other| other.blob));
+            others.retain(|blob| Some(*blob) != root.map(|root| root.blob));
+            let doubt = |blob| Doubt::OtherGeneration { account: account.clone(), blob };
+            doubts.extend(others.into_iter().map(doubt));
         }
         Ok(true)
     }

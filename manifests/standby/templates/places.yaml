@@ -27,7 +27,7 @@ place is recorded as a list of its names, and has moved when none of the recorde
 {{- end -}}
 {{- $places := dict "store" (list $store) "app" (list .Values.app) "authority" $state "domain" (list (lower .Values.domain)) -}}
 {{- $losses := dict
-  "store" "Unless every blob has been copied there, users would get `rollback`, and new users' writes would be missing from the old store."
+  "store" "Unless every blob has been copied there, the wrappers would refuse it or users would get `rollback`."
   "app" "Data is kept under the application's name, so no user would find theirs."
   "authority" "Unless its state has been moved there, it would start without its policy, heads, revocations and erasures."
   "domain" "Routers would turn away every client that uses the old name." -}}
