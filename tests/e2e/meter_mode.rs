@@ -75,7 +75,11 @@ fn a_batch_that_the_service_refuses_is_set_aside_and_the_pushing_goes_on() {
     dev.standby.line("meter --spool=spool").ok();
     assert_eq!(dev.standby.line("average --from 2020").ok(), "1 reading, 4.000000 kW\n");
 
-    let file = said.split("set aside in ").nth(1).unwrap().split(',').next().unwrap();
+    let spooled = standby_testkit::files_under(&dev.standby.path("spool"));
+    let is_named = |file: &&std::path::PathBuf| {
+        said.contains(&format!("spool/{}", file.file_name().unwrap().display()))
+    };
+    let file = spooled.iter().find(is_named).expect(&said).to_str().unwrap();
     dev.standby.line("delete --from 1970 --to 1971 --device 0 --yes").ok();
     dev.standby.run(&["import", file]).ok();
     assert_eq!(dev.standby.line("average --from 2020").ok(), "2 readings, 3.000000 kW\n");

@@ -210,7 +210,8 @@ impl Operation {
         let refusal = self
             .send(&mut session.reconnect(), &query, &encode(&body))
             .expect_error(400, "bad_request");
-        let known = refusal.split_once("expected").expect(&refusal).1.split('`').skip(1).step_by(2);
-        assert_eq!(known.collect::<BTreeSet<_>>(), described, "{}", self.path);
+        described.insert("stray");
+        let quoted = refusal.split('`').skip(1).step_by(2);
+        assert_eq!(quoted.collect::<BTreeSet<_>>(), described, "{}", self.path);
     }
 }

@@ -115,6 +115,13 @@ impl Outcome {
         serde_json::from_str(&self.ok()).unwrap()
     }
 
+    /// The arguments of the last command that it tells the user to run.
+    #[track_caller]
+    pub fn advice(&self) -> String {
+        let (_, rest) = self.stderr.rsplit_once("standby ").unwrap_or_else(|| panic!("{self:#?}"));
+        rest.split(['`', '\n']).next().unwrap().into()
+    }
+
     /// Checks that it failed, with no result and one line that has `words` in it.
     #[track_caller]
     pub fn fails_with(self, words: &str) {

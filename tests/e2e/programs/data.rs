@@ -59,14 +59,14 @@ fn a_failed_deprovision_shows_in_the_status_and_bars_logins_until_it_succeeds() 
     fs::write(dev.standby.path("break-deprovision"), "").unwrap();
     notes.log_out();
     let status = wait_for_status(&dev, "for bob, deprovision exited with status 7; ");
-    let dir = status.split_once("status 7; ").unwrap().1.split_once(" is kept").unwrap().0;
-    assert_eq!(fs::read_to_string(Path::new(dir).join("note")).unwrap(), "kept");
+    let dir = status.split_whitespace().map(Path::new).find(|it| it.is_absolute()).expect(&status);
+    assert_eq!(fs::read_to_string(dir.join("note")).unwrap(), "kept");
     assert_eq!(Notes::bob(&dev).try_ask("get"), None);
     wait_until_gone(&dev, "bob");
 
     fs::remove_file(dev.standby.path("break-deprovision")).unwrap();
     assert_eq!(Notes::bob(&dev).ask("get"), "kept");
-    assert!(!Path::new(dir).exists());
+    assert!(!dir.exists());
 }
 
 #[test]

@@ -110,8 +110,11 @@ fn a_tie_is_reported_and_the_owner_can_choose_either_side() {
         });
     }
     let report = rig.cluster.owner(&format!("store recover --yes {STORE}"));
-    let tie = report.stderr.split_once("took ").unwrap().1.trim();
-    let (_, other) = tie.split_once(", which ties with ").unwrap();
+    let blob = regex::Regex::new(r"\d+-\d+-[0-9a-f-]+").unwrap();
+    let [_, other] = Vec::from_iter(blob.find_iter(&report.stderr).map(|it| it.as_str()))[..]
+    else {
+        panic!("{report:?}")
+    };
     let taken = bob.average().1;
     rig.cluster.owner(&format!("store recover --yes {STORE} --choose={other}")).ok();
     assert!([(2.0, 3.0), (3.0, 2.0)].contains(&(taken, bob.average().1)));

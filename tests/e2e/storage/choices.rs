@@ -7,11 +7,12 @@ use standby_testkit::{Dev, wait_until};
 use super::{SMALL, blobs_under, customer, lose_heads, rot, visitor::METRICS};
 use crate::{dev, readings};
 
-/// The command that a recovery's one warning gives after these words.
+/// The command that a recovery gives in its one warning, which must have these words.
 #[track_caller]
 pub(super) fn remedy(dev: &Dev, words: &str) -> String {
     let report = dev.standby.line("store recover --yes");
-    report.stderr.split_once(&format!("{words}: standby ")).expect("a remedy").1.trim().to_owned()
+    assert!(report.stderr.contains(words), "{report:?}");
+    report.advice()
 }
 
 fn latest(dev: &Dev) -> PathBuf {

@@ -107,7 +107,9 @@ fn check_profiles(dev: &Dev) {
     let mut meter = start_meter(dev);
     assert!(!meter.finish());
     let refusal = meter.says("which `measurements` lacks");
-    let running = &refusal.split_once("its measurement is ").unwrap().1[..PIN.len()];
+    let policy: toml::Table = text(dev, "policy.toml").parse().unwrap();
+    let running = policy["apps"]["meter"]["accept"]["enclaves"][0]["mrenclave"].as_str().unwrap();
+    assert!(refusal.contains(running), "{refusal}");
     fs::write(dev.path(PINNED), text(dev, PINNED).replace(PIN, running)).unwrap();
     assert!(start_meter(dev).finish());
     assert_eq!(Visitor::new(dev.profile("bob", "customer")).average(), (202, 2.5));

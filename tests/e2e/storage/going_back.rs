@@ -88,8 +88,7 @@ fn heads_that_are_lost_after_a_restore_come_back_as_restored_and_nothing_is_dele
     let report = dev.standby.line("store recover --yes");
     assert!(before.iter().all(|file| contents(&dev.path("store")).contains(file)));
     assert_eq!(counts(&dev), [2, 3]);
-    let (_, remedy) = report.stderr.split_once("instead: standby ").expect("the other generation");
-    dev.standby.line(remedy.trim()).ok();
+    dev.standby.line(&report.advice()).ok();
     assert_eq!(counts(&dev), [3, 3]);
 }
 
@@ -120,4 +119,21 @@ fn a_killed_restore_is_finished_by_the_next_which_keeps_what_was_written_in_betw
     assert_eq!((users[done].average().0, users[1 - done].average().0), (5, 1));
     rig.order("store undo --yes").ok();
     assert!(users.iter_mut().all(|user| user.average().0 == 2));
+}
+
+#[test]
+fn a_blob_that_a_restored_user_lacks_is_named_with_its_folder() {
+    let dev = dev(&SMALL);
+    let mut bob = customer(&dev, "bob");
+    bob.write(0..3, 1.0);
+    bob.leave();
+    dev.standby.line("store backup saved").ok();
+    dev.standby.line("store restore saved --user=bob --yes").ok();
+    let mut files = standby_testkit::files_under(&dev.path("store/meter/bob"));
+    files.retain(|file| !file.ends_with("live") && !file.parent().unwrap().ends_with("bob"));
+    let lost = files.iter().max().unwrap();
+    std::fs::remove_file(lost).unwrap();
+    let folder = lost.parent().unwrap().strip_prefix(dev.path("store")).unwrap();
+    let report = dev.standby.line("store check");
+    assert!(report.stderr.contains(&format!("{}/\n", folder.display())), "{report:?}");
 }

@@ -50,9 +50,8 @@ fn an_account_that_strayed_into_a_store_neither_vouches_for_it_nor_is_adopted_un
         assert!(report.stderr.contains("meter/eve is left alone"), "{report:?}");
         assert!(report.ok().contains(count));
     }
-    let warning = ours.standby.line("store recover --yes").stderr;
-    let (_, remedy) = warning.split_once("take it: standby ").expect("a remedy");
-    assert!(ours.standby.line(remedy.trim()).ok().contains("Databases: 3."));
+    let remedy = ours.standby.line("store recover --yes").advice();
+    assert!(ours.standby.line(&remedy).ok().contains("Databases: 3."));
 }
 
 #[test]
@@ -63,9 +62,8 @@ fn an_erasure_in_an_old_copy_of_the_store_says_so_and_a_backup_names_what_is_lef
     customer(&dev, "bob").write(3..5, 1.0);
     let report = dev.standby.line("user erase bob --yes --store=copy");
     assert!(report.stderr.contains("if it is a copy"), "{report:?}");
-    let warning = dev.standby.line("store backup saved").stderr;
-    let remedy = warning.split('`').nth(1).and_then(|it| it.strip_prefix("standby ")).unwrap();
-    assert_eq!(dev.standby.line(remedy).stderr, "");
+    let remedy = dev.standby.line("store backup saved").advice();
+    assert_eq!(dev.standby.line(&remedy).stderr, "");
     assert_eq!(dev.standby.line("store backup saved").stderr, "");
 }
 
@@ -96,8 +94,7 @@ fn an_account_that_a_mistyped_store_empties_is_named_before_and_can_be_had_back(
     let trial = dev.standby.line(mistake).stderr;
     assert!(trial.contains("meter/new may lose data") && !trial.contains("meter/bob"), "{trial}");
     let report = dev.standby.line(&format!("{mistake} --yes"));
-    let (_, remedy) = report.stderr.split_once("the right one: standby ").expect("a remedy");
-    dev.standby.line(remedy.trim()).ok();
+    dev.standby.line(&report.advice()).ok();
     assert_eq!((customer(&dev, "bob").average().0, customer(&dev, "new").average().0), (3, 7));
 }
 
