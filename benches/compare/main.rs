@@ -5,6 +5,7 @@ mod cell;
 
 mod bench;
 mod binaries;
+mod estimate;
 mod experiments;
 mod plot;
 mod process;

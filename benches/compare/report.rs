@@ -2,7 +2,7 @@
 
 use std::{fs, path::PathBuf, time::Duration};
 
-use crate::{bench::Length, cell::Cell, plot::Plot};
+use crate::{bench::Length, cell::Cell, estimate::Estimate, plot::Plot};
 
 pub(crate) struct Report {
     dir: PathBuf,
@@ -59,22 +59,26 @@ impl Report {
     }
 
     /// A missed target is reported, and does not fail the run. NaN means that it was not measured.
-    pub(crate) fn target(&mut self, what: &str, measured: f64, target: Target) {
-        let (goal, is_met) = match target {
-            Target::AtMost(most) => (format!("at most {most}"), measured <= most),
-            Target::AtLeast(least) => (format!("at least {least}"), measured >= least),
+    pub(crate) fn target(&mut self, what: &str, measured: impl Into<Estimate>, target: Target) {
+        let Estimate { value, interval } = measured.into();
+        let ends = interval.unwrap_or([value; 2]);
+        let (goal, are_met) = match target {
+            Target::AtMost(most) => (format!("at most {most}"), ends.map(|it| it <= most)),
+            Target::AtLeast(least) => (format!("at least {least}"), ends.map(|it| it >= least)),
         };
-        let verdict = match is_met {
-            _ if measured.is_nan() => "skipped",
+        let verdict = match are_met {
+            _ if value.is_nan() => "skipped",
             _ if self.length == Length::Tiny || cfg!(debug_assertions) => "not judged",
-            true => "met",
-            false => "**MISSED**",
+            [true, true] => "met",
+            [false, false] => "**MISSED**",
+            _ => "too close",
         };
-        self.targets.push(row![what, measured, goal, verdict]);
+        let interval = interval.map(|[low, high]| format!("{} to {}", low.text(), high.text()));
+        self.targets.push(row![what, value, goal, verdict, interval.unwrap_or_default()]);
     }
 
     pub(crate) fn finish(self, took: Duration) {
-        let (header, mut targets) = ("Figure|Measured|Target|Verdict", String::new());
+        let (header, mut targets) = ("Figure|Measured|Target|Verdict|95% interval", String::new());
         if !self.targets.is_empty() {
             self.csv("targets", header, &self.targets);
             targets = format!("## Targets\n\n{}\n\n", markdown(header, &self.targets));

@@ -42,7 +42,7 @@ pub(super) fn for_stand_ins(bench: &Bench, users: &[String]) -> Group {
 }
 
 fn logins(bench: &Bench, report: &mut Report) {
-    let (users, rounds) = bench.pick((2, 1), (10, 20), (10, 100));
+    let (users, rounds) = bench.pick((2, 1), (10, 8), (10, 100));
     let sites = ["--standby=10", "--standby=10 --authority-members=3"].map(|options| {
         let site = Site::start(bench, Start::Modelled, users, options);
         site.prepare(users);
@@ -87,7 +87,7 @@ fn logins(bench: &Bench, report: &mut Report) {
 fn failover(bench: &Bench, report: &mut Report) {
     let group = for_stand_ins(bench, &["user".into()]);
     let addresses = group.addresses();
-    let rounds = Vec::from_iter((0..bench.pick(1, 5, 20)).map(|_| {
+    let rounds = Vec::from_iter((0..bench.pick(1, 3, 20)).map(|_| {
         let (leader, update) = (group.await_whole(), updates(&group.standby, &addresses, "user"));
         let (whole, times) = beside(vec![update], || replace(&group, leader));
         [times.into_iter().fold(0.0, f64::max), whole]

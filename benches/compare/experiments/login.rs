@@ -7,6 +7,7 @@ use standby_load::{Latencies, Operation, Sample, Visit, Work};
 use super::strategies::{STRATEGIES, contenders, latency_row};
 use crate::{
     bench::Bench,
+    estimate::Estimate,
     report::{Report, Target},
     site::{Site, Start},
 };
@@ -17,7 +18,14 @@ const USERS: usize = 10;
 const PACE_MS: Range<u64> = 65..115;
 /// The last is a control, which differs from the first by chance alone.
 const TURNS: [&str; 4] = [STRATEGIES[0], STRATEGIES[1], STRATEGIES[2], STRATEGIES[0]];
+const TRIVIAL: usize = 0;
+const ON_DEMAND: usize = 1;
+const STANDBY: usize = 2;
+const CONTROL: usize = 3;
 const OTHERS: [Operation; 3] = [Operation::QueryAvg, Operation::Write, Operation::LongWrite];
+
+/// The samples of each turn.
+type Round = [Vec<Sample>; 4];
 
 pub(super) fn run(bench: &Bench, report: &mut Report) {
     report.section(
@@ -28,42 +36,35 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
     let (mut rows, mut speedups, mut controls) = (Vec::new(), Vec::new(), Vec::new());
     for start in [Start::Modelled, Start::Gramine] {
         let is_modelled = start == Start::Modelled;
-        let samples = match Start::available().contains(&start) {
-            true => measure(bench, start),
-            false => Default::default(),
-        };
-        let of = |strategy: usize, operation| -> Vec<&Sample> {
-            samples[strategy].iter().filter(|it| it.operation == operation).collect()
-        };
-        for (index, strategy) in STRATEGIES.into_iter().enumerate() {
-            let key = row![start.name(), strategy];
-            rows.extend(Operation::ALL.iter().filter_map(|&it| latency_row(&key, &of(index, it))));
+        let rounds =
+            if Start::available().contains(&start) { measure(bench, start) } else { Vec::new() };
+        let all = Vec::from_iter(&rounds);
+        for (turn, strategy) in STRATEGIES.into_iter().enumerate() {
+            let (key, of) = (row![start.name(), strategy], |it| samples(&all, turn, it));
+            rows.extend(Operation::ALL.iter().filter_map(|&it| latency_row(&key, &of(it))));
         }
-        let times = |operation, percent| {
-            [0, 1, 2, 3]
-                .map(|strategy| Latencies::from_iter(of(strategy, operation)).millis(percent))
+        let ratio = |turns: [usize; 2], operation, percent| {
+            Estimate::of(&rounds, |drawn| {
+                let time = |turn| Latencies::from_iter(samples(drawn, turn, operation));
+                time(turns[0]).millis(percent) / time(turns[1]).millis(percent)
+            })
         };
-        let against_trivial = |[trivial, _, standby, _]: [f64; 4]| standby / trivial;
         if is_modelled {
-            for (percent, most) in [(50, 1.05), (99, 1.3)] {
-                let ratio = against_trivial(times(Operation::Login, percent));
-                let what = format!("LOGIN p{percent}, times trivial's");
-                report.target(&what, ratio, Target::AtMost(most));
+            for operation in [Operation::Login].into_iter().chain(OTHERS) {
+                let p50 = ratio([STANDBY, TRIVIAL], operation, 50);
+                let what = format!("{operation} p50, times trivial's");
+                report.target(&what, p50, Target::AtMost(1.05));
+                let control = ratio([CONTROL, TRIVIAL], operation, 50);
+                controls.push(row![operation.to_string(), p50.value, control.value]);
             }
-            for operation in OTHERS {
-                let (what, p50) =
-                    (format!("{operation} p50, times trivial's"), times(operation, 50));
-                report.target(&what, against_trivial(p50), Target::AtMost(1.05));
-            }
-            controls.extend([Operation::Login].into_iter().chain(OTHERS).map(|operation| {
-                let [trivial, _, standby, control] = times(operation, 50);
-                row![operation.to_string(), standby / trivial, control / trivial]
-            }));
+            let p99 = ratio([STANDBY, TRIVIAL], Operation::Login, 99);
+            report.target("LOGIN p99, times trivial's", p99, Target::AtMost(1.3));
         }
-        let [trivial, on_demand, standby, _] = times(Operation::Login, 50);
+        let [gain, most] =
+            [STANDBY, TRIVIAL].map(|it| ratio([ON_DEMAND, it], Operation::Login, 50));
         let what = format!("LOGIN p50, times faster than on-demand, {}", start.name());
-        report.target(&what, on_demand / standby, Target::AtLeast(50.0));
-        speedups.push(row![start.name(), on_demand / standby, on_demand / trivial]);
+        report.target(&what, gain.value, Target::AtLeast(50.0));
+        speedups.push(row![start.name(), gain.value, most.value]);
     }
     report.table("login", "Start|Strategy|Operation|Count|p50 ms|p95 ms|p99 ms|Retries", &rows);
     report.say(
@@ -79,17 +80,20 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
     report.table("login-control", header, &controls);
 }
 
-/// The samples of each turn.
-fn measure(bench: &Bench, start: Start) -> [Vec<Sample>; 4] {
+fn samples<'a>(rounds: &[&'a Round], turn: usize, operation: Operation) -> Vec<&'a Sample> {
+    rounds.iter().flat_map(|round| &round[turn]).filter(|it| it.operation == operation).collect()
+}
+
+fn measure(bench: &Bench, start: Start) -> Vec<Round> {
     let turns = if start == Start::Modelled { &TURNS[..] } else { &STRATEGIES };
     // A start under Gramine takes a core for longer than the pace, so it gets one session a round.
     let (rounds, sessions) = match start {
-        Start::Gramine => (bench.pick(2, 30, 200), 1),
+        Start::Gramine => (bench.pick(2, 15, 200), 1),
         _ => (bench.pick(1, 20, 100), bench.pick(2, USERS, USERS)),
     };
     let users = bench.pick(2, USERS, USERS);
     let sites = contenders(bench, (turns, start), users, users, sessions.max(2));
-    let mut samples = [const { Vec::new() }; 4];
+    let (mut all, mut order) = (Vec::new(), Vec::from_iter(0..turns.len()));
     let mut random = fastrand::Rng::with_seed(1);
     for round in 0..rounds {
         let mut at = Duration::ZERO;
@@ -98,18 +102,21 @@ fn measure(bench: &Bench, start: Start) -> [Vec<Sample>; 4] {
             at += Duration::from_millis(random.u64(PACE_MS));
             visit
         }));
-        for ((strategy, site), samples) in turns.iter().zip(&sites).zip(&mut samples) {
+        // A machine that has just been idle is slower, so none may always follow the same.
+        random.shuffle(&mut order);
+        let samples = all.push_mut(Round::default());
+        for &turn in &order {
             // The modelled start is a sleep, whose length a few sessions show.
-            let count = match (*strategy, start) {
-                ("on-demand", Start::Modelled) => usize::from(round % 4 == 0),
+            let count = match (turn, start) {
+                (ON_DEMAND, Start::Modelled) => usize::from(round % 8 == 0),
                 _ => sessions,
             };
-            samples.extend(site.run(&visits[..count]).samples);
-            site.settle();
+            samples[turn] = sites[turn].run(&visits[..count]).samples;
+            sites[turn].settle();
         }
     }
     sites.iter().for_each(Site::verify);
-    samples
+    all
 }
 
 fn visit(user: usize, at: Duration) -> Visit {

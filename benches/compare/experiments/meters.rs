@@ -11,6 +11,7 @@ use super::strategies::{STRATEGIES, contenders, latency_row};
 use crate::{
     bench::{Bench, Length, median},
     binaries::Build,
+    estimate::Estimate,
     plot::Plot,
     report::{Report, Target},
     site::{Site, Start, side_by_side, times},
@@ -87,13 +88,13 @@ fn throughput(bench: &Bench, report: &mut Report) {
     report.target("Whole meter sessions a second", rate, Target::AtLeast(60.0));
     let gain = match Build::baseline() {
         Some(release) => gain_over(&release, bench, &site, at_once),
-        None => f64::NAN,
+        None => f64::NAN.into(),
     };
     report.target("Whole meter sessions a second, times the release's", gain, Target::AtLeast(2.0));
 }
 
 /// The median of rounds in which the two take turns.
-fn gain_over(release: &Build, bench: &Bench, ours: &Site, at_once: usize) -> f64 {
+fn gain_over(release: &Build, bench: &Bench, ours: &Site, at_once: usize) -> Estimate {
     let (rounds, each) = bench.pick((1, 2), (5, 12), (15, 100));
     let theirs = Site::start_with(bench, release, Start::Native, at_once, "--standby=2");
     theirs.prepare(at_once);
@@ -101,7 +102,7 @@ fn gain_over(release: &Build, bench: &Bench, ours: &Site, at_once: usize) -> f64
     let rate = |site| whole_sessions(site, at_once, each)[1];
     let gains: Vec<_> = (0..rounds).map(|_| rate(ours) / rate(&theirs)).collect();
     theirs.verify();
-    median(gains)
+    Estimate::of(&gains, |drawn| median(drawn.iter().map(|gain| **gain)))
 }
 
 /// `at_once` meters each push 960 readings `each` times, from a settled pool until it is full again.

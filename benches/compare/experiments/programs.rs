@@ -16,6 +16,7 @@ use standby_testkit::{Dev, Outcome, Raw, Standby, own_address, wait_until};
 use crate::{
     bench::{Bench, median},
     binaries::{installed, workspace},
+    estimate::Estimate,
     process::Running,
     report::{Report, Target},
 };
@@ -31,7 +32,7 @@ struct Contender {
 }
 
 pub(super) fn run(bench: &Bench, report: &mut Report) {
-    let (rounds, each) = (bench.pick(1, 5, 15), bench.pick(4, 600, 2000));
+    let (rounds, each) = (bench.pick(1, 3, 15), bench.pick(4, 600, 2000));
     report.section(
         "An unmodified Redis",
         &format!(
@@ -87,15 +88,19 @@ fn throughput(
             }
         }
     }
-    let rates =
-        Vec::from_iter(rates.into_iter().map(|it| Vec::from_iter(it.into_iter().map(median))));
     let [_, stunnel, own, ours, ..] = &rates[..] else { unreachable!("there are four at least") };
     for (case, command) in commands.iter().enumerate() {
-        let figure =
-            |peer| format!("Redis's {command}, {MANY} clients, `{sync}`: Standby over {peer}");
-        report.target(&figure("stunnel"), ours[case] / stunnel[case], Target::AtLeast(1.0));
-        report.target(&figure("its own TLS"), ours[case] / own[case], Target::AtLeast(0.7));
+        for (peer, theirs, least) in [("stunnel", stunnel, 1.0), ("its own TLS", own, 0.7)] {
+            let ratio = Estimate::of(&Vec::from_iter(0..rounds as usize), |drawn| {
+                let rate = |of: &[Vec<f64>]| median(drawn.iter().map(|round| of[case][**round]));
+                rate(ours) / rate(theirs)
+            });
+            let what = format!("Redis's {command}, {MANY} clients, `{sync}`: Standby over {peer}");
+            report.target(&what, ratio, Target::AtLeast(least));
+        }
     }
+    let rates =
+        Vec::from_iter(rates.into_iter().map(|it| Vec::from_iter(it.into_iter().map(median))));
     let row = |(it, rates): (&Contender, &Vec<f64>)| {
         [it.name.clone()].into_iter().chain(rates.iter().flat_map(|rate| row![*rate])).collect()
     };

@@ -11,6 +11,7 @@ use self::{backend::Backend, contenders::*};
 use crate::{
     bench::{Bench, median},
     cell::Cell,
+    estimate::Estimate,
     plot::Plot,
     process,
     report::{Report, Target},
@@ -47,10 +48,10 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
     let memory: Vec<_> = memory.collect();
 
     let (count, trips, mebibytes) =
-        bench.pick((32, 80, 4), (400, 4_000, 256), (2_000, 20_000, 1_024));
+        bench.pick((32, 80, 4), (300, 2_000, 128), (2_000, 20_000, 1_024));
     let (running, hello): (Vec<_>, _) =
         (hellos.iter().cycle().take(count).cloned().collect(), &hellos[0]);
-    // The median of `rounds`, in which the proxies take turns in a new order each time.
+    // The cost in each of `rounds`, in which the proxies take turns in a new order each time.
     let compare = |rounds: usize, work: &dyn Fn(&Proxy) -> f64| {
         let (mut order, mut costs): (Vec<_>, _) =
             ((0..proxies.len()).collect(), vec![Vec::new(); proxies.len()]);
@@ -58,7 +59,7 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
             fastrand::shuffle(&mut order);
             order.iter().for_each(|&index| costs[index].push(work(&proxies[index])));
         }
-        costs.into_iter().map(median).collect::<Vec<_>>()
+        costs
     };
     let connect = |proxy: &Proxy, hellos: &[Vec<u8>]| {
         cost(proxy, &|| runtime.block_on(traffic::connections(proxy.address, hellos))) * 1e6
@@ -80,16 +81,18 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
                 / mebibytes as f64
         }
     });
-    let claims = (0..bench.pick(1, 7, 15)).map(|round| {
+    let claims = (0..bench.pick(1, 5, 15)).map(|round| {
         let hello = |user| traffic::hello(&format!("new-{round}-{user}"));
         connect(&proxies[0], &(0..count).map(hello).collect::<Vec<_>>())
     });
     let claims: Vec<_> = claims.collect();
 
     let finite = |figure: f64| if figure.is_finite() { figure } else { f64::NAN };
-    let figures: Vec<_> = (0..proxies.len())
-        .map(|it| [connection[it], trip[it], gibibyte[it], finite(memory[it])])
-        .collect();
+    let costs = [connection, trip, gibibyte];
+    let figures = Vec::from_iter((0..proxies.len()).map(|it| {
+        let [connection, trip, gibibyte] = costs.each_ref().map(|all| median(all[it].clone()));
+        [connection, trip, gibibyte, finite(memory[it])]
+    }));
     let mut plot = Plot::bars("CPU of each proxy, one worker", "times the router's");
     let mut rows = Vec::new();
     for (proxy, its) in proxies.iter().zip(&figures) {
@@ -103,8 +106,8 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
     }
     let header = "Proxy|Version|CPU µs a connection|CPU µs a 64-byte round trip|CPU ms a GiB|Bytes an idle connection";
     report.table("proxies", header, &rows);
-    let of =
-        |name| proxies.iter().position(|it| it.name == name).map_or(f64::NAN, |it| connection[it]);
+    let place = |name| proxies.iter().position(|it| it.name == name);
+    let of = |name| place(name).map_or(f64::NAN, |it| figures[it][0]);
     report.say(&format!(
         "The Lua action's manager spends another {} µs on a connection. Without it, HAProxy with Lua \
          costs {} times the floor.",
@@ -134,25 +137,34 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
         report.skipped("idle connections", "`ulimit -Hn` is too low");
     }
 
-    let against = |name, index: usize| {
-        let peer = proxies.iter().position(|proxy| proxy.name == name);
-        peer.map_or(f64::NAN, |peer| figures[0][index] / figures[peer][index])
+    // `figure` is given the router's cost and the peer's.
+    let against = |name, kind: usize, figure: &dyn Fn(f64, f64) -> f64| {
+        Estimate::of(&Vec::from_iter(0..costs[kind][0].len()), |drawn| {
+            let cost = |of: usize| median(drawn.iter().map(|round| costs[kind][of][**round]));
+            place(name).map_or(f64::NAN, |peer| figure(cost(0), cost(peer)))
+        })
     };
+    let (less, times) =
+        (|ours: f64, theirs: f64| theirs / ours, |ours: f64, theirs: f64| ours / theirs);
     for (what, measured, target) in [
         (
             "CPU a connection, times less than HAProxy with Lua and its manager",
-            (of(LUA) + manager) / connection[0],
+            against(LUA, 0, &|ours, theirs| less(ours, theirs + manager)),
             Target::AtLeast(2.5),
         ),
-        ("the same, not counting the manager", 1.0 / against(LUA, 0), Target::AtLeast(2.5)),
+        ("the same, not counting the manager", against(LUA, 0, &less), Target::AtLeast(2.5)),
         (
             "CPU a connection, times less than HAProxy with a map",
-            1.0 / against(MAP, 0),
+            against(MAP, 0, &less),
             Target::AtLeast(1.3),
         ),
-        ("CPU a round trip, times nginx's", against(NGINX, 1), Target::AtMost(1.0)),
-        ("CPU a GiB, times HAProxy's with splice forced", against(SPLICE, 2), Target::AtMost(1.15)),
-        ("bytes an idle connection, at 5,000", figures[0][3], Target::AtMost(256.0)),
+        ("CPU a round trip, times nginx's", against(NGINX, 1, &times), Target::AtMost(1.0)),
+        (
+            "CPU a GiB, times HAProxy's with splice forced",
+            against(SPLICE, 2, &times),
+            Target::AtMost(1.15),
+        ),
+        ("bytes an idle connection, at 5,000", figures[0][3].into(), Target::AtMost(256.0)),
     ] {
         report.target(&format!("Router: {what}"), measured, target);
     }

@@ -26,7 +26,7 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
     let builds = [("this build", &bench.build)].into_iter();
     let builds: Vec<_> =
         builds.chain(baseline.iter().map(|build| ("the release", build))).collect();
-    let (rounds, sessions_each) = bench.pick((1, 1), (5, 4), (15, 20));
+    let (rounds, sessions_each) = bench.pick((1, 1), (3, 4), (15, 20));
     let options = format!("--standby={SPARES}");
     let start = |&(_, build)| Site::start_with(bench, build, Start::Gramine, SPARES, &options);
     let sites: Vec<_> = builds.iter().map(start).collect();

@@ -55,7 +55,7 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
 
 /// The mean instances while `open` sessions are, their logins, and the slower of two at once in ms.
 fn measure(bench: &Bench, open: usize) -> (f64, Latencies, f64) {
-    let turns = bench.pick(2, 10, 100);
+    let turns = bench.pick(2, 6, 100);
     let (users, options) = (open + 2, format!("--standby=1 --max={ENROLLED}"));
     let mut site = Site::start(bench, Start::Modelled, users, &options);
     site.prepare(users);

@@ -10,6 +10,7 @@ use standby_testkit::{Cluster, Raw, StandIn, Standby, wait_until};
 
 use crate::{
     bench::{Bench, median},
+    estimate::Estimate,
     process,
     report::{Report, Target},
     site::{Site, Start, side_by_side},
@@ -102,10 +103,14 @@ fn pushes(bench: &Bench, report: &mut Report, start: Start) -> Vec<Vec<String>> 
 
     let of = |household: usize, figure: usize| median(times[household].iter().map(|it| it[figure]));
     let sessions = [0, 1, 2, 3].map(|household| of(household, 0));
-    for (name, session) in [("billing", sessions[2]), ("all three services", sessions[3])] {
+    for (name, household) in [("billing", 2), ("all three services", 3)] {
+        let ratio = Estimate::of(&Vec::from_iter(0..rounds as usize), |drawn| {
+            let session = |of: usize| median(drawn.iter().map(|round| times[of][**round][0]));
+            session(household) / session(0)
+        });
         let what =
             format!("A push that shares with {name} against one that does not, {}", start.name());
-        report.target(&what, session / sessions[0], Target::AtMost(1.1));
+        report.target(&what, ratio, Target::AtMost(1.1));
     }
     let row = |(at, (name, _))| {
         row![start.name(), name, rounds as usize, sessions[at], of(at, 1), of(at, 2)]
@@ -120,7 +125,7 @@ fn readings(from: i64, hours: i64, seconds: i64) -> Value {
 
 fn intake(bench: &Bench, report: &mut Report) {
     let (at_once, each, length) =
-        (bench.pick(2, 16, 16), bench.pick(2, 16, 16), bench.seconds(0.2, 5., 30.));
+        (bench.pick(2, 16, 16), bench.pick(2, 16, 16), bench.seconds(0.2, 2., 30.));
     report.say(&format!(
         "**Stand-ins** for {} households' instances then call one real billing service, {at_once} at a time. \
          Each call gets a certificate from the authority, makes a new connection through the router, \

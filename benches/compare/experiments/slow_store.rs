@@ -45,15 +45,17 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
              rows. Each read is the first on a new instance. A read that was refused has no time."
         ),
     );
-    let measure = |build: &Build| {
+    let measure = |build: &Build, pushes| {
         let (read, meter) = (indexed_read(build, rows), Meter::filled(bench, build, readings));
         [&read[..], &meter.figures(pushes)].concat()
     };
-    let ours = measure(&bench.build);
-    let theirs = Build::baseline().map(|build| measure(&build)).unwrap_or_else(|| {
-        report.skipped("the release", "STANDBY_BASELINE is not set");
-        vec![f64::NAN; FIGURES.len()]
-    });
+    let ours = measure(&bench.build, pushes);
+    // No target rests on the release's pushes, each of which takes several times as long.
+    let theirs =
+        Build::baseline().map(|build| measure(&build, pushes.div_ceil(5))).unwrap_or_else(|| {
+            report.skipped("the release", "STANDBY_BASELINE is not set");
+            vec![f64::NAN; FIGURES.len()]
+        });
     let rows = (0..FIGURES.len()).map(|at| row![FIGURES[at], ours[at], theirs[at]]);
     report.table("slow-store", "Figure|This build|The release", &Vec::from_iter(rows));
 

@@ -1,8 +1,10 @@
 //! The SQL application through `standby connect`, beside libSQL's own server.
 
 use std::{
-    io::{BufRead, BufReader},
+    fs::{self, File},
+    io::{self, BufRead, BufReader, Write},
     net::{SocketAddr, TcpStream},
+    path::Path,
     process::{Command, Stdio},
     time::Instant,
 };
@@ -17,6 +19,8 @@ use tokio::runtime::{Builder, Runtime};
 use crate::{
     bench::{Bench, median},
     binaries,
+    cell::Cell,
+    estimate::Estimate,
     process::Running,
     report::{Report, Target},
 };
@@ -45,7 +49,7 @@ const OPERATIONS: [(&str, Operation); 4] = [
 const ROWS_ADDED: u64 = 21;
 
 pub(super) fn run(bench: &Bench, report: &mut Report) {
-    let (rounds, each) = (bench.pick(1, 10, 50), bench.pick(2, 100, 200));
+    let (rounds, each) = (bench.pick(1, 10, 50), bench.pick(2, 50, 200));
     report.section(
         "SQL through `connect`",
         &format!(
@@ -63,7 +67,9 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
     }
     let mut clients = Vec::from_iter([ours].into_iter().chain(theirs));
     let mut times = OPERATIONS.map(|_| [Vec::new(), Vec::new(), Vec::new()]);
+    let mut syncs = Vec::new();
     for _ in 0..rounds {
+        syncs.extend((0..each).map(|_| bare_commit(&dev.standby.path("")).unwrap()));
         for ((_, operation), times) in OPERATIONS.iter().zip(&mut times) {
             for (client, times) in clients.iter_mut().zip(times) {
                 times.extend((0..each).map(|_| {
@@ -79,14 +85,37 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
     }
     let mut rows = Vec::new();
     for ((name, _), times) in OPERATIONS.into_iter().zip(times) {
-        let [ours, stock, syncing] = times.map(median);
-        for (peer, theirs) in [("`sqld`", stock), ("`sqld` that syncs", syncing)] {
-            let figure = format!("{name}: `connect` over {peer}");
-            report.target(&figure, ours / theirs, Target::AtMost(1.5));
+        for (peer, theirs) in [("`sqld`", 1), ("`sqld` that syncs", 2)] {
+            let ratio = Estimate::of(&Vec::from_iter(0..rounds as usize), |drawn| {
+                let round = |of: usize, at: usize| times[of].chunks(each as usize).nth(at);
+                let time =
+                    |of| median(drawn.iter().flat_map(|at| round(of, **at)).flatten().copied());
+                time(0) / time(theirs)
+            });
+            report.target(&format!("{name}: `connect` over {peer}"), ratio, Target::AtMost(1.5));
         }
+        let [ours, stock, syncing] = times.map(median);
         rows.push(row![name, ours, stock, syncing]);
     }
     report.table("sql", "Operation|Standby|sqld|sqld that syncs", &rows);
+    report.say(&format!(
+        "The disk's part of a commit, by itself and with no Standby, takes {} ms: a new file, its \
+         name, and a write to the authority's log, each synced in turn.",
+        median(syncs).text()
+    ));
+}
+
+/// Milliseconds of what the disk must do for any commit.
+fn bare_commit(dir: &Path) -> io::Result<f64> {
+    let (new, named) = (dir.join("new"), dir.join("named"));
+    let mut log = File::options().create(true).truncate(false).write(true).open(dir.join("log"))?;
+    let began = Instant::now();
+    let mut blob = File::create_new(&new)?;
+    blob.write_all(&[1; 4096]).and_then(|()| blob.sync_all())?;
+    fs::rename(&new, &named).and_then(|()| File::open(dir)?.sync_all())?;
+    log.write_all(&[1; 4096]).and_then(|()| log.sync_all())?;
+    let took = began.elapsed();
+    fs::remove_file(named).map(|()| took.as_secs_f64() * 1e3)
 }
 
 fn connect(dev: &Dev) -> (Running, Client) {

@@ -13,6 +13,7 @@ use standby_meter_client::{MAX_BATCH, MeterSession, Reading, Selection};
 
 use crate::{
     bench::{Bench, median},
+    estimate::Estimate,
     process::{self, MB},
     report::{Report, Target},
     site::{Site, Start},
@@ -63,7 +64,7 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
         let times = queries(bench, &site, [(SMALL, small), (LARGE, large)], rounds * 3, pick);
         compare(&mut rows, &format!("QUERY_AVG of {name}, against {small}"), times)
     });
-    let worst = ratios.into_iter().fold(0.0, f64::max);
+    let worst = ratios.into_iter().max_by(|a, b| a.value.total_cmp(&b.value)).unwrap();
     report.target(
         "Storage: slowest QUERY_AVG, times that of 10,000 readings",
         worst,
@@ -173,10 +174,11 @@ fn queries(
 }
 
 /// Adds a row of the two medians, and returns their ratio.
-pub(super) fn compare(rows: &mut Vec<Vec<String>>, what: &str, pairs: Vec<[f64; 2]>) -> f64 {
+pub(super) fn compare(rows: &mut Vec<Vec<String>>, what: &str, pairs: Vec<[f64; 2]>) -> Estimate {
     let [baseline, ours] = [0, 1].map(|side| median(pairs.iter().map(|pair| pair[side])));
     rows.push(row![what, baseline, ours, ours / baseline]);
-    ours / baseline
+    let time = |drawn: &[&[f64; 2]], side: usize| median(drawn.iter().map(|pair| pair[side]));
+    Estimate::of(&pairs, |drawn| time(drawn, 1) / time(drawn, 0))
 }
 
 impl Site<'_> {

@@ -35,7 +35,7 @@ struct Tables {
 }
 
 pub(super) fn run(bench: &Bench, report: &mut Report) {
-    let (users, session) = (bench.pick(4, 105, 105), bench.seconds(1.0, 4.0, 30.0));
+    let (users, session) = (bench.pick(4, 105, 105), bench.seconds(1.0, 3.0, 30.0));
     report.section(
         "The three strategies",
         &format!(
@@ -52,7 +52,7 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
         // Gramine's starts take real CPU, of which compressed time would ask too much.
         let is_brief = start == Start::Gramine && bench.length != Length::Full;
         let ratios: &[usize] =
-            if is_brief { &[5] } else { bench.pick(&[50], &[5, 25, 50], &[5, 25, 50]) };
+            if is_brief { &[5] } else { bench.pick(&[50], &[5, 50], &[5, 25, 50]) };
         let sites = contenders(
             bench,
             (&STRATEGIES, start),
