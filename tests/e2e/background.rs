@@ -13,6 +13,8 @@ use standby_testkit::{Signal, Standby, signal, wait_for};
 pub(crate) struct Background {
     child: Child,
     log: PathBuf,
+    /// Its directory holds the log.
+    _standby: Standby,
 }
 
 impl Background {
@@ -22,7 +24,7 @@ impl Background {
         let file = || File::options().append(true).open(&log).unwrap();
         let mut command = standby.command(&line.split(' ').collect::<Vec<_>>());
         let child = command.stdin(Stdio::piped()).stdout(file()).stderr(file()).spawn().unwrap();
-        Self { child, log }
+        Self { child, log, _standby: standby.clone() }
     }
 
     pub(crate) fn feed(&mut self, text: &str) {

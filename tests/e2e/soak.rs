@@ -6,6 +6,8 @@
 //! A process that is restarted hides its leaks. So one router and one wrapper are never killed, and
 //! the authority only in the first third.
 
+mod counters;
+
 use std::{
     fs, thread,
     time::{Duration, Instant},
@@ -37,7 +39,7 @@ const LEVELS: [&str; 9] = [
 #[test]
 #[ignore = "needs Linux, and a minute or more"]
 fn random_kills_lose_no_acknowledged_write_and_leak_nothing() {
-    let seconds = std::env::var("STANDBY_SOAK").map_or(40, |text| text.parse().unwrap());
+    let seconds = seconds();
     let tunables = std::env::var(TUNABLES).unwrap_or_else(|_| the_charts_tunables());
     let mut cluster = Cluster::start(standby().with_env(TUNABLES, &tunables), &[&[], &[]]);
     // So that the leases of a killed wrapper's instances are gone within the run.
@@ -114,6 +116,10 @@ fn random_kills_lose_no_acknowledged_write_and_leak_nothing() {
         }
     }
     assert!(rose.is_empty(), "these rose: {rose:?}");
+}
+
+fn seconds() -> u64 {
+    std::env::var("STANDBY_SOAK").map_or(40, |text| text.parse().unwrap())
 }
 
 /// Each of the owner's recoveries pauses it. The router may be down, and the next turn then does it.
