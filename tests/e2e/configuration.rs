@@ -48,3 +48,18 @@ fn an_option_that_is_refused_later_is_traced_to_its_file_or_variable() {
     Outcome::of(standby.command(&["dev"]).env("STANDBY_DATA", "data"))
         .fails_with("--data is set by STANDBY_DATA");
 }
+
+#[test]
+fn a_value_that_cannot_work_stops_the_server_and_is_named_with_its_place() {
+    let standby = standby();
+    let router =
+        "router --domain=a.test --wrapper=127.0.0.1:9 --listen=127.0.0.1:0 --admin=127.0.0.1:0";
+    let wrapper = "wrapper --trust=trust --store=store";
+    for (line, variable, value) in [
+        (router, "STANDBY_TOKEN_FILE", "nope"),
+        (router, "STANDBY_THREADS", "0"),
+        (wrapper, "STANDBY_AUTHORITY", "nonsense"),
+    ] {
+        standby.clone().with_env(variable, value).line(line).fails_with(variable);
+    }
+}

@@ -12,7 +12,7 @@ use std::{ffi::OsString, path::PathBuf};
 
 use anyhow::{Error, Result, anyhow};
 use clap::{Arg, ArgMatches, Command, Subcommand, parser::ValueSource, value_parser};
-use sources::{from_file, from_variable, is_flag_only, key, options, variable};
+use sources::{from_file, from_variable, is_flag_only, options, variable};
 use tracing::level_filters::LevelFilter;
 
 const CONFIG: &str = "config";
@@ -20,15 +20,23 @@ const LOG: &str = "log";
 
 /// The flags that the environment or a file stood in for, each with its place there.
 #[derive(Default)]
-pub(crate) struct Origins(Vec<(String, String)>);
+pub(crate) struct Origins(Vec<(OsString, String)>);
 
 impl Origins {
-    /// Adds the place of each flag that `error` speaks of, since the user never typed it.
+    /// Adds the place of each flag that `error` is about, since the user never typed it. Such an
+    /// error names the flag, or begins with its name or with its file.
     pub(crate) fn explain(&self, error: Error) -> Error {
         let text = format!("{error:#}");
         let words: Vec<_> = text.split(|c: char| !c.is_alphanumeric() && c != '-').collect();
-        let named = self.0.iter().filter(|(flag, _)| words.contains(&flag.as_str()));
-        named.fold(error, |error, (flag, place)| anyhow!("{error:#} ({flag} is set by {place})"))
+        let mut places = Vec::from_iter(self.0.iter().filter_map(|(word, place)| {
+            let word = word.to_str()?;
+            let (flag, value) = word.split_once('=').unwrap_or((word, ""));
+            let is_file = text.strip_prefix(value).is_some_and(|it| it.starts_with([':', '/']));
+            (words.contains(&flag) || words[0] == &flag[2..] || (is_file && !value.is_empty()))
+                .then(|| format!(" ({flag} is set by {place})"))
+        }));
+        places.dedup();
+        if places.is_empty() { error } else { anyhow!("{text}{}", places.concat()) }
     }
 
     /// The same for a mistake that clap has found. `None` if it is not about such a flag.
@@ -98,7 +106,7 @@ pub(crate) fn complete(
         decided.extend(source.iter().map(|it| it.option));
         for setting in source.into_iter().filter(|it| !it.flags.is_empty()) {
             stronger.push(setting.option);
-            origins.push((format!("--{}", key(setting.option)), setting.place));
+            origins.extend(setting.flags.iter().map(|flag| (flag.clone(), setting.place.clone())));
             flags.extend(setting.flags);
         }
     }

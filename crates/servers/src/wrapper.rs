@@ -54,6 +54,10 @@ pub struct Args {
 }
 
 pub(crate) async fn run(args: Args) -> Result<()> {
+    ensure!(
+        args.authorities.iter().any(|address| host_and_port(address).is_ok()),
+        "--authority must be HOST:PORT"
+    );
     args.pool.launch.check(args.simulate.is_some())?;
     let app = args.pool.launch.application()?;
     ensure!(

@@ -1,6 +1,6 @@
 use std::fs;
 
-use super::*;
+use super::{sources::key, *};
 
 /// Runs `standby LINE`, with `{}` for the path of a file that holds `file`. Returns the added flags.
 fn added(line: &str, variables: &[(&str, &str)], file: &str) -> Result<String, String> {
