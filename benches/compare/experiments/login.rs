@@ -6,7 +6,7 @@ use standby_load::{Latencies, Operation, Sample, Visit, Work};
 
 use super::strategies::{STRATEGIES, contenders, latency_row};
 use crate::{
-    bench::Bench,
+    bench::{Bench, Length},
     estimate::Estimate,
     report::{Report, Target},
     site::{Site, Start},
@@ -73,7 +73,7 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
     let header = "Start|standby's LOGIN p50, times faster than on-demand|trivial's";
     report.table("login-gain", header, &speedups);
     report.say(
-        "A second `trivial` takes a turn too, with the modelled start. Its distance from the first \
+        "With `--full` a second `trivial` takes a turn too, with the modelled start. Its distance from the first \
          is one sample of the noise in such a ratio.",
     );
     let header = "Operation|standby's p50, times trivial's|The second trivial's";
@@ -85,11 +85,15 @@ fn samples<'a>(rounds: &[&'a Round], turn: usize, operation: Operation) -> Vec<&
 }
 
 fn measure(bench: &Bench, start: Start) -> Vec<Round> {
-    let turns = if start == Start::Modelled { &TURNS[..] } else { &STRATEGIES };
+    let turns = if start == Start::Modelled && bench.length == Length::Full {
+        &TURNS[..]
+    } else {
+        &STRATEGIES
+    };
     // A start under Gramine takes a core for longer than the pace, so it gets one session a round.
     let (rounds, sessions) = match start {
         Start::Gramine => (bench.pick(2, 15, 200), 1),
-        _ => (bench.pick(1, 20, 100), bench.pick(2, USERS, USERS)),
+        _ => (bench.pick(1, 25, 150), bench.pick(2, USERS, USERS)),
     };
     let users = bench.pick(2, USERS, USERS);
     let sites = contenders(bench, (turns, start), users, users, sessions.max(2));
