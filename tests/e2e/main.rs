@@ -19,6 +19,7 @@ mod launchers;
 mod libraries;
 mod load;
 mod main_job;
+mod manual;
 #[cfg(target_os = "linux")]
 mod memory;
 mod meter_alarms;
