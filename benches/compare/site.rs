@@ -38,6 +38,11 @@ impl Start {
         [Self::Native, Self::Modelled].into_iter().chain(gramine).collect()
     }
 
+    /// Those that a run of this length compares the strategies under.
+    pub(crate) fn compared(bench: &Bench) -> Vec<Self> {
+        bench.pick(vec![Self::Native, Self::Modelled], vec![Self::Modelled], Self::available())
+    }
+
     pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Native => "native",

@@ -64,7 +64,7 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
             logins: Vec::new(),
             queries: Vec::new(),
         });
-        for _ in 0..bench.pick(1, 6, 50) {
+        for _ in 0..bench.pick(1, 4, 50) {
             cases.iter_mut().for_each(|case| case.take_a_turn(bench));
         }
         let rows = cases.each_ref().map(Case::row);

@@ -42,7 +42,7 @@ pub(super) fn for_stand_ins(bench: &Bench, users: &[String]) -> Group {
 }
 
 fn logins(bench: &Bench, report: &mut Report) {
-    let (users, rounds) = bench.pick((2, 1), (10, 8), (10, 100));
+    let (users, rounds) = bench.pick((2, 1), (10, 6), (10, 100));
     let sites = ["--standby=10", "--standby=10 --authority-members=3"].map(|options| {
         let site = Site::start(bench, Start::Modelled, users, options);
         site.prepare(users);

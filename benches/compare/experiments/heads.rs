@@ -57,7 +57,7 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
                 figures.push(back_end.measure(
                     prepare,
                     &users[..at_once],
-                    bench.seconds(0.1, 0.5, 10.),
+                    bench.seconds(0.1, 0.4, 10.),
                 ));
             }
         }

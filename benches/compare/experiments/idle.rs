@@ -16,7 +16,7 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
          the authority and the router, which renew leases, ping and send heartbeats.",
     );
     let ([few, many], span) =
-        (bench.pick([2, 4], [100, 1_000], [100, 1_000]), bench.seconds(0.2, 10.0, 240.0));
+        (bench.pick([2, 4], [100, 1_000], [100, 1_000]), bench.seconds(0.2, 6.0, 240.0));
     let start = |count: usize| {
         let options = format!("--wrappers=2 --standby={0} --max={0}", count / 2);
         let site = Site::start(bench, Start::Native, 1, &options);

@@ -92,8 +92,8 @@ fn measure(bench: &Bench, start: Start) -> Vec<Round> {
     };
     // A start under Gramine takes a core for longer than the pace, so it gets one session a round.
     let (rounds, sessions) = match start {
-        Start::Gramine => (bench.pick(2, 15, 200), 1),
-        _ => (bench.pick(1, 25, 150), bench.pick(2, USERS, USERS)),
+        Start::Gramine => (bench.pick(2, 15, 100), 1),
+        _ => (bench.pick(1, 18, 110), bench.pick(2, USERS, USERS)),
     };
     let users = bench.pick(2, USERS, USERS);
     let sites = contenders(bench, (turns, start), users, users, sessions.max(2));

@@ -9,7 +9,7 @@ use standby_load::{Operation, Visit, Work, Workload};
 
 use super::strategies::{STRATEGIES, contenders, latency_row};
 use crate::{
-    bench::{Bench, Length, median},
+    bench::{Bench, median},
     binaries::Build,
     estimate::Estimate,
     plot::Plot,
@@ -29,12 +29,9 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
     let (mut rows, mut costs) = (Vec::new(), Vec::new());
     let mut plot =
         Plot::bars("A meter's LOGIN and LONG_WRITE, modelled 380 ms start", "sum of p50s, ms");
-    for start in Start::available() {
-        if start == Start::Gramine && bench.length != Length::Full {
-            continue;
-        }
+    for start in Start::compared(bench) {
         let sites = contenders(bench, (&STRATEGIES, start), users, users, 2);
-        for hours in [1, 3, 12] {
+        for &hours in bench.pick(&[1, 3, 12][..], &[1, 12], &[1, 3, 12]) {
             let (ramp, duration, turn, work) = (round, round, round, Work::Meter { hours });
             let visits =
                 Workload { users, active: 1.0, ramp, duration, turn, work }.visits().unwrap();

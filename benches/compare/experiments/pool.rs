@@ -87,7 +87,7 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
 }
 
 fn stepped(bench: &Bench) -> Shape {
-    let (step, grace) = (bench.pick(1.0, 6.0, 60.0), bench.pick(0.5, 2.0, 10.0));
+    let (step, grace) = (bench.pick(1.0, 5.0, 60.0), bench.pick(0.5, 2.0, 10.0));
     let rates: &[f64] =
         bench.pick(&[3.0, 6.0], &[2.0, 8.0, 24.0, 2.0], &[2.0, 8.0, 24.0, 8.0, 2.0]);
     let mut shape = Shape { name: "stepped", arrivals: Vec::new(), adapting: Vec::new() };
@@ -103,7 +103,7 @@ fn stepped(bench: &Bench) -> Shape {
 }
 
 fn bursty(bench: &Bench) -> Shape {
-    let (bursts, size, period) = bench.pick((2, 3, 1.0), (6, 15, 4.0), (30, 25, 10.0));
+    let (bursts, size, period) = bench.pick((2, 3, 1.0), (5, 15, 4.0), (30, 25, 10.0));
     let mut random = fastrand::Rng::with_seed(2);
     let mut arrivals = Vec::new();
     for begin in (0..bursts).map(|burst| period * f64::from(burst)) {

@@ -14,7 +14,7 @@ use standby_client::Profile;
 use standby_testkit::{Dev, Outcome, Raw, Standby, own_address, wait_until};
 
 use crate::{
-    bench::{Bench, median},
+    bench::{Bench, Length, median},
     binaries::{installed, workspace},
     estimate::Estimate,
     process::Running,
@@ -46,7 +46,8 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
     {
         return report.skipped("Redis", &format!("`{missing}` is not on the PATH"));
     }
-    let gramine = installed("gramine-direct").map(|_| "gramine-direct");
+    let gramine = installed("gramine-direct").filter(|_| bench.length != Length::Default);
+    let gramine = gramine.map(|_| "gramine-direct");
     let launchers = Vec::from_iter(["native"].into_iter().chain(gramine));
     for (sync, commands) in [("always", &["SET", "GET"][..]), ("everysec", &["SET"])] {
         report.say(&format!("With `appendfsync {sync}` on every side:"));

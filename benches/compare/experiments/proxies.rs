@@ -68,7 +68,7 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
     let (rounds, before) = (bench.pick(1, 21, 41), backend.manager.cpu());
     let connection = compare(rounds, &|proxy| connect(proxy, &running));
     let manager = (backend.manager.cpu() - before) * 1e6 / (rounds * count) as f64;
-    let trip = compare(bench.pick(1, 21, 41), &|proxy| {
+    let trip = compare(bench.pick(1, 13, 41), &|proxy| {
         cost(proxy, &|| runtime.block_on(traffic::round_trips(proxy.address, hello, trips))) * 1e6
             / trips as f64
     });

@@ -24,8 +24,8 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
     let (mut enrolled, mut rates, mut limits) = (vec![], vec![], vec![]);
     let mut plot =
         Plot::lines("LOGIN p99 as sessions come faster, native start", "sessions a second", "ms");
-    let sizes = bench.pick([10, 40], [1_000, 10_000], [1_000, 10_000]).map(|users| {
-        let max = bench.pick(users / 5, users / 100, users / 100);
+    let sizes = bench.pick([10, 40], [400, 4_000], [1_000, 10_000]).map(|users| {
+        let max = bench.pick(users / 5, users / 40, users / 100);
         let visitors = bench.pick(users / 2, users / 25, users);
         let mut site = Site::start(bench, Start::Native, users, &format!("--max={max}"));
         enrolled.push([row![users, max], pass_through(bench, &site, visitors, max)].concat());
@@ -44,7 +44,7 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
     enrolled.iter_mut().zip(by_enrolled).for_each(|(row, p50)| row.push(p50.text()));
 
     for (site, users, max, visitors) in sizes {
-        let (mut rate, mut held) = (bench.pick(10.0, 100.0, 25.0), f64::NAN);
+        let (mut rate, mut held) = (bench.pick(10.0, 140.0, 25.0), f64::NAN);
         for _ in 0..bench.pick(1, 20, 20) {
             let span = bench.seconds(0.5, 1.0, 10.0).as_secs_f64();
             let visits = arrivals((rate * span) as usize, visitors, rate);

@@ -48,6 +48,28 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
 }
 
 fn pushes(bench: &Bench, report: &mut Report, start: Start) -> Vec<Vec<String>> {
+    // A month has room for only so many more hours.
+    let runs = Vec::from_iter((0..bench.pick(1, 1, 4)).map(|_| measure(bench, start)));
+    let times = [0, 1, 2, 3].map(|at| Vec::from_iter(runs.iter().flat_map(|run| run[at].clone())));
+    let rounds = times[0].len();
+    let of = |household: usize, figure: usize| median(times[household].iter().map(|it| it[figure]));
+    let sessions = [0, 1, 2, 3].map(|household| of(household, 0));
+    for (name, household) in [("billing", 2), ("all three services", 3)] {
+        let ratio = Estimate::of(&Vec::from_iter(0..rounds), |drawn| {
+            let session = |of: usize| median(drawn.iter().map(|round| times[of][**round][0]));
+            session(household) / session(0)
+        });
+        let what =
+            format!("A push that shares with {name} against one that does not, {}", start.name());
+        report.target(&what, ratio, Target::AtMost(1.1));
+    }
+    let row =
+        |(at, (name, _))| row![start.name(), name, rounds, sessions[at], of(at, 1), of(at, 2)];
+    CONTENDERS.into_iter().enumerate().map(row).collect()
+}
+
+/// For each household and round, the milliseconds of the session, of its write, and of CPU.
+fn measure(bench: &Bench, start: Start) -> [Vec<[f64; 3]>; 4] {
     let (site, rounds) =
         (Site::start(bench, start, CONTENDERS.len(), "--standby=2"), bench.pick(2, 60, 90));
     let run = |line: String| site.dev.standby.line(&line);
@@ -100,22 +122,7 @@ fn pushes(bench: &Bench, report: &mut Report, start: Start) -> Vec<Vec<String>> 
         2,
         "{billed}"
     );
-
-    let of = |household: usize, figure: usize| median(times[household].iter().map(|it| it[figure]));
-    let sessions = [0, 1, 2, 3].map(|household| of(household, 0));
-    for (name, household) in [("billing", 2), ("all three services", 3)] {
-        let ratio = Estimate::of(&Vec::from_iter(0..rounds as usize), |drawn| {
-            let session = |of: usize| median(drawn.iter().map(|round| times[of][**round][0]));
-            session(household) / session(0)
-        });
-        let what =
-            format!("A push that shares with {name} against one that does not, {}", start.name());
-        report.target(&what, ratio, Target::AtMost(1.1));
-    }
-    let row = |(at, (name, _))| {
-        row![start.name(), name, rounds as usize, sessions[at], of(at, 1), of(at, 2)]
-    };
-    CONTENDERS.into_iter().enumerate().map(row).collect()
+    times
 }
 
 fn readings(from: i64, hours: i64, seconds: i64) -> Value {

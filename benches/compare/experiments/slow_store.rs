@@ -13,7 +13,7 @@ use standby_meter_client::{MAX_BATCH, MeterSession, Reading};
 use standby_testkit::{Call, Cluster, FakeS3, Raw, Served, Standby, Trap, wait_until};
 
 use crate::{
-    bench::{Bench, mean, median},
+    bench::{Bench, Length, mean, median},
     binaries::Build,
     report::{Report, Target},
 };
@@ -42,20 +42,24 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
         &format!(
             "The store is a model of S3, in memory, that takes 20 ms over each request. The meter \
              has {readings} readings, and pushes {PUSH} more at a time. The SQL table has {rows} \
-             rows. Each read is the first on a new instance. A read that was refused has no time."
+             rows. Each read is the first on a new instance. A read that was refused has no time, and the release has all its figures only with `--full`."
         ),
     );
-    let measure = |build: &Build, pushes| {
-        let (read, meter) = (indexed_read(build, rows), Meter::filled(bench, build, readings));
-        [&read[..], &meter.figures(pushes)].concat()
+    let measure = |build: &Build, is_whole: bool| {
+        let read = if is_whole { indexed_read(build, rows) } else { [f64::NAN; 2] };
+        let mut meter = Meter::filled(bench, build, readings);
+        let mut figures = [read, meter.reads()].concat();
+        figures.extend(is_whole.then(|| meter.pushes(pushes)).into_iter().flatten());
+        figures.resize(FIGURES.len(), f64::NAN);
+        figures
     };
-    let ours = measure(&bench.build, pushes);
-    // No target rests on the release's pushes, each of which takes several times as long.
-    let theirs =
-        Build::baseline().map(|build| measure(&build, pushes.div_ceil(5))).unwrap_or_else(|| {
-            report.skipped("the release", "STANDBY_BASELINE is not set");
-            vec![f64::NAN; FIGURES.len()]
-        });
+    let ours = measure(&bench.build, true);
+    // The targets rest only on the release's export and download, and its other figures take long.
+    let theirs = Build::baseline().map(|build| measure(&build, bench.length == Length::Full));
+    let theirs = theirs.unwrap_or_else(|| {
+        report.skipped("the release", "STANDBY_BASELINE is not set");
+        vec![f64::NAN; FIGURES.len()]
+    });
     let rows = (0..FIGURES.len()).map(|at| row![FIGURES[at], ours[at], theirs[at]]);
     report.table("slow-store", "Figure|This build|The release", &Vec::from_iter(rows));
 
@@ -152,14 +156,17 @@ impl<'a> Meter<'a> {
         meter
     }
 
-    /// In the order of [`FIGURES`], from the export on.
-    fn figures(mut self, pushes: usize) -> Vec<f64> {
+    /// The seconds of an export and of a download.
+    fn reads(&self) -> [f64; 2] {
         let (standby, profile) = (&self.site.cluster.standby, "--profile=users/bob/customer");
         let (export, ..) = self.site.time(|| standby.run(&["export", "-o=all.csv", profile]).ok());
         let lines = BufReader::new(File::open(standby.path("all.csv")).unwrap()).lines();
         assert_eq!(lines.count(), 1 + self.readings);
-        let (download, ..) = self.site.time(|| self.download());
+        [export, self.site.time(|| self.download()).0]
+    }
 
+    /// In the order of [`FIGURES`], from the round trips on.
+    fn pushes(&mut self, pushes: usize) -> Vec<f64> {
         let (mut trips, mut stored) = (Vec::new(), Vec::new());
         for _ in 0..pushes {
             let (_, served, session) = self.site.time(|| {
@@ -192,8 +199,7 @@ impl<'a> Meter<'a> {
             }
         });
         let spread = |all: Vec<f64>| [median(all.clone()), all.into_iter().fold(0.0, f64::max)];
-        [&[export, download][..], &spread(trips), &[mean(stored)], &spread(alone), &spread(beside)]
-            .concat()
+        [&spread(trips)[..], &[mean(stored)], &spread(alone), &spread(beside)].concat()
     }
 
     fn download(&self) {

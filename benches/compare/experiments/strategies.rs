@@ -35,7 +35,7 @@ struct Tables {
 }
 
 pub(super) fn run(bench: &Bench, report: &mut Report) {
-    let (users, session) = (bench.pick(4, 105, 105), bench.seconds(1.0, 3.0, 30.0));
+    let (users, session) = (bench.pick(4, 105, 105), bench.seconds(1.0, 4.0, 30.0));
     report.section(
         "The three strategies",
         &format!(
@@ -48,18 +48,9 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
         ),
     );
     let mut tables = Tables::default();
-    for start in Start::available() {
-        // Gramine's starts take real CPU, of which compressed time would ask too much.
-        let is_brief = start == Start::Gramine && bench.length != Length::Full;
-        let ratios: &[usize] =
-            if is_brief { &[5] } else { bench.pick(&[50], &[5, 50], &[5, 25, 50]) };
-        let sites = contenders(
-            bench,
-            (&STRATEGIES, start),
-            users,
-            if is_brief { users / 10 + 1 } else { users },
-            2,
-        );
+    for start in Start::compared(bench) {
+        let ratios: &[usize] = bench.pick(&[50], &[5, 50], &[5, 25, 50]);
+        let sites = contenders(bench, (&STRATEGIES, start), users, users, 2);
         let title = |what| format!("{what}, {} start", start.name());
         let mut plots = [
             ("login", Plot::bars(&title("LOGIN p95"), "ms")),
@@ -87,7 +78,7 @@ pub(super) fn run(bench: &Bench, report: &mut Report) {
         }
         side_by_side(sites, |site| site.verify());
         let launcher = start.name().split(' ').next().unwrap();
-        for (name, plot) in plots.iter().filter(|_| !is_brief) {
+        for (name, plot) in &plots {
             report.plot(&format!("strategies-{name}-{launcher}"), plot);
         }
     }

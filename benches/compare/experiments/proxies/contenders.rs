@@ -12,7 +12,10 @@ use standby_testkit::{
 };
 
 use super::backend::{Backend, DOMAIN, residents};
-use crate::{bench::Bench, binaries::installed};
+use crate::{
+    bench::{Bench, Length},
+    binaries::installed,
+};
 
 pub(super) const LUA: &str = "HAProxy, Lua";
 pub(super) const MAP: &str = "HAProxy, map";
@@ -40,6 +43,9 @@ impl Proxy {
         let (mut proxies, mut missing) =
             (vec![Self::router(bench, backend, 1), Self::bare(backend)], Vec::new());
         match installed("gramine-direct") {
+            Some(_) if bench.length == Length::Default => {
+                missing.push((ENCLAVE, "only `--full` runs it".into()))
+            }
             Some(_) => proxies.push(Self::router_as(ENCLAVE, bench, backend, 1)),
             None => missing.push((ENCLAVE, "gramine-direct is not on the PATH".into())),
         }
