@@ -49,9 +49,6 @@ pub(super) async fn run(args: Args) -> Result<()> {
     let Some(proxy) = shutdown.unless_requested(start).await.transpose()? else { return Ok(()) };
     let (listen, url) = listener.names()?;
     say!("{}", json!({ "listen": listen, "url": url, "token": *token.expose_hex() }));
-    if args.raw {
-        note!("With --raw no token is asked for, so whoever can connect has this user's data.");
-    }
 
     let mut connections = JoinSet::new();
     let mut savings = tokio::time::interval(RECEIPT_PERIOD);
