@@ -8,6 +8,15 @@ pods() {
     jq '.items | map(select(.metadata.deletionTimestamp | not))'
 }
 
+authority_node() { { pods authority && pods member; } | jq -rs 'add[0].spec.nodeName'; }
+
+# An update may have moved the authority, and `home` must be its node.
+follow_authority() {
+  home=$(authority_node)
+  jq --arg home "$home" '.spec.nodeName = $home' "$dir/load.json" >"$dir/moved.json"
+  mv "$dir/moved.json" "$dir/load.json"
+}
+
 # Enrols 24 users, and sets `home` to the authority's node, where loads run.
 prepare_load() {
   local names=(load{11..34}) files=() name file router
@@ -16,7 +25,7 @@ prepare_load() {
     for file in "$dir/users/$name"/customer/*; do files+=("--from-file=${name}_customer_${file##*/}=$file"); done
   done
   k create secret generic profiles "${files[@]}"
-  home=$({ pods authority && pods member; } | jq -rs 'add[0].spec.nodeName')
+  home=$(authority_node)
   router=$(pods router | jq '.[0].spec')
   k get secret profiles --output json | jq --argjson router "$router" --arg home "$home" '
     (.data | keys | map({key: ., path: gsub("_"; "/")})) as $items | {
