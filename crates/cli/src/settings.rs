@@ -1,8 +1,7 @@
 //! A server's options come from flags, then the environment, then a TOML file, then their defaults.
 //!
-//! What the environment and the file say is added as flags, so clap checks all three alike. Its own
-//! `env` will not do, nor will `figment` or `config`: with those, a stronger source cannot replace an
-//! option that it excludes, and no error names a line.
+//! What the environment and the file say is added as flags, so clap checks all three alike. A stronger
+//! source replaces an option whole, and also any option that it excludes.
 
 mod sources;
 #[cfg(test)]
